@@ -1,0 +1,1 @@
+"""Restock tells a warehouse what to order."""

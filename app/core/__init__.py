@@ -1,0 +1,1 @@
+"""Numbers only: no database, HTTP, settings or clock."""

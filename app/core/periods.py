@@ -1,0 +1,55 @@
+"""Weeks and months as consecutive whole numbers, so that time is an array axis."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+import numpy as np
+
+from app.core.arrays import Dates, Floats, Ints
+
+_EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday
+_DAYS_PER_YEAR = 365.25
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Numbers the periods from 1970. `week_start` is 0 for Monday to 6 for Sunday.
+
+    Each method takes one value or an array, and returns an array of the same shape.
+    """
+
+    period: Literal["week", "month"] = "week"
+    week_start: int = 0
+
+    @property
+    def per_year(self) -> int:
+        return 52 if self.period == "week" else 12
+
+    @property
+    def days(self) -> float:
+        """The length of an average period."""
+        return 7.0 if self.period == "week" else _DAYS_PER_YEAR / 12
+
+    @property
+    def default_horizon(self) -> int:
+        return 13 if self.period == "week" else 12
+
+    def number(self, dates: Dates | date) -> Ints:
+        """The period that holds each date."""
+        days = np.asarray(dates, "datetime64[D]")
+        if self.period == "month":
+            return days.astype("datetime64[M]").astype(np.int64)
+        return np.asarray((days.astype(np.int64) + _EPOCH_WEEKDAY - self.week_start) // 7)
+
+    def start(self, numbers: Ints | int) -> Dates:
+        """The first day of each period."""
+        if self.period == "month":
+            return np.asarray(numbers).astype("datetime64[M]").astype("datetime64[D]")
+        return np.asarray(np.asarray(numbers, np.int64) * 7 - _EPOCH_WEEKDAY + self.week_start).astype("datetime64[D]")
+
+    def position(self, dates: Dates | date) -> Floats:
+        """The morning of each date as a period number plus the share of that period's days gone by."""
+        numbers = self.number(dates)
+        first, following = self.start(numbers), self.start(numbers + 1)
+        return np.asarray(numbers + (np.asarray(dates, "datetime64[D]") - first) / (following - first), np.float64)
