@@ -1,0 +1,96 @@
+"""A trained forecaster: from a panel to the distribution of its next periods."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from app.core import demand, forecasters
+from app.core.arrays import Floats, Ints
+from app.core.artifact import Saved
+from app.core.chunks import Runner, in_turn
+from app.core.features import Block, Design, with_momentum, with_seasons
+from app.core.forecast import Forecast, concatenate
+from app.core.forecasters import Member
+from app.core.panel import Panel
+from app.core.spread import Spread
+
+_SHORT_HISTORY = 4  # known periods
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """`weights` blends the `members` by name. `fell_back` means that a moving average stands in for one."""
+
+    design: Design
+    members: dict[str, Member]
+    weights: dict[str, float]
+    spread: Spread
+    correlation: float
+    fell_back: bool
+
+    def forecast(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Forecast:
+        """Every series of a panel that has at least one. Past the learned horizon, the last level goes on."""
+        block = with_momentum(with_seasons(panel, self.design, horizon, run), run)
+        return concatenate(list(run(self._forecast_block, block.pieces())))
+
+    def lost_sales(self, panel: Panel, run: Runner = in_turn) -> Floats:
+        """(n, T) estimated demand beyond sales, in stock units: 0 unless stock ran out after the first sale."""
+        return np.concatenate(list(run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())))
+
+    def _forecast_block(self, block: Block) -> Forecast:
+        n, now = len(block.panel), np.array([block.panel.periods])
+        horizon = block.columns - block.panel.periods
+        learned, followed = min(horizon, self.design.horizon), block.follow(now)
+        examples = block.examples(followed, now, *grid(n, 1, learned))
+        mean = blend({name: member.predict(examples) for name, member in self.members.items()}, self.weights)
+        variance = self.spread.variance(examples, mean).reshape(n, learned)
+        last = np.minimum(np.arange(horizon), learned - 1)
+        factor = block.factor[:, block.panel.periods :]
+        growth = factor / factor[:, last]
+        mean, variance = mean.reshape(n, learned)[:, last], variance[:, last]
+        known = followed.statistics[:, 0, demand.KNOWN]
+        flags = {
+            "no_history": known == 0,
+            "short_history": (known > 0) & (known < _SHORT_HISTORY),
+            "spike_ignored": block.counts.spike,
+            "fallback_moving_average": np.full(n, self.fell_back),
+        }
+        variance = mean * growth + (variance - mean) * growth**2
+        mean, variance = in_stock_units(mean * growth, variance, block.counts.unit)
+        return Forecast(block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags)
+
+    def save(self) -> Saved:
+        values = {
+            "design": asdict(self.design),
+            "weights": self.weights,
+            "spread": self.spread.coefficients,
+            "correlation": self.correlation,
+            "fell_back": self.fell_back,
+        }
+        return Saved(values, {name: member.save() for name, member in self.members.items()})
+
+    @classmethod
+    def load(cls, saved: Saved) -> "Forecaster":
+        values, members = saved.values, {name: forecasters.kind(name).load(data) for name, data in saved.files.items()}
+        design, spread = Design(**values["design"]), Spread(values["spread"])
+        return cls(design, members, values["weights"], spread, values["correlation"], values["fell_back"])
+
+
+def grid(series: int, origins: int, horizon: int) -> tuple[Ints, Ints, Ints]:
+    """Every series, origin and period ahead, in that order of nesting."""
+    rows, which, ahead = np.indices((series, origins, horizon)).reshape(3, -1)
+    return rows, which, ahead
+
+
+def blend(means: dict[str, Floats], weights: dict[str, float]) -> Floats:
+    return np.asarray(np.sum([weight * means[name] for name, weight in weights.items()], axis=0, dtype=float))
+
+
+def in_stock_units(mean: Floats, variance: Floats, unit: Floats) -> tuple[Floats, Floats]:
+    return (mean * unit[:, None]).astype(np.float32), (variance * unit[:, None] ** 2).astype(np.float32)
+
+
+def _lost_sales(block: Block) -> Floats:
+    followed, counts = block.follow(np.zeros(0, np.int64)), block.counts
+    lost = np.where(np.isnan(counts.sold), followed.expected, followed.mean - counts.sold)
+    return np.asarray(np.nan_to_num(lost) * counts.stockout * counts.unit[:, None], np.float32)

@@ -1,0 +1,57 @@
+"""The rows that forecasters learn from: a bounded sample of history that favours recent and near periods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.core import demand
+from app.core.arrays import Floats, Rows
+from app.core.features import Block, Examples
+
+MAX_ROWS = 300_000
+_ROWS_PER_PERIOD = 4
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Examples with their (m,) answers. Where stock ran out, `mean` is the expected demand and `drawn` a draw of it."""
+
+    examples: Examples
+    mean: Floats
+    drawn: Floats
+    weight: Floats
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def take(self, rows: Rows) -> "Lessons":
+        return Lessons(self.examples.take(rows), self.mean[rows], self.drawn[rows], self.weight[rows])
+
+
+def draw_demand(block: Block, followed: demand.Demand, rng: np.random.Generator) -> Floats:
+    """(n, T) demand in which each stockout is its sales plus a draw of the sales that it lost."""
+    drawn, short = block.counts.sold.copy(), followed.variance > 0
+    lost, variance = (followed.mean - drawn)[short].clip(1e-6), followed.variance[short]
+    scale = np.maximum(variance / lost - 1, 1e-3)
+    drawn[short] += rng.poisson(rng.gamma(lost / scale, scale))
+    return drawn
+
+
+def sample_lessons(block: Block, followed: demand.Demand, drawn: Floats, rng: np.random.Generator) -> Lessons:
+    """`followed` has statistics at every origin from 0."""
+    series, target = np.nonzero(~np.isnan(drawn))
+    count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), MAX_ROWS)
+    years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year
+    chosen = _systematic(0.5 ** (years_ago / 2), count, rng)
+    series, target = series[chosen], target[chosen]
+    ahead = rng.permutation(_systematic(1 / (np.arange(block.design.horizon) + 2.0), len(chosen), rng))
+    origin = (target - ahead).clip(0)
+    usable = followed.statistics[series, origin, demand.KNOWN] > 0
+    series, target, origin, ahead = series[usable], target[usable], origin[usable], ahead[usable]
+    examples = block.examples(followed, np.arange(drawn.shape[1] + 1), series, origin, ahead)
+    return Lessons(examples, followed.mean[series, target], drawn[series, target], np.ones(len(series), np.float32))
+
+
+def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` indices in proportion to the weights, spread more evenly than independent draws."""
+    return np.searchsorted(weights.cumsum(), (np.arange(count) + rng.random()) / max(count, 1) * weights.sum())

@@ -1,0 +1,50 @@
+"""A model is a trained forecaster and a trained policy. A recipe says how to make one."""
+
+from dataclasses import dataclass
+
+from app.core import artifact, policies
+from app.core.arrays import Bools, Floats
+from app.core.chunks import Runner, in_turn
+from app.core.forecast import Forecast
+from app.core.forecaster import Forecaster
+from app.core.panel import Panel
+from app.core.policies import Policy
+from app.core.projection import Projection
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A name in FORECASTERS and one in POLICIES. Either may be `auto`."""
+
+    forecaster: str = "auto"
+    policy: str = "auto"
+
+
+@dataclass(frozen=True)
+class Model:
+    """`recipe` names what was trained, with `auto` settled."""
+
+    recipe: Recipe
+    forecaster: Forecaster
+    policy: Policy
+
+    def forecast(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Forecast:
+        return self.forecaster.forecast(panel, horizon, run)
+
+    def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
+        """(n,) quantities before any constraint or rounding, and names in `policies.FLAGS` to (n,)."""
+        return policies.wanted(self.policy, projection)
+
+    def save(self) -> dict[str, bytes]:
+        """The `forecaster` and `policy` artifacts."""
+        parts = {"forecaster": self.forecaster.save(), "policy": self.policy.save()}
+        return {
+            part: artifact.pack(artifact.Saved({"name": getattr(self.recipe, part)} | saved.values, saved.files))
+            for part, saved in parts.items()
+        }
+
+    @classmethod
+    def load(cls, artifacts: dict[str, bytes]) -> "Model":
+        forecaster, policy = artifact.unpack(artifacts["forecaster"]), artifact.unpack(artifacts["policy"])
+        recipe = Recipe(forecaster.values["name"], policy.values["name"])
+        return cls(recipe, Forecaster.load(forecaster), policies.kind(recipe.policy).load(policy))

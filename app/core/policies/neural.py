@@ -1,0 +1,3 @@
+from app.core.policies.newsvendor import fit, load
+
+__all__ = ["fit", "load"]

@@ -1,0 +1,68 @@
+"""Totals over the series of a group, gathered chunk by chunk and handed back to each member."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from app.core.arrays import Floats, Ints, Rows
+from app.core.panel import Panel
+
+MAX_GROUPS = 6
+Totals = list[tuple[Ints, Floats]]
+
+
+@dataclass(frozen=True)
+class Shared:
+    """(G, ...) values of groups, and the (n,) group of each series. The last row serves series in no group."""
+
+    table: Floats
+    codes: Ints
+
+    def take(self, rows: Rows) -> "Shared":
+        """Keeps only the groups that these series need, so that a chunk travels light."""
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Shared(self.table[used], codes)
+
+    def per_series(self) -> Floats:
+        return self.table[self.codes]
+
+
+def useful_groups(panel: Panel) -> list[str]:
+    """The groupings worth pooling over: more than one group, and a few series in each. The finest come first."""
+    sizes = {name: len(np.unique(codes[codes >= 0])) for name, codes in panel.groups.items()}
+    useful = [name for name, size in sizes.items() if 1 < size <= 0.6 * len(panel)]
+    return sorted(useful, key=lambda name: (name not in ("location", "sku"), -sizes[name], name))[:MAX_GROUPS]
+
+
+def memberships(panel: Panel, groups: Sequence[str]) -> list[Ints]:
+    """The codes of the whole chain, then of each group. A grouping that the panel lacks has no members."""
+    return [np.zeros(len(panel), np.int32), *(panel.groups.get(name, np.full(len(panel), -1)) for name in groups)]
+
+
+def add_up(values: Floats, members: Sequence[Ints]) -> Totals:
+    """For each grouping, the codes present in a chunk and their totals of the (n, ...) values."""
+    totals, n = [], len(values)
+    for codes in members:
+        used, position = np.unique(codes, return_inverse=True)
+        adder = sparse.csr_array(((codes >= 0).astype(values.dtype), (position, np.arange(n))), (len(used), n))
+        totals.append((used, (adder @ values.reshape(n, -1)).reshape(len(used), *values.shape[1:])))
+    return totals
+
+
+def merge(parts: Iterable[Totals], members: Sequence[Ints]) -> list[Floats]:
+    """Each grouping's (G + 1, ...) totals over all chunks. The last row, for code -1, stays zero."""
+    tables: list[Floats] = []
+    for part in parts:
+        tables = tables or [np.zeros((c.max() + 2, *part[0][1].shape[1:]), np.float32) for c in members]
+        for table, (used, totals) in zip(tables, part, strict=True):
+            table[used] += totals
+    return tables
+
+
+def against(demand: Floats, reference: Floats) -> Floats:
+    """(n, 2, T): demand and its reference, weighted so that a fast mover does not speak for its whole group."""
+    known = ~np.isnan(demand + reference)
+    pair = np.where(known[:, None], np.stack([demand, reference], axis=1), 0)
+    return np.asarray(pair / (1 + pair[:, 1:] / 8), np.float32)
