@@ -1,0 +1,54 @@
+"""Builds the FastAPI application."""
+
+import asyncio
+from importlib.metadata import version
+
+import sqlalchemy as sa
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app import web
+from app.api import problems
+from app.api.middleware import Envelope
+from app.api.routes import (
+    backtests,
+    forecast,
+    health,
+    items,
+    jobs,
+    keys,
+    mappings,
+    models,
+    monitoring,
+    orders,
+    overrides,
+    promotions,
+    sales,
+    schedule,
+    settings,
+    training,
+)
+from app.store.database import POOL_SIZE
+
+DESCRIPTION = """
+Restock tells a warehouse what to order. Load history with `POST /sales`, fit a model with `POST /train`, then send
+the stock to `POST /orders` whenever you order.
+
+Every call but `/health` needs the header `Authorization: Bearer KEY`. A failure is an RFC 9457 problem that gives
+the cause, the row or field, and the remedy.
+"""
+DATA = (settings, sales, items, promotions, mappings)
+PLANNING = (training, jobs, models, forecast, orders, overrides)
+ASSURANCE = (backtests, monitoring, schedule, keys, health)
+
+
+def create_app(engine: sa.Engine) -> FastAPI:
+    app: FastAPI = FastAPIOffline(title="Restock", version=version("restock"), description=DESCRIPTION)
+    app.state.engine, app.state.slots = engine, asyncio.Semaphore(POOL_SIZE)
+    app.add_middleware(Envelope)
+    problems.install(app)
+    for resource in (*DATA, *PLANNING, *ASSURANCE):
+        app.include_router(resource.router)
+    app.include_router(health.open_router)
+    web.mount(app)
+    return app

@@ -1,0 +1,5 @@
+"""The backtests routes."""
+
+from app.api.routing import keyed_router
+
+router = keyed_router("Backtests")

@@ -1,0 +1,5 @@
+"""The mappings routes."""
+
+from app.api.routing import keyed_router
+
+router = keyed_router("Mappings")

@@ -1,0 +1,5 @@
+"""The orders routes."""
+
+from app.api.routing import keyed_router
+
+router = keyed_router("Orders")

@@ -1,0 +1,5 @@
+"""The overrides routes."""
+
+from app.api.routing import keyed_router
+
+router = keyed_router("Overrides")

@@ -1,0 +1,5 @@
+"""The promotions routes."""
+
+from app.api.routing import keyed_router
+
+router = keyed_router("Promotions")

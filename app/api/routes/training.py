@@ -1,0 +1,5 @@
+"""The training routes."""
+
+from app.api.routing import keyed_router
+
+router = keyed_router("Training")

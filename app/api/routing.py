@@ -1,0 +1,45 @@
+"""Routers whose every route needs a key, checked before any of the body is read."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+
+from app.services import keys
+
+bearer = HTTPBearer(auto_error=False, scheme_name="Key", description="An API key: viewer, operator or admin.")
+
+
+class StrictJsonRequest(Request):
+    async def json(self) -> Any:
+        """Faster than the standard parser, and refuses NaN and Infinity, which are not JSON."""
+        return orjson.loads((await self.body()).removeprefix(b"\xef\xbb\xbf"))
+
+
+class KeyedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def authenticate_then_handle(request: Request) -> Response:
+            sent = await bearer(request)
+            if sent is None:
+                raise keys.UnknownKey("The request has no key.", "Send the header `Authorization: Bearer KEY`.")
+            request.state.caller = await run_in_threadpool(_look_up, request.app.state.engine, sent.credentials)
+            return await handle(StrictJsonRequest(request.scope, request.receive))
+
+        return authenticate_then_handle
+
+
+def _look_up(engine: sa.Engine, secret: str) -> keys.Key:
+    with engine.connect() as db:
+        return keys.authenticate(db, secret)
+
+
+def keyed_router(tag: str) -> APIRouter:
+    """Any valid key may call its routes. A route asks for more with an `Operator` or `Admin` parameter."""
+    return APIRouter(tags=[tag], route_class=KeyedRoute, dependencies=[Depends(bearer)])

@@ -1,0 +1,5 @@
+"""The client commands."""
+
+import typer
+
+commands = typer.Typer()

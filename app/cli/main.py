@@ -1,0 +1,28 @@
+"""The entry point of the `restock` command."""
+
+import sys
+
+import typer
+
+from app.cli import client, demo, serve
+from app.errors import Problem
+
+cli = typer.Typer(
+    help="Restock tells a warehouse what to order.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for group in (demo, serve, client):
+    cli.add_typer(group.commands)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="restock")
+    except Problem as problem:
+        sys.exit(f"{problem.detail}\n{problem.remedy}")
+
+
+if __name__ == "__main__":
+    main()

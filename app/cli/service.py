@@ -1,0 +1,135 @@
+"""Runs the whole service: the database, a worker and the API. Leaving the `with` block stops all three."""
+
+import errno
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+import uvicorn
+
+from app import logs
+from app.errors import CannotStart
+from app.services import keys
+from app.settings import Settings
+from app.store import database, schema
+
+log = logging.getLogger(__name__)
+
+SECONDS_TO_STOP = 20
+
+
+@dataclass
+class Service:
+    url: str
+    generated_key: str | None
+    """The first admin key, if this start had to make one."""
+    api: threading.Thread
+
+    def wait(self) -> None:
+        """Serve until SIGTERM or Ctrl-C."""
+        self.api.join()
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[tuple[str, sa.Engine]]:
+    """Yield the connection string and an engine of a database whose schema is up to date."""
+    with database.locate(settings) as url:
+        engine = database.create_engine(url)
+        try:
+            with engine.begin() as db:
+                schema.migrate(db)
+        except sa.exc.DBAPIError as error:
+            remedy = "Check that Postgres is running and that RESTOCK_DATABASE_URL is right."
+            raise CannotStart(f"Cannot open the database: {error.orig}".strip(), remedy) from error
+        try:
+            yield url, engine
+        finally:
+            engine.dispose()
+
+
+@contextmanager
+def running(settings: Settings, host: str, port: int, *, worker: bool = True) -> Iterator[Service]:
+    """Yield the service once it answers. Port 0 takes any free port. Call this from the main thread."""
+    logs.configure(settings.log_level)
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN or stop != signal.SIGHUP:  # nohup ignores it on purpose
+            signal.signal(stop, _leave)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port))
+        url, engine = stack.enter_context(open_database(settings))
+        if worker:
+            stack.enter_context(_supervised_worker(url, settings))
+        with engine.begin() as db:
+            generated = keys.ensure_admin(db, settings.admin_key.get_secret_value() if settings.admin_key else None)
+        api = stack.enter_context(_api(engine, listener))
+        yield Service(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", generated, api)
+
+
+def _leave(number: int, _frame: object) -> None:
+    """Unwind the main thread, and let no second signal cut the clean-up short."""
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(0)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Take the port before anything slow is started, so that a busy one is reported at once."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CannotStart(f"Port {port} is in use.", "Stop what uses it, or choose another with --port.") from None
+        raise CannotStart(f"Cannot listen on {host}:{port}: {error.strerror}.", "Check --host and --port.") from None
+
+
+@contextmanager
+def _api(engine: sa.Engine, listener: socket.socket) -> Iterator[threading.Thread]:
+    from app.api.app import create_app  # Slow to import, and a worker alone has no use for it.
+
+    config = uvicorn.Config(
+        create_app(engine), log_config=None, access_log=False, timeout_graceful_shutdown=SECONDS_TO_STOP
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+@contextmanager
+def _supervised_worker(url: str, settings: Settings) -> Iterator[None]:
+    """Keep one worker process alive. It watches its standard input, and so ends even if this process is killed."""
+    command = [sys.executable, "-P", "-m", "app.cli.main", "worker", "--supervised"]
+    environment = os.environ | {"RESTOCK_DATABASE_URL": url, "RESTOCK_LOG_LEVEL": settings.log_level}
+    leaving = threading.Event()
+
+    def supervise() -> None:
+        while not leaving.is_set():
+            with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, start_new_session=True) as process:
+                while process.poll() is None and not leaving.wait(0.5):
+                    pass
+                process.terminate()
+                try:
+                    process.wait(SECONDS_TO_STOP)
+                except subprocess.TimeoutExpired:
+                    process.kill()
+            if not leaving.wait(1):
+                log.error("The worker ended with code %d; starting another", process.returncode)
+
+    supervisor = threading.Thread(target=supervise)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        supervisor.join()

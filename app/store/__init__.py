@@ -1,0 +1,1 @@
+"""Postgres: its tables, its queue and the embedded server."""

@@ -1,0 +1,51 @@
+"""The process of one attempt. Apart from the worker, it can be killed, and cannot stall the worker's heartbeat."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from multiprocessing import forkserver
+from multiprocessing.process import BaseProcess
+
+from app import logs
+from app.services import attempts
+from app.settings import get_settings
+from app.store import database
+
+log = logging.getLogger(__name__)
+
+
+def warm_up() -> None:
+    """Start the process that children are forked from, so that it imports the libraries before the first job."""
+    settings = get_settings()
+    for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(variable, str(settings.threads))
+    forkserver.set_forkserver_preload([__name__, "lightgbm", "torch"] if settings.preload else [__name__])
+    if settings.preload:
+        forkserver.ensure_running()
+
+
+def start(url: str, entry: int) -> BaseProcess:
+    process = multiprocessing.get_context("forkserver").Process(target=_attempt, args=(url, entry))
+    process.start()
+    return process
+
+
+def _attempt(url: str, entry: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker, which hands the job back.
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    os.nice(10)  # Requests come first when cores are short.
+    logs.configure(get_settings().log_level)
+    try:
+        attempts.run(database.create_engine(url), entry)
+    except Exception:
+        log.exception("The attempt could not record its outcome")
+        sys.exit(1)
+
+
+def _exit_with_worker() -> None:
+    if worker := multiprocessing.parent_process():
+        worker.join()
+        os._exit(1)

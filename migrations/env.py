@@ -1,0 +1,24 @@
+"""Alembic's entry point: it runs on the connection that Restock hands it, or else on the configured database."""
+
+import sqlalchemy as sa
+from alembic import context
+
+from app.settings import get_settings
+from app.store import database
+from app.store.tables import data, metadata, models, orders, platform, validation  # noqa: F401
+
+
+def is_ours(name: str | None, kind: str, _parents: object) -> bool:
+    return not (kind == "table" and str(name).startswith("procrastinate_"))
+
+
+def run(db: sa.Connection) -> None:
+    context.configure(connection=db, target_metadata=metadata, include_name=is_ours)
+    context.run_migrations()
+
+
+if "db" in context.config.attributes:
+    run(context.config.attributes["db"])
+else:
+    with database.locate(get_settings()) as url, database.create_engine(url).begin() as db:
+        run(db)

@@ -1,0 +1,113 @@
+"""Real Restock processes on loopback, for tests and scripts."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+ADMIN_KEY = "admin-key-for-tests"
+RESTOCK = [sys.executable, "-m", "app.cli.main"]
+
+
+def until(condition, seconds=90):
+    """Poll until `condition()` is truthy, and return it. A service that is not listening yet counts as false."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if value := condition():
+                return value
+        time.sleep(0.05)
+    raise TimeoutError(f"Still false after {seconds} s")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def reachable_folder():
+    """Unlike pytest's `tmp_path`, a folder that the unprivileged user who runs root's Postgres can enter."""
+    with tempfile.TemporaryDirectory(prefix="restock-test-") as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+def environment(**settings):
+    """This process's environment, with these RESTOCK_* settings in place of any that it has."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("RESTOCK_")}
+    settings = {"admin_key": ADMIN_KEY, "threads": 1, "preload": False} | settings
+    return inherited | {f"RESTOCK_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+class Process:
+    """A `restock` command that runs for the length of a `with` block, and can be killed and started again."""
+
+    def __init__(self, *arguments, **settings):
+        self.command, self.env = [*RESTOCK, *map(str, arguments)], environment(**settings)
+
+    def __enter__(self):
+        self.output = tempfile.NamedTemporaryFile("a", prefix="restock-log-")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        print(self.log()[-6000:])  # pytest shows it if the test failed
+        self.output.close()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, env=self.env, stdout=self.output, stderr=self.output)
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def log(self):
+        return Path(self.output.name).read_text()
+
+
+class Service(Process):
+    """`restock serve` on a free port. `http` is an admin's client."""
+
+    def __init__(self, *arguments, **settings):
+        port = free_port()
+        super().__init__("serve", "--port", port, *arguments, **settings)
+        self.url, self.key = f"http://127.0.0.1:{port}", ADMIN_KEY
+        headers = {"Authorization": f"Bearer {self.key}"}
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+
+    def __exit__(self, *_):
+        self.http.close()
+        super().__exit__()
+
+    def ready(self):
+        def is_healthy():
+            assert self.process.poll() is None, self.log()
+            return self.http.get("/health").is_success
+
+        until(is_healthy)
+        return self
+
+    def finish(self, job):
+        """Wait for a job to end, and return it."""
+
+        def ended():
+            now = self.http.get(f"/jobs/{job['id']}").json()
+            return now if now["status"] in ("succeeded", "failed", "cancelled") else None
+
+        return until(ended, 300)
