@@ -42,7 +42,7 @@ def fill_quantiles(mean: float, variance: float, levels: Floats, normal: Floats,
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _quantiles(mean: Floats, variance: Floats, levels: Floats, normal: Floats) -> Floats:
-    out = np.empty((len(mean), len(levels)))
+    out = np.empty(levels.shape)
     for i in range(len(mean)):
         fill_quantiles(mean[i], variance[i], levels[i], normal[i], out[i])
     return out
