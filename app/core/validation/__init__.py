@@ -1,0 +1,1 @@
+"""How good forecasts and orders were, judged against what then happened."""
