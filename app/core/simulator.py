@@ -36,6 +36,7 @@ class Replay:
     The costs are zero there.
     """
 
+    demand: Floats
     ordered: Floats
     left: Floats
     lost: Floats
@@ -68,7 +69,7 @@ def replay(demand: Floats, terms: Terms, order: Callable[[int, Stock], Floats], 
     ordered, left, lost = np.array(periods, float).reshape(-1, 3, len(demand)).transpose(1, 2, 0)
     scored = (~np.isnan(demand) & (np.arange(demand.shape[1]) >= terms.lead[:, None])).astype(float)
     holding, shortage = terms.holding[:, None] * scored, terms.shortage[:, None] * scored
-    return Replay(ordered, left, lost, scored, holding * left, shortage * lost)
+    return Replay(np.nan_to_num(demand), ordered, left, lost, scored, holding * left, shortage * lost)
 
 
 def steady_stock(rate: Floats, terms: Terms) -> Stock:
