@@ -4,12 +4,12 @@ import sqlalchemy as sa
 from alembic import context
 
 from app.settings import get_settings
-from app.store import database
+from app.store import database, queue
 from app.store.tables import data, metadata, models, orders, platform, validation  # noqa: F401
 
 
 def is_ours(name: str | None, kind: str, _parents: object) -> bool:
-    return not (kind == "table" and str(name).startswith("procrastinate_"))
+    return not (kind == "table" and str(name).startswith(queue.PREFIX))
 
 
 def run(db: sa.Connection) -> None:
@@ -20,5 +20,5 @@ def run(db: sa.Connection) -> None:
 if "db" in context.config.attributes:
     run(context.config.attributes["db"])
 else:
-    with database.locate(get_settings()) as url, database.create_engine(url).begin() as db:
+    with database.connect(get_settings()) as (_, engine), engine.begin() as db:
         run(db)

@@ -27,6 +27,15 @@ def until(condition, seconds=90):
     raise TimeoutError(f"Still false after {seconds} s")
 
 
+def still_running(processes):
+    """Those of these psutil processes that have not ended."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import web
-from app.api import problems
+from app.api import openapi, problems
 from app.api.middleware import Envelope
 from app.api.routes import (
     backtests,
@@ -47,6 +47,7 @@ def create_app(engine: sa.Engine) -> FastAPI:
     app.state.engine, app.state.slots = engine, asyncio.Semaphore(POOL_SIZE)
     app.add_middleware(Envelope)
     problems.install(app)
+    openapi.install(app)
     for resource in (*DATA, *PLANNING, *ASSURANCE):
         app.include_router(resource.router)
     app.include_router(health.open_router)

@@ -1,12 +1,14 @@
 """What routes ask for by type: a transaction, the caller, a page of a list, an id."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Annotated
+from collections.abc import AsyncIterator
+from typing import Annotated, cast
 
 import sqlalchemy as sa
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Path, Query, Request, Security
 from fastapi.concurrency import contextmanager_in_threadpool
+from fastapi.security import SecurityScopes
 
+from app.api.routing import bearer
 from app.services.keys import Key, Role
 from app.store.paging import Window
 
@@ -19,13 +21,11 @@ async def _transaction(request: Request) -> AsyncIterator[sa.Connection]:
         yield db
 
 
-def _caller(role: Role) -> Callable[[Request], Awaitable[Key]]:
-    async def caller_with_role(request: Request) -> Key:
-        caller: Key = request.state.caller
-        caller.require(role)
-        return caller
-
-    return caller_with_role
+async def _caller(request: Request, needed: SecurityScopes, _documented: Annotated[object, Depends(bearer)]) -> Key:
+    """The role travels as a security scope, so that the OpenAPI document states the very role that is checked."""
+    caller: Key = request.state.caller
+    caller.require(cast("Role", needed.scopes[0]))
+    return caller
 
 
 async def _window(
@@ -38,8 +38,8 @@ async def _window(
 Db = Annotated[sa.Connection, Depends(_transaction, scope="function")]
 """Commits before the response is sent, so whatever is acknowledged is stored. Any error rolls it back."""
 
-Viewer = Annotated[Key, Depends(_caller("viewer"))]
-Operator = Annotated[Key, Depends(_caller("operator"))]
-Admin = Annotated[Key, Depends(_caller("admin"))]
+Viewer = Annotated[Key, Security(_caller, scopes=["viewer"])]
+Operator = Annotated[Key, Security(_caller, scopes=["operator"])]
+Admin = Annotated[Key, Security(_caller, scopes=["admin"])]
 Paging = Annotated[Window, Depends(_window)]
 Id = Annotated[int, Path(ge=1, le=LARGEST_ID, examples=[1])]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from app.errors import InvalidInput, Problem
-from app.store.database import outage
+from app.store.database import explain
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "30"}, 503: {"Retry-After": "5"}}
@@ -49,11 +49,7 @@ def as_problem(error: Exception) -> Problem | None:
         return error
     if isinstance(error, RequestValidationError):
         return _invalid_request(error)
-    cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
-    if isinstance(cause, psycopg.DataError):
-        remedy = "Remove any NUL character from the text, and check that numbers and dates are in range."
-        return InvalidInput(f"A value cannot be stored: {str(cause).splitlines()[0]}.", remedy)
-    return outage(error)
+    return explain(error)
 
 
 def _invalid_request(error: RequestValidationError) -> Problem:

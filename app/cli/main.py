@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import client, demo, serve
+from app.cli import admin, client, demo, serve
 from app.errors import Problem
 
 cli = typer.Typer(
@@ -13,7 +13,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, serve, client):
+for group in (demo, serve, client, admin):
     cli.add_typer(group.commands)
 
 

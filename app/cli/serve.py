@@ -46,20 +46,32 @@ def serve(
 
 
 @commands.command("worker", rich_help_panel=PANEL)
-def work(data_dir: DataDir = None, supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+def work(
+    data_dir: DataDir = None,
+    check: Annotated[bool, typer.Option("--check", help="Only report whether any worker is alive.")] = False,
+    supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
     """Run a worker alone, beside `serve --no-worker`."""
+    settings = settings_for(data_dir)
+    if check:
+        return _check_workers(settings)
     import asyncio
 
-    from app import logs
     from app.cli.service import open_database
     from app.worker.loop import Worker
 
-    settings = settings_for(data_dir)
-    logs.configure(settings.log_level)
     if supervised:
         threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-    with open_database(settings) as (url, _):
-        asyncio.run(Worker(url).run())
+    with open_database(settings) as (url, engine):
+        asyncio.run(Worker(url, engine).run())
+
+
+def _check_workers(settings: "Settings") -> None:
+    from app.store import database, queue
+
+    with database.connect(settings) as (_, engine), engine.connect() as db:
+        alive = len(db.scalars(queue.live_workers(settings.worker_timeout_seconds)).all())
+    typer.echo(f"Workers alive: {alive}")
+    raise typer.Exit(0 if alive else 1)
 
 
 def _stop_when_input_closes() -> None:

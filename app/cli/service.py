@@ -40,28 +40,21 @@ class Service:
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[tuple[str, sa.Engine]]:
-    """Yield the connection string and an engine of a database whose schema is up to date."""
-    with database.locate(settings) as url:
-        engine = database.create_engine(url)
-        try:
-            with engine.begin() as db:
-                schema.migrate(db)
-        except sa.exc.DBAPIError as error:
-            remedy = "Check that Postgres is running and that RESTOCK_DATABASE_URL is right."
-            raise CannotStart(f"Cannot open the database: {error.orig}".strip(), remedy) from error
-        try:
-            yield url, engine
-        finally:
-            engine.dispose()
+    """Begin a long-running command: set up its log and its signals, and yield an up-to-date database."""
+    logs.configure(settings.log_level)
+    signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGINT, _leave)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it on purpose
+        signal.signal(signal.SIGHUP, _leave)
+    with database.connect(settings) as (url, engine):
+        with engine.begin() as db:
+            schema.migrate(db)
+        yield url, engine
 
 
 @contextmanager
 def running(settings: Settings, host: str, port: int, *, worker: bool = True) -> Iterator[Service]:
     """Yield the service once it answers. Port 0 takes any free port. Call this from the main thread."""
-    logs.configure(settings.log_level)
-    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if signal.getsignal(stop) != signal.SIG_IGN or stop != signal.SIGHUP:  # nohup ignores it on purpose
-            signal.signal(stop, _leave)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         url, engine = stack.enter_context(open_database(settings))

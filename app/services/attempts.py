@@ -12,7 +12,7 @@ from app.services import backtests, training
 from app.services.jobs import IS_OPEN, Job, Kind, Progress
 from app.settings import get_settings
 from app.store import queue
-from app.store.database import DatabaseAway, outage
+from app.store.database import DatabaseAway, explain
 from app.store.tables.platform import jobs
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def run(engine: sa.Engine, entry: int) -> None:
     except Superseded:
         log.info("Dropped the work of a job that was cancelled or restarted elsewhere")
     except Exception as error:
-        problem = error if isinstance(error, Problem) else outage(error)
+        problem = error if isinstance(error, Problem) else explain(error)
         if isinstance(problem, DatabaseAway):
             raise  # Not the job's fault: the worker retries it.
         log.error("Job failed: %s", problem or "unexpected error", exc_info=problem is None)

@@ -94,8 +94,8 @@ def ensure_admin(db: sa.Connection, configured: str | None) -> str | None:
     A newly configured secret replaces the key named `admin`. One that was revoked stays revoked.
     """
     lock(db, "keys")
-    known = sa.select(keys).where(keys.c.digest == digest(configured)) if configured else sa.select(keys)
-    if db.scalar(sa.select(known.exists())):
+    settled = keys.c.digest == digest(configured) if configured else (keys.c.role == "admin") & IS_LIVE
+    if db.scalar(sa.select(sa.exists().where(settled))):
         return None
     db.execute(sa.update(keys).where(keys.c.name == FIRST_KEY, IS_LIVE).values(revoked_at=sa.func.now()))
     created = create(db, KeyRequest(name=FIRST_KEY, role="admin"), configured)

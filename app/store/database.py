@@ -9,7 +9,7 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from app.errors import CannotStart, Problem
+from app.errors import CannotStart, InvalidInput, Problem
 from app.settings import Settings
 from app.store import postgres
 
@@ -25,16 +25,32 @@ class DiskFull(Problem):
 
 
 @contextmanager
-def locate(settings: Settings) -> Iterator[str]:
-    """Yield the connection string of the configured database, or else of the embedded one, kept running meanwhile."""
-    with nullcontext(settings.database_url) if settings.database_url else postgres.embedded(settings.data_dir) as url:
+def connect(settings: Settings) -> Iterator[tuple[str, sa.Engine]]:
+    """Yield the connection string and an engine of the configured database, or else of the embedded one.
+
+    For commands: a failure of the database inside the block leaves it as a `Problem` that quotes Postgres.
+    """
+    with nullcontext(settings.database_url) if settings.database_url else postgres.embedded(settings.data_dir) as given:
+        url = _connection_string(given)
+        engine = create_engine(url)
         try:
-            given = conninfo_to_dict(url.replace("postgresql+psycopg://", "postgresql://", 1))
-        except psycopg.ProgrammingError:
-            remedy = "Write it as postgresql://user:password@host:5432/database."
-            raise CannotStart("RESTOCK_DATABASE_URL is not a Postgres URL.", remedy) from None
-        # Without these, a host that vanishes would hang its callers for many minutes.
-        yield make_conninfo("", **{"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 5, **given})
+            yield url, engine
+        except (sa.exc.DBAPIError, psycopg.Error) as error:
+            remedy = "Check that Postgres is running, and that RESTOCK_DATABASE_URL names a database that Restock owns."
+            raise CannotStart(f"Cannot use the database: {_cause(error)}".strip(), remedy) from error
+        finally:
+            engine.dispose()
+
+
+def _connection_string(url: str) -> str:
+    try:
+        given = conninfo_to_dict(url.replace("postgresql+psycopg://", "postgresql://", 1))
+    except psycopg.ProgrammingError:
+        remedy = "Write it as postgresql://user:password@host:5432/database."
+        raise CannotStart("RESTOCK_DATABASE_URL is not a Postgres URL.", remedy) from None
+    # Without these, a host that vanishes would hang its callers for many minutes.
+    patience = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
+    return make_conninfo("", **patience | given)
 
 
 def create_engine(url: str) -> sa.Engine:
@@ -69,11 +85,21 @@ def try_lock(db: sa.Connection, name: str) -> bool:
     return bool(db.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(sa.func.hashtextextended(name, 0)))))
 
 
-def outage(error: BaseException) -> Problem | None:
-    """What to tell the user if `error` is the database's fault, and None if it is ours or theirs."""
-    cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
+def _cause(error: BaseException) -> BaseException:
+    """Psycopg's own error, whether it came through SQLAlchemy or straight from `driver`."""
+    return error.orig if isinstance(error, sa.exc.DBAPIError) and error.orig else error
+
+
+def explain(error: BaseException) -> Problem | None:
+    """What to tell the user about an error from the database. None if it is a fault of ours."""
+    cause = _cause(error)
     if isinstance(cause, psycopg.errors.DiskFull):
         return DiskFull("The database's disk is full, and nothing was stored.", "Free some space, then try again.")
+    if isinstance(cause, psycopg.errors.ProgramLimitExceeded):  # Psycopg files it as operational, but no retry helps.
+        return InvalidInput("A value is too long for the database.", "Shorten the longest names and codes.")
+    if isinstance(cause, psycopg.DataError):
+        remedy = "Remove any NUL character from the text, and check that numbers and dates are in range."
+        return InvalidInput(f"A value cannot be stored: {str(cause).splitlines()[0]}.", remedy)
     if isinstance(cause, psycopg.OperationalError | sa.exc.TimeoutError):
         return DatabaseAway("The database is not answering.", "Try again in a few seconds.")
     return None

@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from app.store.database import driver
 
 TASK = "attempt"
+PREFIX = "procrastinate_"
+"""Of the names of the queue's own tables."""
 
 entries = sa.table("procrastinate_jobs", sa.column("id"), sa.column("status"), sa.column("worker_id"))
 workers = sa.table("procrastinate_workers", sa.column("id"), sa.column("last_heartbeat", sa.DateTime(timezone=True)))

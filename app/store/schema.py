@@ -5,6 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.util import CommandError
 
 from app.errors import CannotStart
@@ -21,10 +22,14 @@ def alembic_config(db: sa.Connection) -> Config:
     return config
 
 
-def migrate(db: sa.Connection, revision: str = "head") -> None:
+def revision(db: sa.Connection) -> str | None:
+    return MigrationContext.configure(db).get_current_revision()
+
+
+def migrate(db: sa.Connection, to: str = "head") -> None:
     """Upgrade in the caller's transaction. Processes that start together take turns."""
     lock(db, "schema")
     try:
-        command.upgrade(alembic_config(db), revision)
+        command.upgrade(alembic_config(db), to)
     except CommandError as error:
         raise CannotStart(f"This release does not know the stored schema: {error}.", "Upgrade Restock.") from error

@@ -21,8 +21,8 @@ SECONDS_BETWEEN_TRIES = 1
 
 
 class Worker:
-    def __init__(self, url: str) -> None:
-        self.url, self.engine = url, database.create_engine(url)
+    def __init__(self, url: str, engine: sa.Engine) -> None:
+        self.url, self.engine = url, engine
         self.timeout = get_settings().worker_timeout_seconds
 
     async def run(self) -> None:
@@ -91,8 +91,8 @@ class Worker:
             try:
                 await self._commit(unless_another_worker_is_at_it)
             except Exception as error:
-                outage = database.outage(error)
-                log.error("Upkeep failed: %s", outage or chore.__name__, exc_info=outage is None)
+                problem = database.explain(error)
+                log.error("Upkeep failed: %s", problem or chore.__name__, exc_info=problem is None)
             await asyncio.sleep(seconds)
 
     async def _commit(self, work: Callable[..., None], *arguments: Any) -> None:
