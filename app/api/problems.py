@@ -17,11 +17,7 @@ from app.store.database import explain
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "30"}, 503: {"Retry-After": "5"}}
-REMEDIES = {
-    "missing": "Add it.",
-    "extra_forbidden": "Remove it, or correct its spelling.",
-    "json_invalid": "Send valid JSON, in UTF-8.",
-}
+REMEDIES = {"missing": "Add it.", "extra_forbidden": "Remove it, or correct its spelling."}
 
 
 class ProblemDetails(BaseModel):
@@ -55,7 +51,10 @@ def as_problem(error: Exception) -> Problem | None:
 def _invalid_request(error: RequestValidationError) -> Problem:
     """Names the first fault. A location reads like `items[3].on_hand`, and its first index is also the row."""
     first, *others = error.errors()
-    path = () if first["type"] == "json_invalid" else first["loc"][1:]
+    if first["type"] == "json_invalid":
+        place = f"{first['ctx']['error']}, at character {first['loc'][1] + 1}"
+        return InvalidInput(f"The body is not JSON: {place}.", "Send valid JSON, in UTF-8.")
+    path = first["loc"][1:]
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
     row = next((step + 1 for step in path if isinstance(step, int)), None)
     cause = first["msg"].removeprefix("Value error, ").rstrip(".")

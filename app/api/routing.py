@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from starlette.datastructures import MutableHeaders
 
 from app.services import keys
 
@@ -30,6 +31,8 @@ class KeyedRoute(APIRoute):
             if sent is None:
                 raise keys.UnknownKey("The request has no key.", "Send the header `Authorization: Bearer KEY`.")
             request.state.caller = await run_in_threadpool(_look_up, request.app.state.engine, sent.credentials)
+            if self.body_field:  # A declared body is JSON, even when `curl -d` labels it a form.
+                MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handle(StrictJsonRequest(request.scope, request.receive))
 
         return authenticate_then_handle

@@ -49,7 +49,8 @@ def serve(
 def work(
     data_dir: DataDir = None,
     check: Annotated[bool, typer.Option("--check", help="Only report whether any worker is alive.")] = False,
-    supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
     """Run a worker alone, beside `serve --no-worker`."""
     settings = settings_for(data_dir)
     if check:
