@@ -54,7 +54,7 @@ def work(
     """Run a worker alone, beside `serve --no-worker`."""
     settings = settings_for(data_dir)
     if check:
-        return _check_workers(settings)
+        raise typer.Exit(0 if _count_workers(settings) else 1)
     import asyncio
 
     from app.cli.service import open_database
@@ -66,13 +66,13 @@ def work(
         asyncio.run(Worker(url, engine).run())
 
 
-def _check_workers(settings: "Settings") -> None:
+def _count_workers(settings: "Settings") -> int:
     from app.store import database, queue
 
     with database.connect(settings) as (_, engine), engine.connect() as db:
         alive = len(db.scalars(queue.live_workers(settings.worker_timeout_seconds)).all())
     typer.echo(f"Workers alive: {alive}")
-    raise typer.Exit(0 if alive else 1)
+    return alive
 
 
 def _stop_when_input_closes() -> None:
