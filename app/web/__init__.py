@@ -1,7 +1,30 @@
 """The planner's pages."""
 
-from fastapi import FastAPI
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+
+from app.web import assets
+from app.web.access import PREFIX
+from app.web.pages import jobs, sign_in
+from app.web.rendering import render
 
 
 def mount(app: FastAPI) -> None:
-    """Add the pages to the application."""
+    """Add the pages to an application whose error handlers are in place."""
+    for part in (assets, sign_in, jobs):
+        app.include_router(part.router)
+    app.include_router(sign_in.open_router)
+    for kind, handler in list(app.exception_handlers.items()):
+        app.add_exception_handler(kind, partial(_as_page, handler))
+
+
+async def _as_page(handler: Callable[[Request, Any], Awaitable[Response]], request: Request, error: Any) -> Response:
+    """A browser is shown the problem that a program would get as JSON."""
+    response = await handler(request, error)
+    if not request.url.path.startswith(PREFIX) or request.headers.get("authorization", "").startswith("Bearer "):
+        return response
+    return render(request, "problem.html", status=response.status_code, problem=orjson.loads(response.body))

@@ -1,0 +1,72 @@
+"""Numbers, dates and names as a planner reads them. These are the templates' filters."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+
+from markupsafe import Markup, escape
+
+NOTHING = "\N{EN DASH}"
+_NAMES = {
+    "auto": "Automatic",
+    "base_stock": "Base stock",
+    "croston_sba": "Croston SBA",
+    "lightgbm": "LightGBM",
+    "semi_strict": "Semi-strict",
+    "sku": "SKU",
+    "train": "Training",
+}
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    return NOTHING if value is None else f"{value:z,.{decimals}f}"
+
+
+def quantity(value: float | None, decimals: int = 3) -> str:
+    """With only the decimals that it needs."""
+    return number(value, decimals).rstrip("0").rstrip(".")
+
+
+def estimate(value: float | None) -> str:
+    """An expected quantity, whose decimals mean little."""
+    return number(value) if value is None or abs(value) >= 100 else quantity(value, 1)
+
+
+def money(value: float | None) -> str:
+    """In the currency of the user's costs, which has no name here."""
+    return number(value, 2)
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    return NOTHING if share is None else f"{share:z,.{decimals}%}"
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def day(value: date | None) -> str:
+    return NOTHING if value is None else f"{value.day} {value:%b %Y}"
+
+
+def moment(value: datetime | None) -> str:
+    """In UTC, until the page's script puts it in the reader's time zone."""
+    if value is None:
+        return NOTHING
+    value = value.astimezone(UTC)
+    return Markup('<time datetime="{}">{}, {:%H:%M} UTC</time>').format(value.isoformat(), day(value), value)
+
+
+def words(name: str) -> str:
+    """One of our own names, such as `moving_average`, in words."""
+    return _NAMES.get(name) or name.replace("_", " ").capitalize()
+
+
+def prose(message: str) -> Markup:
+    """A service's message, with what it puts in backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each for each in (number, quantity, estimate, money, percent, counted, day, moment, words, prose)
+}
