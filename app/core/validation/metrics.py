@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel, Field
 
-from app.core.arrays import Bools, Floats
+from app.core.arrays import Bools, Floats, Ints
 from app.core.forecast import Forecast
 
 LEVELS = np.arange(1, 10) / 10  # of the quantile loss; the first and the last bound the 80% band
@@ -98,6 +98,10 @@ class Points:
     def join(cls, origins: Sequence["Points"]) -> "Points":
         return cls(*(np.concatenate([getattr(part, f.name) for part in origins], axis=1) for f in fields(cls)))
 
+    def strung(self, origins: Ints, ahead: Ints) -> "Points":
+        """(n, 1, K): these K points of each series, as if one origin had forecast them in a row."""
+        return Points(*(getattr(self, f.name)[:, None, origins, ahead] for f in fields(self)))
+
     def scores(self, where: Bools | bool = True) -> Scores:
         """Every metric, over the points that `where` picks. It broadcasts to (n, W, H)."""
         picked = where & ~np.isnan(self.actual)
@@ -109,6 +113,14 @@ class Points:
             for name, v in _metrics(sums).items()
         }
         return Scores(series=scored.sum(), points=picked.sum(), **scores)
+
+    def scores_apart(self, groups: dict[str, Bools]) -> dict[str, Scores]:
+        """For each group that has something to score."""
+        return {name: scores for name, where in groups.items() if (scores := self.scores(where)).points}
+
+    def scores_by_horizon(self) -> dict[str, Scores]:
+        ahead = np.arange(self.mean.shape[2])
+        return self.scores_apart({str(step + 1): ahead == step for step in ahead})
 
     @cached_property
     def _terms(self) -> dict[str, Floats]:
