@@ -1,1 +1,47 @@
-"""The validation tables."""
+"""Backtests, served forecasts and the retraining schedule."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
+
+from app.store.tables import metadata
+
+backtests = sa.Table(
+    "backtests",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),  # that of its job
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False, server_default=sa.func.clock_timestamp()),
+    sa.Column("asked_by", sa.Text, nullable=False),
+    sa.Column("request", JSONB, nullable=False),
+    sa.Column("summary", sa.Text, nullable=False),
+    sa.Column("report", sa.JSON, nullable=False),  # JSONB would reorder the breakdowns
+)
+
+backtest_charts = sa.Table(
+    "backtest_charts",
+    metadata,
+    sa.Column("backtest_id", sa.BigInteger, sa.ForeignKey("backtests.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("location", sa.Text, primary_key=True),
+    sa.Column("sku", sa.Text, primary_key=True),
+    sa.Column("chart", sa.Text, nullable=False),
+)
+
+served_forecasts = sa.Table(
+    "served_forecasts",
+    metadata,
+    sa.Column("first", sa.Date, primary_key=True),
+    sa.Column("model", sa.BigInteger, nullable=False),
+    sa.Column("period", sa.Text, nullable=False),
+    sa.Column("data_version", sa.Text, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),  # Parquet
+)
+
+schedule = sa.Table(
+    "schedule",
+    metadata,
+    sa.Column("only_row", sa.Boolean, sa.CheckConstraint("only_row"), primary_key=True, server_default=sa.true()),
+    sa.Column("cron", sa.Text, nullable=False),
+    sa.Column("train", JSONB, nullable=False),
+    sa.Column("asked_by", sa.Text, nullable=False),
+    sa.Column("since", sa.DateTime(timezone=True), nullable=False),  # the next run is the first one after this
+    sa.Column("last_job", sa.BigInteger),
+)
