@@ -1,0 +1,100 @@
+"""A table's cells as text. Each distinct text is held and parsed once, however many millions of cells repeat it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from app.errors import Problem
+from app.files.errors import BadTable
+
+Numbers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+_PADDING = "".join(map(chr, range(33))) + "\xa0\u2007\u202f\u3000\u200b\ufeff"
+_GUARDED_FORMULA = r"^'([=+\-@])"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cell in column c and position r holds `texts[codes[c][r]]`, which is null for a blank cell.
+
+    rows       the number that the user sees for each position
+    separator  None where the format tells numbers from text
+    """
+
+    format: Literal["json", "csv", "xlsx", "parquet"]
+    header: list[str]
+    header_row: int
+    rows: Numbers
+    codes: list[Numbers]
+    texts: pl.Series
+    separator: str | None = None
+
+    def keep(self, wanted: Mask) -> "Grid":
+        if wanted.all():
+            return self
+        return replace(self, rows=self.rows[wanted], codes=[codes[wanted] for codes in self.codes])
+
+    def any(self, holds: pl.Series, columns: list[int]) -> Mask:
+        """The positions where `holds`, which has a value for each text, is true in any of the columns."""
+        by_code = holds.fill_null(False).to_numpy()
+        found = np.zeros(len(self.rows), bool)
+        for column in columns if by_code.any() else []:
+            found |= by_code[self.codes[column]]
+        return found
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column of a grid, as the parser of a field sees it."""
+
+    grid: Grid
+    column: int
+    field: str
+
+    @cached_property
+    def _used(self) -> Numbers:
+        used = np.zeros(len(self.grid.texts), bool)
+        used[self.grid.codes[self.column]] = True
+        return np.flatnonzero(used)
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """The column's distinct texts."""
+        return self.grid.texts.gather(self._used)
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """A value for each distinct text becomes a value for each row."""
+        places = np.zeros(len(self.grid.texts), np.uint32)
+        places[self._used] = np.arange(len(self._used))
+        return values.gather(places[self.grid.codes[self.column]]).alias(self.field)
+
+    def refuse(self, at_fault: pl.Series, fault: str, remedy: str, kind: type[Problem] = BadTable) -> None:
+        """Raise for the first row whose text is at fault, if any is."""
+        if not at_fault.any():
+            return
+        at = int(self.spread(at_fault.fill_null(False)).to_numpy().argmax())
+        row, text = int(self.grid.rows[at]), self.grid.texts[int(self.grid.codes[self.column][at])]
+        subject = self.field if text is None else f"{self.field} {text[:60]!r}"
+        raise kind(f"Row {row}: {subject} {fault}.", remedy, field=self.field, row=row)
+
+
+def text_type() -> pl.Categorical:
+    """A dictionary for one file's texts, which is freed with the file."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def tidy(texts: pl.Series) -> pl.Series:
+    """Texts without their padding or a spreadsheet's guard on formulas, accents composed, and null if blank."""
+    stripped = texts.str.strip_chars(_PADDING).str.normalize("NFC").str.replace(_GUARDED_FORMULA, "$1")
+    return stripped.replace("", None)
+
+
+def encode(cells: pl.DataFrame, dictionary: pl.Categorical) -> tuple[list[Numbers], pl.Series]:
+    """The codes and texts of a grid, from columns that are all of the type `dictionary`."""
+    texts = tidy(dictionary.categories.to_series()).append(pl.Series([None], dtype=pl.String)).rechunk()
+    return [column.to_physical().fill_null(len(texts) - 1).to_numpy() for column in cells], texts
