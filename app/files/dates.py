@@ -6,7 +6,6 @@ from datetime import date, datetime, timedelta
 
 import polars as pl
 
-from app.files.errors import AmbiguousTable
 from app.files.grid import Cells
 from app.files.spec import DateOrder
 
@@ -87,7 +86,7 @@ def _settle(cells: Cells, days: pl.Series, options: dict[str, dict[DateOrder, da
             if best in meant and meant.get(rival, meant[best]) != meant[best]:
                 fault = f"could be {meant[best]} or {meant[rival]}"
                 remedy = f"Send date_order={best} for the first, or date_order={rival} for the second."
-                cells.refuse(days == text, fault, remedy, AmbiguousTable)
+                cells.refuse(days == text, fault, remedy, settled_by="date_order")
     return best
 
 

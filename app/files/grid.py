@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.errors import Problem
-from app.files.errors import BadTable
+from app.files.errors import AmbiguousTable, BadTable
 
 Numbers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -73,14 +72,15 @@ class Cells:
         places[self._used] = np.arange(len(self._used))
         return values.gather(places[self.grid.codes[self.column]]).alias(self.field)
 
-    def refuse(self, at_fault: pl.Series, fault: str, remedy: str, kind: type[Problem] = BadTable) -> None:
-        """Raise for the first row whose text is at fault, if any is."""
+    def refuse(self, at_fault: pl.Series, fault: str, remedy: str, settled_by: str | None = None) -> None:
+        """Raise for the first row whose text is at fault, if any is. An option may settle what is only ambiguous."""
         if not at_fault.any():
             return
         at = int(self.spread(at_fault.fill_null(False)).to_numpy().argmax())
         row, text = int(self.grid.rows[at]), self.grid.texts[int(self.grid.codes[self.column][at])]
         subject = self.field if text is None else f"{self.field} {text[:60]!r}"
-        raise kind(f"Row {row}: {subject} {fault}.", remedy, field=self.field, row=row)
+        kind = AmbiguousTable if settled_by else BadTable
+        raise kind(f"Row {row}: {subject} {fault}.", remedy, field=settled_by or self.field, row=row)
 
 
 def text_type() -> pl.Categorical:

@@ -87,7 +87,8 @@ def _names_a_date(header: str) -> bool:
 
 def _refuse_missing(header: Sequence[str], spec: TableSpec, options: ReadOptions, found: set[str]) -> None:
     names = [column.name for column in spec.columns]
-    present = ", ".join(repr(name[:40]) for name in header[:20] if name) or "none"
+    shown = [name[:100] for name in header[:50] if name]
+    present = ", ".join(map(repr, shown[:20])) or "none"
     for name, wanted in options.columns.items():
         if name not in names:
             raise BadTable(f"{name!r} is no field of {spec.name}.", f"Map one of: {', '.join(names)}.", field=name)
@@ -97,7 +98,9 @@ def _refuse_missing(header: Sequence[str], spec: TableSpec, options: ReadOptions
     for column in spec.columns:
         if column.required and column.name not in found:
             remedy = f"Head a column {column.name}, or name the one that holds it with map={column.name}:HEADER."
-            raise BadTable(f"No column holds {column.name}. The headers are: {present}.", remedy, field=column.name)
+            raise BadTable(
+                f"No column holds {column.name}. The headers are: {present}.", remedy, field=column.name, headers=shown
+            )
 
 
 def _refuse_repeats(header: Sequence[str], used: list[int], dates: list[int]) -> None:

@@ -4,7 +4,6 @@ from typing import get_args
 
 import polars as pl
 
-from app.files.errors import AmbiguousTable
 from app.files.grid import Cells
 from app.files.spec import DecimalMark
 
@@ -63,7 +62,7 @@ def _choose(cells: Cells, both: pl.DataFrame, mark: DecimalMark | None) -> pl.Se
         if cells.grid.separator == ",":  # Where a comma is the decimal mark, it is not the separator.
             doubtful &= cells.texts.str.contains(",")
         remedy = "Send decimal=point if numbers are written as 1,234.5, or decimal=comma if as 1.234,5."
-        cells.refuse(doubtful, "could have a decimal mark or a thousands mark", remedy, AmbiguousTable)
+        cells.refuse(doubtful, "could have a decimal mark or a thousands mark", remedy, settled_by="decimal")
     values = both[mark or "point"]
     unread = ~values.is_finite().fill_null(False) & ~cells.texts.str.contains(NOT_KNOWN)
     remedy = f"Write a plain number with a decimal {mark or 'point'}, or leave the cell empty."

@@ -15,6 +15,7 @@ from app.files.numbers import NOT_KNOWN, parse_numbers
 from app.files.spec import Column, Reading, ReadOptions, Table, TableSpec
 
 LONGEST_TEXT = 200
+PREVIEW_ROWS = 5
 TRUE, FALSE = r"(?i)^(true|yes|y|t|1([.,]0+)?)$", r"(?i)^(false|no|n|f|0([.,]0+)?)$"
 
 
@@ -40,7 +41,9 @@ def read_table(data: bytes, spec: TableSpec, options: ReadOptions, timezone: str
         values = _wide_field(grid, layout, spec, options)
         reading.columns[values] = f"{grid.header[layout.dates[0]]} to {grid.header[layout.dates[-1]]}"
         grid, layout = _lengthen(grid, layout, values, options, timezone)
-    return Table(_parse(grid, layout, spec, options, timezone), reading)
+    rows = _parse(grid, layout, spec, options, timezone)
+    reading.preview = rows.head(PREVIEW_ROWS).cast({pl.Date: pl.String}).to_dicts()
+    return Table(rows, reading)
 
 
 def _refuse_overflow(grid: Grid) -> None:

@@ -75,6 +75,7 @@ class Reading(BaseModel):
     columns: dict[str, str] = Field(description="For each field found, the header that it came from.")
     ignored: list[str] = Field(description="Headers that were left out.")
     notes: list[str] = Field(description="What was skipped or assumed.")
+    preview: list[dict[str, str | int | float | bool | None]] = Field([], description="The first rows, as read.")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,46 @@
-"""The items routes."""
+"""Items."""
 
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
+from app.api.uploads import DELETING, STRICT, ChosenSeries, DryRun, SentTable, table_body
+from app.services import items
+from app.services.receipts import Deleted, Receipt
+from app.store.paging import Page
 
 router = keyed_router("Items")
+
+EXAMPLE = table_body({"location": "61", "sku": "48", "lead_time_days": 14, "pack_size": 6, "department": "Garden"})
+
+
+@router.post("/items", dependencies=STRICT, openapi_extra=EXAMPLE)
+def upload_items(
+    _: Operator,
+    table: SentTable,
+    db: Db,
+    dry_run: DryRun = False,
+    mode: Annotated[Literal["replace"] | None, Query(description="Clear whatever a row leaves blank or out.")] = None,
+) -> Receipt:
+    """Say how items are ordered, and what they have in common. Changes count from the next order, with no training.
+
+    Beside `sku` and `location`, a row may have `lead_time_days`, `order_every_days`, `holding_cost` and
+    `shortage_cost` (together) or `service_level`, `min_order`, `pack_size`, `max_stock`, `supplier`, `unit_cost`,
+    `launch_date`, `discontinue_date` and `replaces`. Other columns become categories. A row without a location
+    serves wherever its SKU has nothing more specific. A blank cell changes nothing.
+    """
+    return items.upload(db, table, dry_run=dry_run, replace=mode == "replace")
+
+
+@router.get("/items", dependencies=STRICT)
+def list_items(db: Db, chosen: ChosenSeries, window: Paging) -> Page[items.Item]:
+    """The stored rows, by location and SKU. An empty `location` chooses the rows that have none."""
+    return items.page(db, chosen.location, chosen.sku, window)
+
+
+@router.delete("/items", dependencies=DELETING)
+def delete_items(_: Operator, db: Db, chosen: ChosenSeries) -> Deleted:
+    """Delete rows, so that their series go back to the defaults. Sales are kept."""
+    return items.delete(db, chosen.location, chosen.sku)

@@ -1,5 +1,24 @@
-"""The settings routes."""
+"""The business settings."""
 
+from app.api.dependencies import Admin, Db
 from app.api.routing import keyed_router
+from app.services import preferences, reconfiguration
+from app.services.preferences import Preferences
 
 router = keyed_router("Settings")
+
+
+@router.get("/settings")
+def get_settings(db: Db) -> Preferences:
+    """The calendar, and the defaults for items that set no lead time or costs of their own."""
+    return preferences.load(db)
+
+
+@router.patch("/settings")
+def change_settings(_: Admin, db: Db, changes: Preferences) -> Preferences:
+    """Change the settings that you send, and keep the others.
+
+    A new `period` or `week_start` regroups daily sales and retires the champion. Stored totals cannot be regrouped,
+    so with any of those it gets 409.
+    """
+    return reconfiguration.apply(db, changes)

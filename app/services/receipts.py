@@ -1,0 +1,43 @@
+"""What uploads of sales, items and promotions have in common: how they name a series, and their reply."""
+
+from collections import Counter
+
+import polars as pl
+from pydantic import BaseModel, Field
+
+from app.files.spec import Reading
+
+DEFAULT_LOCATION = "default"
+
+
+class Receipt(BaseModel):
+    """How a table was read, and what it did to the stored data."""
+
+    dry_run: bool = Field(description="If true, nothing was stored.")
+    read: Reading
+    added: int = Field(0, description="Records that are new. A record is an item, or one date of one series.")
+    changed: int = Field(0, description="Stored records that now hold other values, or were removed.")
+    unchanged: int = Field(0, description="Records that were already stored as sent.")
+    notes: list[str] = Field([], description="What was assumed, and what deserves a look.")
+
+
+class Deleted(BaseModel):
+    deleted: int = Field(description="Records removed.")
+
+
+def tally(records: pl.DataFrame, is_new: pl.Expr, differs: pl.Expr) -> Counter[str]:
+    """A receipt's counts, from sent records, which have a `row`, beside stored ones."""
+    sent = pl.col("row").is_not_null()
+    counts = records.select(added=sent & is_new & differs, changed=~is_new & differs, unchanged=sent & ~differs)
+    return Counter(counts.sum().row(0, named=True))
+
+
+def located(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """The rows with the default location wherever they name none. Locations are an Enum, as the reader gives them."""
+    if "location" not in rows:
+        return rows.with_columns(location=pl.lit(DEFAULT_LOCATION, pl.Enum([DEFAULT_LOCATION])))
+    if not rows["location"].has_nulls():
+        return rows
+    notes.append(f"Rows with no location were put at {DEFAULT_LOCATION!r}: {rows['location'].null_count():,}.")
+    names = rows["location"].cast(pl.String).fill_null(DEFAULT_LOCATION)
+    return rows.with_columns(names.cast(pl.Enum(names.unique())))

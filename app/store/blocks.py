@@ -1,0 +1,167 @@
+"""Values by series and date, packed so that a week costs a week to write and all history reads in a second or two.
+
+A cell is what one series has on one date. A table row holds the cells of one date for a block of consecutive series
+ids, as one big-endian array for each column. A missing number is NaN, a missing flag -1, and an array with nothing
+in it null.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from psycopg import sql
+
+from app.store.database import driver
+from app.store.frames import unnest
+from app.store.tables.data import plan_blocks, sales_blocks, stock_blocks
+
+BLOCK = 2048
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Packing:
+    dtype: type[pl.DataType]
+    stored: str
+    missing: float
+
+
+ID, NUMBER, FLAG = Packing(pl.Int32, ">i4", -1), Packing(pl.Float64, ">f8", np.nan), Packing(pl.Boolean, "i1", -1)
+
+
+def was(name: str) -> pl.Expr:
+    """In a frame from `Blocks.beside`, the stored value of a column."""
+    return pl.col(f"{name} was")
+
+
+@dataclass(frozen=True)
+class Blocks:
+    table: sa.Table
+    columns: Mapping[str, Packing]
+
+    def scan(
+        self, db: sa.Connection, ids: pl.Series | None = None, since: date = date.min, through: date = date.max
+    ) -> Iterator[tuple[date, Arrays]]:
+        """Each date in turn, with the cells of every block that holds one of `ids`. `db` is busy until the end."""
+        packings = {"series": ID, **self.columns}
+        blocks = None if ids is None else (ids // BLOCK).unique().to_list()
+        query = sql.SQL(
+            "SELECT date, {} FROM {} WHERE date BETWEEN %s AND %s AND coalesce(block = ANY(%s::integer[]), true)"
+            " ORDER BY date, block"
+        ).format(sql.SQL(", ").join(map(sql.Identifier, packings)), sql.Identifier(self.table.name))
+        with driver(db).cursor(binary=True) as cursor:
+            for day, rows in groupby(cursor.stream(query, (since, through, blocks)), key=lambda row: row[0]):
+                _, *packed = zip(*rows, strict=True)
+                sizes = [len(ids) // 4 for ids in packed[0]]
+                yield day, {name: _unpack(packed[at], sizes, packings[name]) for at, name in enumerate(packings)}
+
+    def read(self, db: sa.Connection, ids: pl.Series, since: date = date.min, through: date = date.max) -> pl.DataFrame:
+        """`series`, `date` and the columns, for all the cells that `scan` gives."""
+        days, parts = [], []
+        for day, cells in self.scan(db, ids, since, through):
+            days.append(day)
+            parts.append(cells)
+        dates = np.repeat(np.array(days, "datetime64[D]"), [len(part["series"]) for part in parts])
+        packings = {"series": ID, **self.columns}
+        columns = (_column(name, [part[name] for part in parts], packing) for name, packing in packings.items())
+        return pl.DataFrame([pl.Series("date", dates), *columns])
+
+    def beside(self, db: sa.Connection, sent: pl.DataFrame, since: date, through: date) -> pl.DataFrame:
+        """The sent cells joined with the stored cells of their blocks, whose values `was` gives.
+
+        Set each column to what it should become, and hand the frame to `save`.
+        """
+        stored = self.read(db, sent["series"], since, through).rename({name: f"{name} was" for name in self.columns})
+        lacking = (pl.lit(None, self.columns[name].dtype).alias(name) for name in self.columns if name not in sent)
+        return sent.with_columns(lacking).join(stored, on=["series", "date"], how="full", coalesce=True)
+
+    @property
+    def differs(self) -> pl.Expr:
+        return pl.any_horizontal(pl.col(name).ne_missing(was(name)) for name in self.columns)
+
+    @property
+    def is_new(self) -> pl.Expr:
+        return pl.all_horizontal(was(name).is_null() for name in self.columns)
+
+    def save(self, db: sa.Connection, cells: pl.DataFrame) -> bool:
+        """Rewrite the rows in which a cell differs, and say if there were any. A cell with no values is removed."""
+        cells = cells.with_columns(block=pl.col("series") // BLOCK)
+        touched = cells.filter(self.differs).select("date", "block").unique()
+        if touched.is_empty():
+            return False
+        old = unnest(touched, self.table)
+        db.execute(sa.delete(self.table).where(self.table.c.date == old.c.date, self.table.c.block == old.c.block))
+        kept = cells.select("date", "block", "series", *self.columns).filter(
+            pl.any_horizontal(pl.col(name).is_not_null() for name in self.columns)
+        )
+        self._insert(db, kept.join(touched, on=["date", "block"], how="semi").sort("date", "series"))
+        return True
+
+    def revise(self, db: sa.Connection, ids: pl.Series, since: date, through: date, cleared: Sequence[str]) -> int:
+        """Clear some columns of these series between two dates, and count the cells that this changed."""
+        count = 0
+        for part in in_parts(ids.to_frame("series")):
+            cells = self.read(db, part["series"], since, through)
+            cells = cells.with_columns(pl.col(name).alias(f"{name} was") for name in self.columns)
+            others = ~pl.col("series").is_in(part["series"].implode())
+            cells = cells.with_columns(pl.when(others).then(name).alias(name) for name in cleared)
+            count += cells.select(self.differs.sum()).item()
+            self.save(db, cells)
+        return count
+
+    def _insert(self, db: sa.Connection, cells: pl.DataFrame) -> None:
+        packings = {"series": ID, **self.columns}
+        rows = cells.select(pl.struct("date", "block").rle()).to_series().struct.unnest()
+        bounds = pairwise([0, *rows["len"].cum_sum()])
+        arrays = [(_pack(cells[name], packings[name]), cells[name].is_not_null().to_numpy()) for name in packings]
+        statement = sql.SQL("COPY {} (date, block, {}) FROM STDIN (FORMAT binary)").format(
+            sql.Identifier(self.table.name), sql.SQL(", ").join(map(sql.Identifier, packings))
+        )
+        with driver(db).cursor() as cursor, cursor.copy(statement) as copy:
+            copy.set_types(["date", "int4", *["bytea"] * len(packings)])
+            for key, (start, stop) in zip(rows["value"], bounds, strict=True):
+                packed = (values[start:stop].tobytes() if held[start:stop].any() else None for values, held in arrays)
+                copy.write_row((key["date"], key["block"], *packed))
+
+
+def in_parts(cells: pl.DataFrame, blocks: int = 4) -> Iterator[pl.DataFrame]:
+    """The frame, a few whole blocks of `series` at a time, which bounds the memory that work on it takes."""
+    parts = cells["series"] // (BLOCK * blocks)
+    for part in parts.unique().sort():
+        yield cells.filter(parts == part)
+
+
+def _pack(column: pl.Series, packing: Packing) -> NDArray[Any]:
+    numbers = column.cast(pl.Int8) if packing is FLAG else column
+    return numbers.fill_null(packing.missing).to_numpy().astype(packing.stored)
+
+
+def _unpack(packed: Sequence[bytes | None], sizes: list[int], packing: Packing) -> NDArray[Any]:
+    native = np.dtype(packing.stored).newbyteorder("=")
+    parts = [
+        np.full(size, packing.missing, native) if data is None else np.frombuffer(data, packing.stored)
+        for data, size in zip(packed, sizes, strict=True)
+    ]
+    return np.concatenate(parts, dtype=native)
+
+
+def _column(name: str, parts: list[NDArray[Any]], packing: Packing) -> pl.Series:
+    if not parts:
+        return pl.Series(name, [], packing.dtype)
+    column = pl.Series(name, np.concatenate(parts), nan_to_null=True)
+    return column.replace(packing.missing, None).cast(pl.Boolean) if packing is FLAG else column
+
+
+SALES = Blocks(sales_blocks, {"quantity": NUMBER, "is_total": FLAG, "in_stock": FLAG, "price": NUMBER, "promo": FLAG})
+"""`quantity` is net, so a return is negative. `is_total` is missing from a cell that no row of sales made.
+
+A period's total is dated on its first day.
+"""
+PLANS = Blocks(plan_blocks, {"price": NUMBER, "promo": FLAG})
+STOCK = Blocks(stock_blocks, {"on_hand": NUMBER, "available": NUMBER})

@@ -1,0 +1,94 @@
+"""One writer of the data at a time, and tokens that tell every process when what it has cached is stale."""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from app.store.database import lock
+from app.store.tables.data import data_versions
+
+T = TypeVar("T")
+Reader = Callable[[sa.Connection], T]
+
+_LOCK = "data"
+_EMPTY = "empty"
+
+
+def version(db: sa.Connection) -> str:
+    """Changes whenever settings, sales, items, promotions or the stockouts inferred from order runs change."""
+    return _token(db, "all")
+
+
+def uploads_version(db: sa.Connection) -> str:
+    """Like `version`, but blind to inferred stockouts."""
+    return _token(db, "uploads")
+
+
+def note_upload(db: sa.Connection) -> None:
+    token = secrets.token_hex(12)
+    _store(db, all=token, uploads=token)
+
+
+def note_stockouts(db: sa.Connection, change: bytes) -> None:
+    """The token follows from the change, so a dry run and the real one after it share their caches."""
+    _store(db, all=hashlib.sha256(version(db).encode() + change).hexdigest()[:24])
+
+
+def _token(db: sa.Connection, name: str) -> str:
+    return db.scalar(sa.select(data_versions.c.token).where(data_versions.c.name == name)) or _EMPTY
+
+
+def _store(db: sa.Connection, **tokens: str) -> None:
+    new = insert(data_versions).values([{"name": name, "token": token} for name, token in tokens.items()])
+    db.execute(new.on_conflict_do_update(index_elements=["name"], set_={"token": new.excluded.token}))
+
+
+@contextmanager
+def writing(db: sa.Connection, *, dry_run: bool = False) -> Iterator[None]:
+    """Wait for other writers, and keep them out until the transaction ends. An error or a dry run leaves no trace."""
+    with db.begin_nested() as savepoint:
+        lock(db, _LOCK)
+        yield
+        if dry_run:
+            savepoint.rollback()
+
+
+@contextmanager
+def reading(db: sa.Connection) -> Iterator[None]:
+    """Keep writers out for this block alone, so that all its queries see one state of the data."""
+    with db.begin_nested() as savepoint:
+        lock(db, _LOCK, shared=True)
+        yield
+        savepoint.rollback()
+
+
+def cached_by(token_of: Reader[str], keep: int = 1) -> Callable[[Reader[T]], Reader[T]]:
+    """Run the decorated reader once for each state of the data, however many threads ask at the same time."""
+
+    def decorate(read: Reader[T]) -> Reader[T]:
+        cache: dict[str, T] = {}
+        building = threading.Lock()
+
+        @wraps(read)
+        def read_once(db: sa.Connection) -> T:
+            if (found := cache.get(token_of(db))) is not None:
+                return found
+            # In this order, no thread waits for a writer while it holds what that writer may need.
+            with reading(db), building:
+                token = token_of(db)
+                if token not in cache:
+                    if len(cache) == keep:
+                        del cache[next(iter(cache))]
+                    cache[token] = read(db)
+                return cache[token]
+
+        return read_once
+
+    return decorate
