@@ -150,6 +150,8 @@ class Backtest:
 
 def _summary(costs: CostComparison, span: str) -> str:
     best, saving = costs.recipes[0], costs.recipes[0].saving
+    if costs.series_left_out == costs.series:
+        return f"No order placed in {span} could have met known demand within them, so only accuracy is scored."
     if saving.share is None:
         return f"The plain rule cost nothing in {span}, so there is no saving to measure."
     text = (

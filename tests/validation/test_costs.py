@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from app.core.inventory import Stock, Terms
+from app.core.model import Recipe
+from app.core.simulator import Replay, replay
+from app.core.validation.costs import costs, saving
+from app.core.validation.replays import effects
+from app.core.validation.verdict import compare, earns_promotion
+
+
+def costing(cost):
+    none = np.zeros_like(cost)
+    return Replay(
+        demand=none, ordered=none, left=none, lost=none, scored=none + 1, holding_cost=cost, shortage_cost=none
+    )
+
+
+def around(level, seed, shape=(40, 24)):
+    return costing(np.random.default_rng(seed).poisson(level, shape).astype(float))
+
+
+def test_costs_match_a_replay_worked_by_hand():
+    # Five arrive each period. Left: 3, 0 (2 lost), then an unknown period, then 6.
+    empty = Stock.with_pipeline(np.zeros(1), np.zeros((1, 0)))
+    played = replay(np.array([[2, 10, np.nan, 4]]), Terms.uniform(1, lead=0), lambda t, stock: np.array([5.0]), empty)
+    assert dict(costs(played)) == pytest.approx(
+        {"cost": 3.8, "holding_cost": 1.8, "shortage_cost": 2, "fill_rate": 14 / 16, "average_stock": 3}
+    )
+
+
+@pytest.mark.parametrize("luck", [(30, 1), (1, 24), (30, 24)], ids=["by series", "by period", "unshared"])
+def test_the_interval_holds_a_true_saving_of_nothing_about_95_times_in_100(luck):
+    rng, yardstick = np.random.default_rng(0), np.full((30, 24), 100.0)
+    savings = [saving(yardstick + rng.normal(size=(30, 24)) + rng.normal(size=luck), yardstick) for _ in range(400)]
+    assert 0.92 <= np.mean([each.low <= 0 <= each.high for each in savings]) <= 0.995
+
+
+def test_a_saving_on_a_few_series_and_periods_has_no_interval():
+    result = saving(np.ones((3, 4)), np.full((3, 4), 2.0))
+    assert dict(result) == {"amount": 12, "share": 0.5, "low": None, "high": None}
+
+
+def test_the_effects_of_forecaster_and_policy_come_apart():
+    grid = {
+        Recipe(forecaster, policy): costing(np.full((1, 1), 100.0 - by_forecaster - by_policy))
+        for forecaster, by_forecaster in {"croston_sba": 0, "lightgbm": 10}.items()
+        for policy, by_policy in {"base_stock": 0, "newsvendor": 3}.items()
+    }
+    found = [(e.name, e.instead_of, e.saving.amount) for part in ("forecaster", "policy") for e in effects(grid, part)]
+    assert found == [("lightgbm", "croston_sba", 10), ("newsvendor", "base_stock", 3)]
+
+
+@pytest.mark.parametrize(
+    ("new", "plain", "champion", "promoted", "reason"),
+    [
+        (8, 12, 10, True, "cheaper than the champion's"),
+        (11, 12, 10, False, "more than the champion's"),
+        (10, 12, 10, True, "within noise"),
+        (10, 8, 10, False, "more than the plain rule"),
+        (10, 8, 12, True, "cheaper than the champion's"),
+        (10, 10, None, True, "trained again"),
+        (10, 8, None, False, "more than the plain rule"),
+    ],
+)
+def test_a_recipe_is_promoted_unless_a_rival_is_cheaper_by_more_than_noise(new, plain, champion, promoted, reason):
+    verdict = earns_promotion(compare(around(new, 1), around(plain, 2), around(champion, 3) if champion else None))
+    assert verdict[0] is promoted and reason in verdict[1]
+
+
+def test_newer_data_wins_where_there_is_too_little_to_tell():
+    assert earns_promotion(None)[0]
+    assert earns_promotion(compare(around(50, 1, (2, 3)), around(5, 2, (2, 3)), None))[0]
