@@ -1,11 +1,127 @@
-"""The training job."""
+"""The training job: fit a recipe on all the history, test it on held-out periods, store it, and perhaps promote it."""
 
+import platform
+from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
+from app.core.inventory import Terms
+from app.core.model import Model, Recipe
+from app.core.panel import Panel
+from app.core.study import Study
+from app.core.validation import verdict
+from app.core.validation.verdict import HeldOut, Verdict
+from app.errors import Conflict
+from app.services import compute, history, items, jobs, order_terms, preferences, registry
 from app.services.jobs import Job, Progress
+from app.services.model_cards import ModelCard, ModelRecord, TrainRequest
+
+_LIBRARIES = ("restock", "numpy", "scipy", "numba", "lightgbm", "statsforecast", "torch", "safetensors")
+_STUDY_SHARE = 0.85  # of the job's progress
+
+
+class NoSales(Conflict):
+    title = "No sales are stored"
+
+
+def has_sales(db: sa.Connection) -> bool:
+    return history.summary(db).series > 0
+
+
+def start(db: sa.Connection, request: TrainRequest, asked_by: str) -> Job:
+    if not has_sales(db):
+        raise NoSales("There is no history to train on.", "Upload sales with POST /sales first.")
+    return jobs.submit(db, "train", request.model_dump(), asked_by)
 
 
 def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
-    raise NotImplementedError
+    request = TrainRequest.model_validate(job.params)
+    progress(0, "Loading the history")
+    panel, terms = _material(db)
+    horizon, done = request.horizon or panel.calendar.default_horizon, 0.0
+
+    def advance(share: float, what: str) -> None:
+        """The study starts its count again for each recipe that it is asked about."""
+        nonlocal done
+        done = max(done, share * _STUDY_SHARE)
+        progress(done, what)
+
+    study = Study(panel, terms, horizon, request.seed, compute.runner(), advance)
+    recipe = Recipe(request.forecaster, request.policy)
+    model = study.model(recipe)
+    advance(1, "Comparing costs on held-out periods")
+    backtest, ruling = _judge(db, study, request, model)
+    contents = model.save()
+    card = ModelCard(
+        **vars(model.recipe),
+        request=job.params,
+        job=job.id,
+        asked_by=job.requested_by,
+        calendar=panel.calendar,
+        cutoff=panel.calendar.start(panel.cutoff).item(),
+        series=len(panel),
+        periods=panel.periods,
+        horizon=horizon,
+        seed=request.seed,
+        libraries={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        artifacts=registry.describe(contents),
+        choice=study.choice(recipe),
+        backtest=backtest,
+        verdict=ruling,
+    )
+    model_id = registry.add(db, card, contents)
+    if ruling.promoted:
+        registry.promote(db, model_id, job.requested_by, ruling.reason)
+    return {"model": model_id, "promoted": ruling.promoted, "reason": ruling.reason}
+
+
+def _material(db: sa.Connection) -> tuple[Panel, Terms]:
+    """Until a period is complete there is no history. One unknown period stands in, and gives a moving average."""
+    stored = history.load(db)
+    panel = stored.panel
+    if panel.sales.size:
+        return panel, order_terms.terms_of(items.terms(db, stored.keys), panel.calendar)
+    first = int(panel.calendar.number(history.summary(db).first)) - 1
+    return Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool)), Terms.uniform(1)
+
+
+def _judge(db: sa.Connection, study: Study, request: TrainRequest, model: Model) -> tuple[HeldOut | None, Verdict]:
+    """Ends holding the champion's lock. The slow comparison is made without it, and again if the champion changed."""
+    recipe = Recipe(request.forecaster, request.policy)
+    own = (study.held_out(recipe), study.held_out(None)) if study.held_out_periods else None
+
+    def compare(rival: Recipe | None) -> HeldOut | None:
+        return verdict.compare(*own, study.held_out(rival) if rival else None) if own else None
+
+    rival = _rival(registry.champion(db), request, model)
+    backtest = compare(rival)
+    champion = registry.lock_champion(db)
+    if (current := _rival(champion, request, model)) != rival:
+        backtest = compare(current)
+    promoted, reason = _rule(db, study.panel, request, champion, backtest)
+    return backtest, Verdict(promoted=promoted, reason=reason, champion=champion.id if champion else None)
+
+
+def _rival(champion: ModelRecord | None, request: TrainRequest, model: Model) -> Recipe | None:
+    """The champion's recipe, if the new one has to beat it. `auto` is one recipe, whatever it settles on."""
+    if champion is None or request.promote == "always":
+        return None
+    recipe, asked = Recipe(champion.forecaster, champion.policy), champion.request
+    same = recipe == model.recipe or (asked["forecaster"], asked["policy"]) == (request.forecaster, request.policy)
+    return None if same else recipe
+
+
+def _rule(
+    db: sa.Connection, panel: Panel, request: TrainRequest, champion: ModelRecord | None, backtest: HeldOut | None
+) -> tuple[bool, str]:
+    if panel.calendar != preferences.load(db).calendar:
+        return False, "The calendar in /settings changed while it was training."
+    if request.promote != "if_better":
+        return request.promote == "always", f"The request said `promote: {request.promote}`."
+    if champion is None:
+        return True, "No model was serving."
+    if not registry.is_intact(db, champion):
+        return True, "The champion's artifacts are damaged."
+    return verdict.earns_promotion(backtest)
