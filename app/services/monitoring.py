@@ -1,6 +1,7 @@
 """Keeps the forecasts that the champion served, and scores them against the sales that have arrived since."""
 
 import io
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from app.services import history, items, order_terms, preferences, registry
 from app.services.history import History
 from app.store.database import try_lock
 from app.store.tables.validation import served_forecasts
+from app.store.versions import cached_by
 
 MAX_SERIES = 5000  # those with the largest forecasts, which carry the cost
 HORIZON = 4
 KEPT = 26  # forecasts, one for each first period
 
-_last: dict[tuple[Any, ...], Monitoring] = {}
+_SERVED = sa.select(served_forecasts).order_by(served_forecasts.c.first)
 
 
 def record(db: sa.Connection, model_id: int, stored: History, forecast: Forecast) -> None:
@@ -30,7 +32,7 @@ def record(db: sa.Connection, model_id: int, stored: History, forecast: Forecast
     Only the champion's count, and only for periods that it was not trained on.
     """
     calendar = stored.panel.calendar
-    first = calendar.start(forecast.first).item()
+    first: date = calendar.start(forecast.first).tolist()
     row = {"first": first, "model": model_id, "period": calendar.period, "data_version": stored.version}
     if db.scalar(sa.select(served_forecasts.c.first).filter_by(**row)):
         return
@@ -44,20 +46,18 @@ def record(db: sa.Connection, model_id: int, stored: History, forecast: Forecast
     db.execute(sa.delete(served_forecasts).where(served_forecasts.c.first.not_in(newest)))
 
 
+def _state(db: sa.Connection) -> str:
+    made = db.execute(_SERVED.with_only_columns(served_forecasts.c.model, served_forecasts.c.data_version)).all()
+    return f"{history.version(db)} {made}"
+
+
+@cached_by(_state)
 def report(db: sa.Connection) -> Monitoring:
-    """Worked out once for each state of the data, so it follows corrections as well as new sales."""
+    """Worked out anew for each state of the data, so it follows corrections as well as new sales."""
     calendar = preferences.load(db).calendar
-    kept = sa.select(served_forecasts).filter_by(period=calendar.period).order_by(served_forecasts.c.first)
-    rows = [row for row in db.execute(kept) if calendar.position(row.first) % 1 == 0]
-    if not rows:
-        return Monitoring()
-    state = (history.version(db), *((row.model, hash(row.content)) for row in rows))
-    found = _last.get(state)
-    if found is None:
-        found = _assess(db, rows)
-        _last.clear()
-        _last[state] = found
-    return found
+    served = db.execute(_SERVED.filter_by(period=calendar.period))
+    rows = [row for row in served if calendar.position(row.first) % 1 == 0]  # weeks may have started on another day
+    return _assess(db, rows) if rows else Monitoring()
 
 
 def _assess(db: sa.Connection, rows: list[sa.Row[*tuple[Any, ...]]]) -> Monitoring:

@@ -8,7 +8,7 @@ from croniter import croniter
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.errors import NotFound
-from app.services import preferences, training
+from app.services import history, preferences, training
 from app.services.jobs import IS_OPEN
 from app.services.model_cards import TrainRequest
 from app.store.database import lock
@@ -67,7 +67,7 @@ def tick(db: sa.Connection, now: datetime | None = None) -> None:
     """Start the training if it is due. Runs that were missed, or held up by the last one, are made up for once."""
     lock(db, "schedule")
     due, now = find(db), now or datetime.now(UTC)
-    if due is None or due.next_run > now or not training.has_sales(db):
+    if due is None or due.next_run > now or not history.summary(db).series:
         return
     if not db.scalar(sa.select(sa.exists().where(jobs.c.id == due.last_job, IS_OPEN))):
         job = training.start(db, due.train, f"the schedule set by {due.asked_by}")

@@ -1,6 +1,7 @@
 """The training job: fit a recipe on all the history, test it on held-out periods, store it, and perhaps promote it."""
 
 import platform
+from datetime import date
 from importlib.metadata import version
 from typing import Any
 
@@ -26,13 +27,8 @@ class NoSales(Conflict):
     title = "No sales are stored"
 
 
-def has_sales(db: sa.Connection) -> bool:
-    return history.summary(db).series > 0
-
-
 def start(db: sa.Connection, request: TrainRequest, asked_by: str) -> Job:
-    if not has_sales(db):
-        raise NoSales("There is no history to train on.", "Upload sales with POST /sales first.")
+    _first_day(db)  # so that the caller hears now if there are no sales
     return jobs.submit(db, "train", request.model_dump(), asked_by)
 
 
@@ -77,13 +73,20 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     return {"model": model_id, "promoted": ruling.promoted, "reason": ruling.reason}
 
 
+def _first_day(db: sa.Connection) -> date:
+    summary = history.summary(db)
+    if not summary.series or summary.first is None:
+        raise NoSales("There is no history to train on.", "Upload sales with POST /sales first.")
+    return summary.first
+
+
 def _material(db: sa.Connection) -> tuple[Panel, Terms]:
     """Until a period is complete there is no history. One unknown period stands in, and gives a moving average."""
     stored = history.load(db)
     panel = stored.panel
     if panel.sales.size:
         return panel, order_terms.terms_of(items.terms(db, stored.keys), panel.calendar)
-    first = int(panel.calendar.number(history.summary(db).first)) - 1
+    first = int(panel.calendar.number(_first_day(db))) - 1
     return Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool)), Terms.uniform(1)
 
 

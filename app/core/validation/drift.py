@@ -69,16 +69,16 @@ def assess(keys: suspects.Keys, panel: Panel, demand: Floats, terms: Terms, serv
     if not len(origins):
         return Monitoring()
 
-    recent = points.strung(origins[-RECENT:], steps[-RECENT:])
-    usual = suspects.usual_demand(demand[:, : columns[origins, steps][-RECENT:][0]], panel.calendar.per_year)
+    scored, recent = columns[origins, steps], points.strung(origins[-RECENT:], steps[-RECENT:])
+    usual = suspects.usual_demand(demand[:, : scored[-RECENT:][0]], panel.calendar.per_year)
     faults = suspects.faults(recent, usual[:, None], np.zeros(recent.mean.shape, bool))
-    starts, signs = panel.calendar.start(panel.first + columns), signs_of_drift(recent)
+    signs = signs_of_drift(recent)
     return Monitoring(
         drift=bool(signs),
         signs=signs,
         periods=[
-            _period_score(starts[origin, step].item(), served[origin].model, points.strung(origin[None], step[None]))
-            for origin, step in zip(origins, steps, strict=True)
+            _period_score(day, served[origins[k]].model, points.strung(origins[[k]], steps[[k]]))
+            for k, day in enumerate(panel.calendar.start(panel.first + scored).tolist())
         ],
         recent=recent.scores(),
         earlier=points.strung(origins[:-RECENT], steps[:-RECENT]).scores() if len(origins) > RECENT else None,
