@@ -94,8 +94,11 @@ def _submit(client: Any, call: Callable[[], R]) -> Callable[[], R]:
     def result() -> Any:
         with suppress(CancelledError):  # A client that loses its scheduler cancels every future.
             while future.done() or _cluster_threads(client):
-                with suppress(TimeoutError):
+                try:
                     return future.result(_SECONDS_BETWEEN_CHECKS)
+                except TimeoutError:
+                    if future.status == "error":  # the piece's own
+                        raise
         log.warning("The Dask cluster went away, so this machine does its piece")
         return call()
 

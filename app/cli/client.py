@@ -1,5 +1,0 @@
-"""The client commands."""
-
-import typer
-
-commands = typer.Typer()

@@ -1,0 +1,65 @@
+"""Commands that send data and settings."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from app.cli.client import display, options
+from app.cli.client.options import LOCAL_URL, PANEL, connected, given
+
+commands = typer.Typer()
+
+
+def _for_sales(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="For sales", **more)
+
+
+@commands.command("import", rich_help_panel=PANEL)
+def import_table(
+    context: typer.Context,
+    table: Annotated[Literal["sales", "items", "promotions"], typer.Argument(help="What the file holds.")],
+    file: options.File,
+    key: options.Key,
+    url: options.Url = LOCAL_URL,
+    grain: Annotated[Literal["day", "period"] | None, _for_sales("Invoice lines and days, or period totals.")] = None,
+    mode: Annotated[Literal["replace", "add"] | None, _for_sales("Correct stored sales, or add late lines.")] = None,
+    since: Annotated[str | None, _for_sales("The first day that the file speaks for.", metavar="DATE")] = None,
+    through: Annotated[str | None, _for_sales("The last day that the file speaks for.", metavar="DATE")] = None,
+    partial: Annotated[bool, _for_sales("It speaks for its own series, not whole locations.", "--partial")] = False,
+    absent: Annotated[Literal["zero", "unknown"] | None, _for_sales("What a date with no row means.")] = None,
+    dated_by: Annotated[Literal["start", "end"] | None, _for_sales("Which day dates a weekly total.")] = None,
+    values: Annotated[str | None, _for_sales("The field that one column per date holds.", metavar="FIELD")] = None,
+    map: options.Map = None,
+    ignore: options.Ignore = None,
+    mapping: options.Mapping = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    idempotency_key: options.IdempotencyKey = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Upload a file of sales, items or promotions."""
+    with connected(url, key) as service:
+        receipt = service.upload(f"/{table}", file, given(context, "table"), idempotency_key).json()
+    display.show(display.receipt, receipt, as_json)
+
+
+@commands.command(rich_help_panel=PANEL)
+def settings(
+    context: typer.Context,
+    key: options.Key,
+    url: options.Url = LOCAL_URL,
+    period: Annotated[Literal["week", "month"] | None, typer.Option(help="What sales are forecast by.")] = None,
+    week_start: Annotated[str | None, typer.Option(help="A weekday, such as monday.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin.")] = None,
+    lead_time_days: Annotated[int | None, typer.Option(help="For items that have none of their own.")] = None,
+    holding_cost: Annotated[float | None, typer.Option(help="Of a unit left at a period's end.")] = None,
+    shortage_cost: Annotated[float | None, typer.Option(help="Of a unit of lost sales.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show or change the calendar and the defaults for items."""
+    changes = given(context)
+    with connected(url, key) as service:
+        reply = service.call("PATCH", "/settings", json=changes) if changes else service.call("GET", "/settings")
+    display.show(display.settings, reply.json(), as_json)
