@@ -67,8 +67,9 @@ def arrange(header: Sequence[str], spec: TableSpec, options: ReadOptions) -> Lay
     others = sorted(set(others) - set(dates))
     _refuse_missing(header, spec, options, {*fields, *(["date"] if dates else [])})
     _refuse_repeats(header, [*fields.values(), *(others if spec.categories else [])], dates)
+    open_fields = [column.name for column in spec.columns if spec.categories or column.name not in fields]
     for at in others:
-        _refuse_near_miss(header[at], [column.name for column in spec.columns if column.name not in fields])
+        _refuse_near_miss(header[at], open_fields)
     categories = {_category(header[at], spec): at for at in others if spec.categories}
     if len(categories) > MOST_CATEGORIES:
         raise BadTable(f"The table has over {MOST_CATEGORIES} category columns.", "Leave out those of no use.")
@@ -112,10 +113,10 @@ def _refuse_repeats(header: Sequence[str], used: list[int], dates: list[int]) ->
         raise BadTable(f"Two columns are headed {name!r}.", "Remove or rename one of them.", field=name)
 
 
-def _refuse_near_miss(header: str, missing: list[str]) -> None:
+def _refuse_near_miss(header: str, fields: list[str]) -> None:
     """A misspelt field would otherwise be dropped, or become a category, with no effect on orders."""
     words = _words(header)
-    for name in missing:
+    for name in fields:
         wanted = name.split("_")
         # `supplier_group` is a category and `promo_name` a label, but `lead_time_weeks` is meant as a field.
         extends = len(words) > len(wanted) == 1 and wanted[0] in words

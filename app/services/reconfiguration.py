@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from app.errors import Conflict
-from app.services import preferences
+from app.services import preferences, registry
 from app.services.preferences import Preferences
 from app.store import series, versions
 from app.store.tables.data import preferences as stored
@@ -27,8 +27,6 @@ def apply(db: sa.Connection, changes: Preferences) -> Preferences:
                     "Remove them with DELETE /sales, change the calendar, and send sales that fit it.",
                     field="period" if new.period != old.period else "week_start",
                 )
-            from app.services import registry
-
             registry.retire_champion(db, "The calendar changed.")
         db.execute(sa.delete(stored))
         db.execute(sa.insert(stored), [{"name": name, "value": value} for name, value in new.model_dump().items()])

@@ -1,0 +1,50 @@
+"""Stockouts inferred from the stock in order runs."""
+
+import polars as pl
+import pytest
+
+from app.services import history, stockouts
+from tests.data.conftest import day, weekly
+
+
+def order(erp, offset, on_hand, available=None):
+    stock = pl.DataFrame({"location": "L", "sku": "A", "on_hand": on_hand, "available": available})
+    erp.call(stockouts.record, day(offset), stock)
+
+
+@pytest.mark.parametrize("order_first", [True, False])
+def test_an_empty_shelf_marks_the_period_just_ended_whichever_call_comes_first(erp, order_first):
+    steps = [lambda: erp.sales(weekly(5, 3)), lambda: order(erp, 14, on_hand=0)]
+    for step in reversed(steps) if order_first else steps:
+        step()
+    assert erp.row(of="stockout") == [False, True]
+    assert [row["stockout"] for row in erp.get("/sales/periods")["items"]] == [None, "inferred"]
+
+
+@pytest.mark.parametrize(("sold", "ran_out"), [(6, False), (7, True), (9, False)])
+def test_sales_that_used_up_exactly_what_was_available_are_a_stockout(erp, sold, ran_out):
+    erp.sales(weekly(5, 5))
+    order(erp, 14, on_hand=4, available=7)
+    erp.sales(weekly(sold, start=2))
+    assert erp.row(of="stockout") == [False, False, ran_out]
+
+
+def test_a_sent_flag_always_wins(erp):
+    erp.sales(weekly(5, 3, in_stock=[False, True]))
+    order(erp, 7, on_hand=9)
+    order(erp, 14, on_hand=0)
+    assert erp.row(of="stockout") == [True, False]
+
+
+def test_the_version_changes_only_with_a_flag_and_the_uploads_version_never(erp):
+    erp.sales(weekly(5, 3))
+    version, uploads = erp.version, erp.call(history.uploads_version)
+    order(erp, 14, on_hand=2, available=2)
+    order(erp, 21, on_hand=0)
+    assert erp.version == version
+    order(erp, 14, on_hand=0, available=2)
+    flagged = erp.version
+    order(erp, 14, on_hand=0, available=8)
+    assert version != flagged == erp.version
+    order(erp, 14, on_hand=1)
+    assert (erp.row(of="stockout"), erp.call(history.uploads_version)) == ([False, False], uploads)
