@@ -1,0 +1,37 @@
+"""What a planner should look at on a line: each flag's name and meaning."""
+
+import numpy as np
+import polars as pl
+
+from app.core import allocation, forecast, ordering, policies
+from app.core.arrays import Bools
+
+FLAGS = {
+    "stale_history": "The location's sales end more than two periods ago, so nothing is ordered for it.",
+    "missing_periods": "Some of the location's recent periods are missing. They count as unknown, not as zero.",
+    "inherited_history": "The forecast draws on the sales of the item that this one replaces.",
+    **forecast.FLAGS,
+    "nothing_to_borrow": "There is no predecessor, category or launch date to borrow a forecast by, so it is zero.",
+    "beyond_horizon": "The line looks past the model's horizon, where the last level continues with its seasons.",
+    "not_launched": "The launch date is still to come, and no demand is expected before it.",
+    "discontinued": "No demand is expected from the discontinue date on.",
+    "replaced": "Another item replaces this one, so it is no longer ordered.",
+    "forecast_override": "A planner has overridden the forecast.",
+    "quantity_override": "A planner has set the quantity.",
+    "override_breaks_limits": "The planner's quantity breaks the minimum order, the pack size or the maximum stock.",
+    "negative_stock": "The stock on hand is negative, and is taken as 0.",
+    "overdue_order": "An open order is overdue, and is counted as arriving on the order date.",
+    "undated_order": "An open order has no due date, and is counted as arriving half way through the lead time.",
+    **policies.FLAGS,
+    **ordering.FLAGS,
+    **allocation.FLAGS,
+}
+
+
+def as_lists(flags: dict[str, Bools]) -> pl.Series:
+    """For each line, the names of its raised flags."""
+    names = list(flags)
+    codes = sum(raised.astype(np.int64) << bit for bit, raised in enumerate(flags.values()))
+    distinct, which = np.unique(codes, return_inverse=True)
+    lists = [sorted(name for bit, name in enumerate(names) if code >> bit & 1) for code in distinct.tolist()]
+    return pl.Series("flags", lists, pl.List(pl.String)).gather(which)

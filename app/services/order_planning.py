@@ -1,0 +1,157 @@
+"""From a call's items to its lines, by one model on one history."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.core import ordering
+from app.core.allocation import Purse
+from app.core.arrays import Bools, Floats, Ints
+from app.core.forecast import Forecast
+from app.core.model import Model
+from app.core.periods import Calendar
+from app.core.timeline import LOOK_AHEAD
+from app.errors import Conflict, InvalidInput
+from app.services import compute, flags, outlook
+from app.services.history import History
+from app.services.order_calls import OrderCall, OrderOptions
+from app.services.order_lines import MONEY, with_quantity_overrides
+from app.services.order_terms import arrival_dates, limits_of, numbers, periods_until, stock_of, terms_of
+from app.services.overrides import NOTE
+
+
+class StaleHistory(Conflict):
+    title = "The sales history is out of date"
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a stored line needs, besides its own columns, to be projected again."""
+
+    calendar: Calendar
+    first: int
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`lines` has a Line's fields but those of superseding, each item with its terms, and its forecast.
+
+    `catalogue` is the model's own forecast for every series.
+    """
+
+    lines: pl.DataFrame
+    basis: Basis
+    catalogue: Forecast
+
+
+def plan(
+    db: sa.Connection,
+    call: OrderCall,
+    day: date,
+    model: Model,
+    history: History,
+    series: pl.DataFrame,
+    overridden: pl.DataFrame,
+) -> Plan:
+    """Order on `day` for `series`, the call's items with their terms, given the overrides in force on them."""
+    calendar = history.panel.calendar
+    now, stale = float(calendar.position(day)), require_fresh(history, series, day)
+    today, terms = now - history.panel.cutoff, terms_of(series, calendar, day)
+    periods = np.ceil(today + terms.lead + terms.cycle - 1e-6).astype(np.int64)
+    served = outlook.outlook(db, model, history, series, overridden, periods + LOOK_AHEAD)
+
+    replaced = periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead
+    replaced &= series["discontinue_date"].is_null().to_numpy()
+    limits = replace(
+        limits_of(series),
+        reserved=numbers(series, "reserved", 0),
+        ends_in=periods_until(series["discontinue_date"], calendar, now, np.inf),
+        fixed=_fixed(stale | replaced, overridden),
+    )
+    stock = stock_of(series, terms, calendar, day)
+    asked = ordering.Lines(served.forecast, stock, terms, limits, today, _purse(series, call.options))
+    orders = ordering.decide(model.order, asked, compute.runner())
+
+    raised = {"stale_history": stale, "replaced": replaced, "beyond_horizon": periods > model.forecaster.design.horizon}
+    constraint = np.select([stale, replaced], ["stale_history", "replaced"], orders.constraint)
+    computed = pl.DataFrame(
+        {name: values.round(4) for name, values in orders.working.items()}
+        | {"quantity": orders.quantity, "arrival_date": arrival_dates(series, day), "constraint": constraint}
+        | {"on_order": stock.due.sum(axis=1).round(9)}
+        | _forecast_columns(served.forecast, periods + LOOK_AHEAD)
+    )
+    lines = series.hstack(computed).with_columns(
+        flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | orders.flags),
+        served.overrides,
+        constraint=pl.when(pl.col("constraint") != "").then("constraint"),
+        override=pl.lit(None, NOTE),
+        **MONEY,
+    )
+    basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
+    return Plan(with_quantity_overrides(lines, overridden), basis, served.catalogue)
+
+
+def require_fresh(history: History, series: pl.DataFrame, day: date) -> Bools:
+    """Which lines are on a dead feed. Raises if all are."""
+    outlook.require_history(history)
+    calendar = history.panel.calendar
+    stale = outlook.stale(history, series, float(calendar.position(day)))
+    if stale.all():
+        latest = calendar.start(history.panel.cutoff).item() - timedelta(days=1)
+        raise StaleHistory(
+            f"For every location in the call, the sales history ends more than {outlook.STALE_AFTER} "
+            f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",
+            "Send the missing sales to POST /sales, or give an earlier order_date.",
+            field="order_date",
+        )
+    return stale
+
+
+def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
+    """The forecast on which one line was ordered."""
+    mean, variance = (line[name][0].to_numpy()[None] for name in ("forecast_mean", "forecast_variance"))
+    return Forecast(basis.first, mean, variance, numbers(line, "forecast_unit"), basis.correlation)
+
+
+def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, pl.Series | Floats]:
+    def ragged(values: Floats) -> pl.Series:
+        return pl.Series(values).arr.to_list().list.head(pl.lit(reach))
+
+    columns = {"forecast_mean": ragged(forecast.mean), "forecast_variance": ragged(forecast.variance)}
+    return {**columns, "forecast_unit": forecast.unit}
+
+
+def _fixed(stopped: Bools, overridden: pl.DataFrame) -> Floats:
+    fixed = np.where(stopped, 0, np.nan)
+    is_quantity = (overridden["kind"] == "quantity").to_numpy()
+    fixed[overridden["line"].to_numpy()[is_quantity]] = numbers(overridden, "quantity")[is_quantity]
+    return fixed
+
+
+def _purse(series: pl.DataFrame, options: OrderOptions) -> Purse | None:
+    minimums = options.supplier_minimums
+    if options.budget is None and not minimums:
+        return None
+    if series["unit_cost"].is_null().all():
+        remedy = "Send unit_cost to /items, or on the items of this call."
+        raise InvalidInput("No item has a unit_cost, so no order has a value.", remedy, field="unit_cost")
+    places = {supplier: place for place, supplier in enumerate(minimums, 1)}
+    supplier = series["supplier"].replace_strict(places, default=0, return_dtype=pl.Int64).to_numpy(writable=True)
+    budget = np.inf if options.budget is None else options.budget
+    return Purse(numbers(series, "unit_cost"), supplier, np.array([0.0, *minimums.values()]), budget)
+
+
+def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:
+    flags = {"negative_stock": numbers(series, "on_hand") < 0}
+    if series["open_orders"].null_count() == len(series):
+        return flags
+    due, is_open = pl.element().struct["due_date"], pl.element().struct["quantity"] > 0
+    late = series.select(
+        pl.col("open_orders").list.eval(is_open & when).list.any().fill_null(False).alias(name)
+        for name, when in (("overdue_order", due < day), ("undated_order", due.is_null()))
+    )
+    return flags | {column.name: column.to_numpy() for column in late}
