@@ -129,7 +129,8 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
     with versions.writing(db, dry_run=dry_run):
         old = stored(db)
         sent = pl.concat([old.clear(), read.rows], how="diagonal")
-        sent = _checked(sent.with_columns(pl.col("location").fill_null(EVERYWHERE)))
+        check_terms(sent)
+        sent = _one_row_each(sent.with_columns(pl.col("location").fill_null(EVERYWHERE)))
         names = sent.drop("row", *KEYS).columns
         before = pl.concat([old, sent.clear().drop("row")], how="diagonal").with_columns(
             pl.lit(True).alias("is stored")
@@ -145,8 +146,8 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
     return Receipt(dry_run=dry_run, read=read.reading, notes=notes, **tally(rows, is_new, differs))
 
 
-def _checked(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row for each item, or a refusal."""
+def check_terms(rows: pl.DataFrame) -> None:
+    """Refuse ordering fields that make no sense, alone or together. `rows` has `row` and all of them."""
     holding, shortage, service = map(pl.col, COSTS)
     for name in ("holding_cost", "shortage_cost", "pack_size"):
         refuse_rows(rows, pl.col(name) <= 0, f"{name} is {{{name}:g}}.", "Send more than 0, or nothing.", field=name)
@@ -161,6 +162,9 @@ def _checked(rows: pl.DataFrame) -> pl.DataFrame:
     refuse_rows(rows, both, "service_level comes with holding_cost and shortage_cost.", remedy, field="service_level")
     backwards = pl.col("discontinue_date") < pl.col("launch_date")
     refuse_rows(rows, backwards, "discontinue_date is before launch_date.", field="discontinue_date")
+
+
+def _one_row_each(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.unique(rows.drop("row").columns, keep="first", maintain_order=True)
     again = ~pl.struct(KEYS).is_first_distinct()
     refuse_rows(rows, again, "SKU {sku!r} has an earlier row that differs.", "Send one row for each item.", field="sku")
