@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,11 +29,10 @@ _SECONDS_TO_RIDE_OUT = 120  # a job outlives a restart of the service, so its fo
 class Connection:
     http: httpx.Client
 
-    def call(self, method: str, path: str, what: str | None = None, **request: Any) -> httpx.Response:
+    def call(self, method: str, path: str, what: str = "", **request: Any) -> httpx.Response:
         """With `what`, a bar of that name moves until the reply is there."""
-        with _progress() if what else nullcontext() as bars:
-            if bars and what:
-                bars.add_task(what, total=None)
+        with _progress(shown=bool(what)) as bars:
+            bars.add_task(what, total=None)
             return self.http.request(method, path, **request).raise_for_status()
 
     def upload(self, path: str, file: Path, params: dict[str, Any], idempotency_key: str | None) -> httpx.Response:
@@ -114,11 +113,11 @@ def connect(url: str, key: str) -> Iterator[Connection]:
         raise _failure(f"Restock does not answer at {url}: {error}\n{remedy}", TRY_LATER) from None
 
 
-def _progress() -> Progress:
+def _progress(shown: bool = True) -> Progress:
     """Silent unless standard error is a terminal, since cron mails whatever a command prints."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    return Progress(*columns, console=console, transient=True, disable=not (shown and console.is_terminal))
 
 
 def _may_pass(error: httpx.HTTPError) -> bool:

@@ -1,0 +1,1 @@
+"""Times a real service from outside. docs/benchmarks.md gives the method."""
