@@ -9,13 +9,16 @@ from fastapi import FastAPI, Request, Response
 
 from app.web import assets
 from app.web.access import PREFIX
-from app.web.pages import jobs, sign_in
+from app.web.pages import backtests, checks, jobs, models, orders, series, settings, sign_in, upload
 from app.web.rendering import render
+
+PARTS = (sign_in, orders, series, backtests, checks, models, jobs, upload, settings)
+"""The modules whose `router` needs a sign-in."""
 
 
 def mount(app: FastAPI) -> None:
     """Add the pages to an application whose error handlers are in place."""
-    for part in (assets, sign_in, jobs):
+    for part in (assets, *PARTS):
         app.include_router(part.router)
     app.include_router(sign_in.open_router)
     for kind, handler in list(app.exception_handlers.items()):

@@ -58,9 +58,11 @@ class SignedInRoute(APIRoute):
                 wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if reading else PREFIX
                 return RedirectResponse(f"{PREFIX}/sign-in?{urlencode({'next': wanted})}", 303)
             request.state.caller = caller
-            if not reading:
+            if reading:
+                return await handle(request)
+            async with request.form():  # Closes any uploaded file afterwards.
                 await require_own_form(request)
-            return await handle(request)
+                return await handle(request)
 
         return admit_then_handle
 

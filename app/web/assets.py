@@ -2,9 +2,11 @@
 
 import gzip
 import hashlib
+from base64 import b64encode
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
@@ -28,8 +30,13 @@ def text(name: str) -> str:
 
 
 @cache
+def checksum(name: str) -> str:
+    """SHA-256 in base 64, as a content security policy names a script."""
+    return b64encode(hashlib.sha256(text(name).encode()).digest()).decode()
+
+
 def address(name: str) -> str:
-    return f"{PREFIX}/static/{name}?v={hashlib.sha256(text(name).encode()).hexdigest()[:12]}"
+    return f"{PREFIX}/static/{name}?v={quote(checksum(name)[:12])}"
 
 
 @cache

@@ -41,6 +41,13 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return NOTHING if share is None else f"{share:z,.{decimals}%}"
 
 
+def cell(value: str | float | bool | None) -> str:
+    """A value of any type from a table."""
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return value if isinstance(value, str) else quantity(value)
+
+
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
@@ -68,5 +75,6 @@ def prose(message: str) -> Markup:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (number, quantity, estimate, money, percent, counted, day, moment, words, prose)
+    each.__name__: each
+    for each in (number, quantity, estimate, money, percent, cell, counted, day, moment, words, prose)
 }

@@ -7,7 +7,7 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
-from app.web import assets, formats
+from app.web import assets, charts, formats
 from app.web.access import PREFIX, SESSION, form_token, set_cookie
 
 _NOTICE = "restock_notice"
@@ -30,20 +30,21 @@ def link(path: str = "", **query: Any) -> str:
 
 @jinja2.pass_context
 def _here(context: jinja2.runtime.Context, **changes: Any) -> str:
-    """This page's address with some parameters changed."""
+    """This page's address with some parameters changed. `wait` is for one request only."""
     request: Request = context["request"]
-    return link(request.url.path.removeprefix(PREFIX), **(dict(request.query_params) | changes))
+    return link(request.url.path.removeprefix(PREFIX), **(dict(request.query_params) | {"wait": None} | changes))
 
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("app.web"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
+    extensions=["jinja2.ext.do"],
     trim_blocks=True,
     lstrip_blocks=True,
 )
 templates.filters |= formats.FILTERS
-templates.globals |= {"link": link, "here": _here, "assets": assets}
+templates.globals |= {"link": link, "here": _here, "assets": assets, "charts": charts, "zip": zip}
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> Response:

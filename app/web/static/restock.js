@@ -5,18 +5,29 @@ const PLOTLY = document.currentScript.dataset.plotly;
 const POLL_MILLISECONDS = 1000;
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const noAnswer = () => element("p", { className: "banner bad", textContent: "Restock did not answer. Reload the page and try again." });
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
-function drawCharts() {
-  const charts = all("[data-figure]");
-  const draw = () => {
-    for (const chart of charts) {
-      const { data, layout } = JSON.parse(chart.dataset.figure);
-      Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
-    }
-  };
-  if (window.Plotly) draw();
-  else if (charts.length) document.head.append(Object.assign(document.createElement("script"), { src: PLOTLY, onload: draw }));
+let plotlyLoaded;
+
+async function drawCharts(root) {
+  for (const chart of all("[data-figure]", root)) {
+    plotlyLoaded ??= window.Plotly ?? new Promise((onload) => document.head.append(element("script", { src: PLOTLY, onload })));
+    await plotlyLoaded;
+    const { data, layout } = JSON.parse(chart.dataset.figure);
+    Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
+  }
+}
+
+async function fillIn(slow) {
+  try {
+    const page = await parse(await fetch(slow.dataset.slow));
+    slow.replaceChildren(...(page.querySelector("[data-ready]") ?? page.querySelector("[data-reply]")).childNodes);
+  } catch {
+    slow.replaceChildren(noAnswer());
+  }
+  drawCharts(slow);
 }
 
 function showLocalTimes() {
@@ -39,12 +50,7 @@ async function followJobs() {
 }
 
 function showReply(form, content) {
-  let reply = form.querySelector("[data-reply]");
-  if (!reply) {
-    reply = document.createElement("div");
-    reply.dataset.reply = "";
-    form.append(reply);
-  }
+  const reply = form.querySelector("[data-reply]");
   reply.replaceChildren(...content);
   reply.tabIndex = -1;
   reply.focus();
@@ -65,8 +71,7 @@ async function send(form, button) {
     if (response.redirected) return location.reload();
     showReply(form, (await parse(response)).querySelector("[data-reply]").childNodes);
   } catch {
-    const textContent = "Restock did not answer as it should. Reload the page and try again.";
-    showReply(form, [Object.assign(document.createElement("p"), { className: "banner bad", textContent })]);
+    showReply(form, [noAnswer()]);
   }
   form.ariaBusy = null;
 }
@@ -85,6 +90,7 @@ document.addEventListener("change", ({ target }) => {
   for (const button of all("[data-previewed]", target.form)) button.disabled = true;
 });
 
-drawCharts();
+drawCharts(document);
+all("[data-slow]").forEach(fillIn);
 showLocalTimes();
 if (document.querySelector("[data-live]")) setTimeout(followJobs, POLL_MILLISECONDS);

@@ -1,0 +1,84 @@
+"""This week's orders, or on a first visit the way to them."""
+
+from typing import Annotated, Literal
+
+import sqlalchemy as sa
+from fastapi import Query, Request, Response
+
+from app.api.dependencies import Db, Id, Operator
+from app.api.replies import file_reply
+from app.services import history, jobs, order_downloads, order_runs, order_store, overrides, preferences, registry
+from app.services.flags import FLAGS
+from app.services.order_downloads import Download
+from app.services.order_runs import LineQuery
+from app.services.overrides import OverrideRequest
+from app.store.paging import Window
+from app.web.access import page_router
+from app.web.forms import filled, parse
+from app.web.paging import Rows
+from app.web.rendering import link, own_address, redirect, render
+
+router = page_router()
+
+
+@router.get("")
+def enter(request: Request) -> Response:
+    return redirect(request, link("/orders"))
+
+
+@router.get("/orders")
+def show_orders(
+    request: Request,
+    db: Db,
+    window: Rows,
+    id: Annotated[int | None, Query(alias="run", ge=1, lt=2**31)] = None,
+    view: Literal["flagged", "to_order", "all"] | None = None,
+) -> Response:
+    run = order_store.get(db, id) if id else order_store.latest(db)
+    if run is None:
+        return _first_steps(request, db)
+    totals = order_runs.summary(db, run.id)
+    view = view or ("flagged" if totals.flagged else "to_order" if totals.to_order else "all")
+    query = parse(request.query_params, LineQuery, only=None if view == "all" else view)
+    lines = order_runs.find_lines(db, run.id, query, window)
+    return render(request, "orders.html", run=run, totals=totals, view=view, query=query, lines=lines, flags=FLAGS)
+
+
+@router.get("/orders/runs")
+def show_runs(request: Request, db: Db, window: Rows) -> Response:
+    return render(request, "runs.html", runs=order_store.page(db, window))
+
+
+@router.get("/orders/{id}/download")
+def download_orders(request: Request, db: Db, id: Id) -> Response:
+    wanted = parse(request.query_params, Download)
+    return file_reply(order_downloads.download(db, id, wanted), f"orders-{id}", wanted.format)
+
+
+@router.post("/overrides")
+def create_override(
+    request: Request,
+    db: Db,
+    user: Operator,
+    wanted: Annotated[OverrideRequest, filled(OverrideRequest)],
+    back: str = "",
+) -> Response:
+    override = overrides.create(db, wanted, user.name)
+    return redirect(request, own_address(back), f"The {override.kind} of {override.sku} is changed.")
+
+
+@router.post("/overrides/{id}/withdraw")
+def withdraw_override(request: Request, db: Db, id: Id, _: Operator, back: str = "") -> Response:
+    override = overrides.withdraw(db, id)
+    return redirect(request, own_address(back), f"The change to the {override.kind} of {override.sku} is undone.")
+
+
+def _first_steps(request: Request, db: sa.Connection) -> Response:
+    return render(
+        request,
+        "first_steps.html",
+        settings=preferences.load(db),
+        sales=history.summary(db),
+        champion=registry.champion(db),
+        jobs=jobs.page(db, Window(1), "train").items,
+    )

@@ -1,0 +1,85 @@
+"""Finding a series, and all that is known about one."""
+
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Query, Request, Response
+
+from app.api.dependencies import Db
+from app.services import backtests, forecasts, history, order_runs, overrides, registry
+from app.services.flags import FLAGS
+from app.services.forecasts import ForecastQuery
+from app.services.model_cards import ModelRecord
+from app.services.sales import stored
+from app.services.selection import Selection
+from app.store.paging import Window
+from app.web import charts
+from app.web.access import page_router
+from app.web.formats import words
+from app.web.paging import Rows
+from app.web.rendering import render
+
+_ALL_PERIODS = Window(10_000)
+_MODELS_OFFERED = Window(12)
+
+router = page_router()
+
+
+@router.get("/series")
+def find_series(request: Request, db: Db, window: Rows, search: str = "") -> Response:
+    return render(request, "series_list.html", search=search, found=history.search(db, search.strip(), window))
+
+
+@router.get("/series/view")
+def show_series(
+    request: Request,
+    db: Db,
+    location: str,
+    sku: str,
+    compare: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    backtest: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    whole: bool = False,
+    wait: bool = False,
+) -> Response:
+    """A model's first forecast after an upload is made for every series, so the page first comes without that chart."""
+    run, line = order_runs.latest_line(db, location, sku) or (None, None)
+    champion, backtest = registry.champion(db), backtest or backtests.latest_id(db)
+    models = [model for model in (champion, compare and registry.get(db, compare)) if model]
+    return render(
+        request,
+        "series.html",
+        location=location,
+        sku=sku,
+        whole=whole,
+        run=run,
+        line=line,
+        flags=FLAGS,
+        stock=run and order_runs.projected_stock(db, run.id, location, sku),
+        overrides=overrides.page(db, Window(), location, sku).items,
+        figure=_sales_and_forecasts(db, location, sku, models, whole) if wait else None,
+        others=[model for model in registry.listing(db, _MODELS_OFFERED).items if not model.champion],
+        compare=compare,
+        backtest=backtest,
+        tested=backtest and backtests.chart(db, backtest, location, sku),
+    )
+
+
+def _sales_and_forecasts(
+    db: sa.Connection, location: str, sku: str, models: list[ModelRecord], whole: bool
+) -> charts.Figure:
+    rows = stored.periods(db, Selection(location, sku), _ALL_PERIODS).items
+    sales = charts.Sales(
+        [row.period for row in rows],
+        [row.quantity for row in rows],
+        [bool(row.stockout) for row in rows],
+        [bool(row.promo) for row in rows],
+    )
+    predictions = [_prediction(db, location, sku, model) for model in models]
+    return charts.sales_and_forecasts(sales, predictions, models[0].cutoff if models else None, whole)
+
+
+def _prediction(db: sa.Connection, location: str, sku: str, model: ModelRecord) -> charts.Prediction:
+    asked = ForecastQuery(location=location, sku=sku, model=model.id, quantiles=[0.1, 0.9])
+    answer = forecasts.answer(db, asked, record=False)
+    line, name = answer.lines.row(0, named=True), f"Model {model.id}: {words(model.forecaster)}"
+    return charts.Prediction(name, answer.heading.periods, line["mean"], *line["quantiles"].values())

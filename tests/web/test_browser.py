@@ -1,0 +1,135 @@
+"""The pages in real Chromium. Any script error, or anything that the security policy blocks, fails the test."""
+
+import shutil
+import threading
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+
+from app.web.rendering import link
+from tests.conftest import KEYS
+from tests.processes import free_port, until
+from tests.web.conftest import LOCATION, MARKUP, ORDER_DATE, QUICK_RECIPE, SALES, STOCK, on_empty_database
+
+PHONE = {"width": 375, "height": 740}
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def address(app):
+    server = uvicorn.Server(uvicorn.Config(app, port=free_port(), log_config=None))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    until(lambda: server.started)
+    yield f"http://127.0.0.1:{server.config.port}"
+    server.should_exit = True
+    thread.join()
+
+
+@pytest.fixture
+def page(browser, address):
+    """Signed in as an admin, by keyboard."""
+    with browser.new_context(base_url=address) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
+        page.on("request", lambda sent: None if sent.url.startswith((address, "file:")) else faults.append(sent.url))
+        page.goto("/")
+        expect(page.get_by_label("Key")).to_be_focused()
+        page.keyboard.type(f"{KEYS['admin']}\n")
+        page.wait_for_url("**/app/orders")
+        yield page
+    assert not faults
+
+
+def choose_file(page, text):
+    page.get_by_label("File").first.set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    page.get_by_role("button", name="Preview", exact=True).click()
+
+
+@on_empty_database
+def test_a_first_visit_leads_from_an_empty_database_to_orders(page, run_jobs):
+    page.get_by_role("link", name="Upload sales").click()
+    choose_file(page, SALES.head(60).tail(8).rename({"sku": "Ware"}).write_csv())
+    expect(page.get_by_role("alert")).to_contain_text("No column holds sku")
+    page.get_by_label("Ware").select_option("sku")
+    page.get_by_role("button", name="Preview again").click()
+    page.get_by_role("button", name="Store the sales").click()
+
+    page.get_by_role("button", name="Start training").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    run_jobs()
+    page.get_by_role("link", name="Upload stock").click()
+
+    page.get_by_label("Order date").fill(ORDER_DATE)
+    choose_file(page, STOCK.select("location", "sku", "on_hand", on_order=0).head(1).write_csv())
+    page.get_by_role("button", name="Make the orders").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Orders for 5 Jan 2026")
+    expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
+
+
+def test_a_quantity_is_found_and_edited_by_keyboard_alone(page):
+    def tab_to(target):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return
+        pytest.fail(f"Tab never reaches {target}")
+
+    tab_to(page.get_by_role("searchbox"))
+    with page.expect_navigation():
+        page.keyboard.type("script\n")
+    edit = page.get_by_role("button", name="Change the order of")
+    tab_to(edit)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("480\t \n")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("reason")
+    tab_to(page.get_by_label("Reason"))
+    page.keyboard.type("Trade fair\n")
+    expect(edit).to_have_text("480")
+    expect(page.get_by_role("table")).to_contain_text("admin: Trade fair")
+
+
+def test_a_preview_lapses_when_an_option_changes(page):
+    page.goto(link("/upload", kind="items"))
+    choose_file(page, "sku,pack_size\nA,6")
+    expect(page.get_by_role("button", name="Store the items")).to_be_enabled()
+    page.get_by_text("More about how to read the file").click()
+    page.get_by_label("Numbers such as").select_option("comma")
+    expect(page.get_by_role("button", name="Store the items")).to_be_disabled()
+
+
+def test_every_page_fits_a_phone_and_draws_its_charts(page, admin):
+    admin.post("/train", json=QUICK_RECIPE)
+    page.set_viewport_size(PHONE)
+    plain = ["/orders", "/orders/runs", "/series", "/backtests", "/models", "/models/1", "/jobs", "/monitoring"]
+    charts = dict.fromkeys(map(link, [*plain, "/upload", "/data-check", "/settings"]), 0)
+    charts |= {link("/backtests/2"): 2, link("/series/view", location=LOCATION, sku=MARKUP): 3}
+    for address, count in charts.items():
+        assert page.goto(address).ok
+        expect(page.locator(".waiting")).to_have_count(0)
+        expect(page.locator(".chart .cartesianlayer")).to_have_count(count)
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], address
+
+
+def test_the_downloaded_report_draws_its_charts_with_no_network(page, tmp_path):
+    page.goto(link("/backtests/2"))
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the report").click()
+    download.value.save_as(tmp_path / "report.html")
+    page.context.set_offline(True)
+    page.goto((tmp_path / "report.html").as_uri())
+    charts = page.locator(".chart").count()
+    assert charts > 3
+    expect(page.locator(".chart .cartesianlayer")).to_have_count(charts)
