@@ -127,4 +127,4 @@ def _rule(
         return True, "No model was serving."
     if not registry.is_intact(db, champion):
         return True, "The champion's artifacts are damaged."
-    return verdict.earns_promotion(backtest)
+    return verdict.earns_promotion(backtest, panel.cutoff > int(panel.calendar.number(champion.cutoff)))

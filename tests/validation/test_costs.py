@@ -64,10 +64,18 @@ def test_the_effects_of_forecaster_and_policy_come_apart():
     ],
 )
 def test_a_recipe_is_promoted_unless_a_rival_is_cheaper_by_more_than_noise(new, plain, champion, promoted, reason):
-    verdict = earns_promotion(compare(around(new, 1), around(plain, 2), around(champion, 3) if champion else None))
+    held_out = compare(around(new, 1), around(plain, 2), around(champion, 3) if champion else None)
+    verdict = earns_promotion(held_out, newer_data=True)
     assert verdict[0] is promoted and reason in verdict[1]
 
 
+def test_on_the_same_data_a_tie_within_noise_goes_to_the_cheaper_recipe():
+    cheaper, dearer = sorted([around(10, 1), around(10, 3)], key=lambda played: played.cost.sum())
+    assert earns_promotion(compare(cheaper, around(12, 2), dearer), newer_data=False)[0]
+    assert not earns_promotion(compare(dearer, around(12, 2), cheaper), newer_data=False)[0]
+    assert earns_promotion(compare(dearer, around(12, 2), cheaper), newer_data=True)[0]
+
+
 def test_newer_data_wins_where_there_is_too_little_to_tell():
-    assert earns_promotion(None)[0]
-    assert earns_promotion(compare(around(50, 1, (2, 3)), around(5, 2, (2, 3)), None))[0]
+    assert earns_promotion(None, newer_data=True)[0]
+    assert earns_promotion(compare(around(50, 1, (2, 3)), around(5, 2, (2, 3)), None), newer_data=True)[0]

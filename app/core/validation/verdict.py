@@ -40,17 +40,17 @@ def compare(model: Replay, plain_rule: Replay, champion: Replay | None) -> HeldO
     )
 
 
-def earns_promotion(held_out: HeldOut | None) -> tuple[bool, str]:
-    """Newer data wins, unless the new recipe costs more than a rival by more than noise."""
+def earns_promotion(held_out: HeldOut | None, newer_data: bool) -> tuple[bool, str]:
+    """A difference beyond noise decides. Within noise, newer data wins, and on the same data the cheaper recipe."""
     if held_out is None or held_out.plain_rule.saving.low is None:
-        return True, "There is too little history to compare costs, so the model with newer data wins."
+        return True, "There is too little history to compare costs, so the newer model wins."
     plain, champion = held_out.plain_rule, held_out.champion
     figures = f"On {held_out.periods} held-out periods it cost {held_out.model.cost:,.1f}"
     figures += f", the champion's recipe {champion.cost:,.1f}," if champion else ""
     figures += f" and the plain rule {plain.cost:,.1f}."
     if champion and champion.saving.is_gain:
         return True, f"It is cheaper than the champion's recipe. {figures}"
-    if champion and champion.saving.is_loss:
+    if champion and (champion.saving.is_loss or (champion.saving.amount < 0 and not newer_data)):
         return False, f"It costs more than the champion's recipe. {figures}"
     if plain.saving.is_loss:
         return False, f"It costs more than the plain rule. {figures}"
