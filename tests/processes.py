@@ -56,6 +56,10 @@ def environment(**settings):
     return inherited | {f"RESTOCK_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def restock(*arguments, **settings):
+    return subprocess.run([*RESTOCK, *map(str, arguments)], env=environment(**settings), capture_output=True, text=True)
+
+
 class Process:
     """A `restock` command that runs for the length of a `with` block, and can be killed and started again."""
 

@@ -1,15 +1,14 @@
 """What routes ask for by type: a transaction, the caller, a page of a list, an id."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, cast
+from typing import Annotated
 
 import sqlalchemy as sa
 from fastapi import Depends, Path, Query, Request, Security
 from fastapi.concurrency import contextmanager_in_threadpool
-from fastapi.security import SecurityScopes
 
 from app.api.routing import bearer
-from app.services.keys import Key, Role
+from app.services.keys import Key
 from app.store.paging import Window
 
 LARGEST_ID = 2**31 - 1
@@ -21,10 +20,9 @@ async def _transaction(request: Request) -> AsyncIterator[sa.Connection]:
         yield db
 
 
-async def _caller(request: Request, needed: SecurityScopes, _documented: Annotated[object, Depends(bearer)]) -> Key:
-    """The role travels as a security scope, so that the OpenAPI document states the very role that is checked."""
+async def _caller(request: Request, _documented: Annotated[object, Depends(bearer)]) -> Key:
+    """The role travels as a security scope, which `KeyedRoute` has checked and the OpenAPI document states."""
     caller: Key = request.state.caller
-    caller.require(cast("Role", needed.scopes[0]))
     return caller
 
 

@@ -5,10 +5,10 @@ import re
 import secrets
 import time
 
-from prometheus_client import Counter, Histogram
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.api.metrics import REQUESTS, SECONDS
 from app.api.problems import respond
 from app.errors import Problem, TooLarge
 from app.logs import request_id
@@ -16,8 +16,6 @@ from app.settings import get_settings
 
 log = logging.getLogger(__name__)
 
-REQUESTS = Counter("restock_requests", "Requests answered.", ["route", "status"])
-SECONDS = Histogram("restock_request_seconds", "Time taken to answer.", ["route"])
 PLAIN_ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 

@@ -1,7 +1,7 @@
-"""Routers whose every route needs a key, checked before any of the body is read."""
+"""Routers whose every route needs a key. Key and role are checked first, before any of the body is read."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, cast
 
 import orjson
 import sqlalchemy as sa
@@ -25,12 +25,17 @@ class StrictJsonRequest(Request):
 class KeyedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        roles = [
+            cast("keys.Role", role) for each in self.dependant.dependencies for role in each.own_oauth_scopes or []
+        ]
 
         async def authenticate_then_handle(request: Request) -> Response:
             sent = await bearer(request)
             if sent is None:
                 raise keys.UnknownKey("The request has no key.", "Send the header `Authorization: Bearer KEY`.")
             request.state.caller = await run_in_threadpool(_look_up, request.app.state.engine, sent.credentials)
+            for role in roles:
+                request.state.caller.require(role)
             if self.body_field:  # A declared body is JSON, even when `curl -d` labels it a form.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handle(StrictJsonRequest(request.scope, request.receive))

@@ -10,7 +10,7 @@ from typing import Any
 import procrastinate
 import sqlalchemy as sa
 
-from app.services import attempts, schedule
+from app.services import attempts, retention, schedule
 from app.settings import get_settings
 from app.store import database, queue
 from app.worker import child
@@ -32,6 +32,7 @@ class Worker:
             asyncio.create_task(self._take_jobs()),
             asyncio.create_task(self._every(self.timeout / 6, attempts.recover)),
             asyncio.create_task(self._every(60, schedule.tick)),
+            asyncio.create_task(self._every(3600, retention.apply)),
         ]
         everything = asyncio.gather(*tasks, return_exceptions=True)
         for stop in (signal.SIGTERM, signal.SIGINT):

@@ -9,11 +9,7 @@ import sys
 import psutil
 import pytest
 
-from tests.processes import RESTOCK, Service, environment, reachable_folder, still_running, until
-
-
-def restock(*arguments, **settings):
-    return subprocess.run([*RESTOCK, *map(str, arguments)], env=environment(**settings), capture_output=True, text=True)
+from tests.processes import Service, reachable_folder, restock, still_running, until
 
 
 def refusal(*arguments, **settings):
