@@ -22,6 +22,8 @@ STATISTICS = (
     "known",
     *(f"level_{life:g}" for life in HALF_LIVES),
     *(f"lag_{lag + 1}" for lag in range(LAGS)),
+    "typical_recent",
+    "typical",
     "zeros_recent",
     "zeros",
     "stockouts_recent",
@@ -35,7 +37,7 @@ STATISTICS = (
 LEVEL, SPREAD, KNOWN = range(3)
 FLOOR = 0.03  # units a period; keeps ratios to the level finite for series that hardly sell
 _DECAY = 0.5 ** (1 / np.array(HALF_LIVES))
-_MIX = np.array([0.0, 0.2, 0.3, 0.3, 0.2, 0.0])
+_MIX = np.array([0.1, 0.0, 0.1, 0.3, 0.3, 0.2])
 _COUNT, _SPEEDS = len(STATISTICS), len(HALF_LIVES)
 
 
@@ -67,6 +69,7 @@ class Demand:
     variance: Floats
     expected: Floats
     statistics: Floats
+    origins: Ints
 
 
 def count(panel: Panel) -> Counts:
@@ -82,7 +85,7 @@ def count(panel: Panel) -> Counts:
 def follow(counts: Counts, factor: Floats, origins: Ints) -> Demand:
     """`factor` is (n, T or more): each period's demand relative to an ordinary one. `origins` ascend, from 0 to T."""
     factor = np.ascontiguousarray(factor, np.float32)
-    return Demand(*_follow(counts.sold, counts.stockout, factor, np.array(origins, np.int64)))
+    return Demand(*_follow(counts.sold, counts.stockout, factor, np.array(origins, np.int64)), origins)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -117,9 +120,9 @@ def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
     expected = np.full((n, periods), np.nan, np.float32)
     statistics = np.zeros((n, len(origins), _COUNT), np.float32)
     total, weight, seen, zeros = np.zeros(_SPEEDS), np.zeros(_SPEEDS), np.zeros(_SPEEDS), np.zeros(_SPEEDS)
-    levels, lags = np.zeros(_SPEEDS), np.zeros(LAGS)
+    levels, roots, lags = np.zeros(_SPEEDS), np.zeros(_SPEEDS), np.zeros(LAGS)
     for i in range(n):
-        total[:], weight[:], seen[:], zeros[:], lags[:] = 0.0, 0.0, 0.0, 0.0, np.nan
+        total[:], weight[:], seen[:], zeros[:], roots[:], lags[:] = 0.0, 0.0, 0.0, 0.0, 0.0, np.nan
         excess = room = outs = 0.0
         origin = known = since_sale = since_known = age = 0
         for t in range(periods + 1):
@@ -132,6 +135,8 @@ def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
                     row[3 + k] = math.log((levels[k] + 0.1 * scale) / (1.1 * scale))
                 for k in range(LAGS):
                     row[3 + _SPEEDS + k] = 1.0 if np.isnan(lags[k]) else math.sqrt(lags[k] / scale)
+                row[-11] = roots[2] / (seen[2] + 1e-3) / math.sqrt(scale)
+                row[-10] = roots[4] / (seen[4] + 1e-3) / math.sqrt(scale)
                 row[-9], row[-8] = zeros[2] / (seen[2] + 1e-3), zeros[4] / (seen[4] + 1e-3)
                 row[-7], row[-6] = outs, math.log1p(seen[3])
                 row[-5] = math.log1p(total[5] / (seen[5] - zeros[5] + 1e-3) / scale)
@@ -145,7 +150,7 @@ def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
                 expected[i, t] = foretold
             if stockout[i, t] and value > 0:
                 prior = foretold + FLOOR if age > 0 else value
-                value, variance[i, t] = at_least(value, prior, prior + spread * prior**1.5)
+                value, variance[i, t] = at_least(value, prior, prior + spread * prior * math.sqrt(prior))
                 mean[i, t] = value
             outs += (stockout[i, t] - outs) * (1 - _DECAY[2])
             for k in range(LAGS - 1, 0, -1):
@@ -156,13 +161,18 @@ def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
             since_sale = 0 if value > 0 else since_sale + observed
             if observed and age > 0:
                 error = (value - foretold) ** 2 + variance[i, t] - foretold
-                size = ((foretold + level) / 2 + 0.2) ** 1.5
+                size = (foretold + level) / 2 + 0.2
+                size *= math.sqrt(size)
                 excess, room = excess * _DECAY[4] + min(error / size, 30 + 10 * spread), room * _DECAY[4] + 1
             age += age > 0 or value > 0  # the time before the first sale is taken as before launch
             counted = observed and age > 0
+            trust = 1 / (factor[i, t] * math.sqrt(factor[i, t])) if factor[i, t] > 1 else 1.0
+            if age > 8:
+                value = min(value, foretold + 1 + 3 * math.sqrt(foretold + spread * foretold * math.sqrt(foretold)))
             for k in range(_SPEEDS):
-                total[k] = total[k] * _DECAY[k] + (value if counted else 0.0)
-                weight[k] = weight[k] * _DECAY[k] + (factor[i, t] if counted else 0.0)
+                total[k] = total[k] * _DECAY[k] + (value * trust if counted else 0.0)
+                weight[k] = weight[k] * _DECAY[k] + (factor[i, t] * trust if counted else 0.0)
+                roots[k] = roots[k] * _DECAY[k] + (math.sqrt(lags[0]) if counted else 0.0)
                 seen[k] = seen[k] * _DECAY[k] + counted
                 zeros[k] = zeros[k] * _DECAY[k] + (counted and value == 0)
     return mean, variance, expected, statistics

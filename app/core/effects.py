@@ -4,17 +4,19 @@ import numpy as np
 from scipy.optimize import minimize
 
 from app.core import seasons
-from app.core.arrays import Floats
-from app.core.features import Block
+from app.core.arrays import Bools, Floats
+from app.core.blocks import Block
 
 _RIDGE = 30.0
 
 
-def fit_effects(block: Block, periods: int) -> list[float]:
-    """One weight a driver, from the first `periods`. A season's weight lies between none and all of it."""
+def fit_effects(block: Block, seen: Bools) -> list[float]:
+    """One weight a driver, from the (T,) periods `seen`. A season's weight lies between none and all of it."""
     stretch = block.panel.calendar.per_year // 2
-    demand = _in_stretches(block.plain_demand[:, :periods], stretch, np.nan)
-    drivers = np.stack([_in_stretches(d[:, :periods], stretch, 0) for d in block.drivers.swapaxes(0, 1)])
+    demand = _in_stretches(np.where(seen, block.plain.mean, np.nan), stretch, np.nan)
+    drivers = np.stack(
+        [_in_stretches(d[:, : len(seen)], stretch, 0) for some in block.drivers() for d in some.swapaxes(0, 1)]
+    )
     selling = np.nansum(demand, axis=1) > 0
     known, drivers = ~np.isnan(demand[selling]), drivers[:, selling].reshape(len(drivers), -1)
     demand = np.nan_to_num(demand[selling])
@@ -29,7 +31,7 @@ def fit_effects(block: Block, periods: int) -> list[float]:
         slope = drivers @ (total * factor / norm - demand).ravel()
         return value + _RIDGE * (effects**2 @ ridge) / 2, slope + _RIDGE * ridge * effects
 
-    seasonal = np.arange(len(drivers)) < (len(block.seasons) + 1) * seasons.VIEWS
+    seasonal = np.arange(len(drivers)) < (len(block.shared["seasons"]) + 1) * seasons.VIEWS
     ridge = np.where(seasonal, 0.1, 0.01)
     bounds = [(0, 1) if season else (-5, 5) for season in seasonal]
     fitted = minimize(deviance, np.zeros(len(drivers)), jac=True, bounds=bounds, options={"maxiter": 40})

@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from app.core import demand, forecasters
-from app.core.arrays import Floats, Ints
+from app.core.arrays import Floats
 from app.core.artifact import Saved
+from app.core.blocks import NO_ORIGINS, Block, Design, with_momentum, with_seasons
 from app.core.chunks import Runner, in_turn
-from app.core.features import Block, Design, with_momentum, with_seasons
+from app.core.features import examples, grid
 from app.core.forecast import Forecast, concatenate
 from app.core.forecasters import Member
 from app.core.panel import Panel
@@ -41,9 +42,9 @@ class Forecaster:
         n, now = len(block.panel), np.array([block.panel.periods])
         horizon = block.columns - block.panel.periods
         learned, followed = min(horizon, self.design.horizon), block.follow(now)
-        examples = block.examples(followed, now, *grid(n, 1, learned))
-        mean = blend({name: member.predict(examples) for name, member in self.members.items()}, self.weights)
-        variance = self.spread.variance(examples, mean).reshape(n, learned)
+        rows = examples(block, followed, *grid(1, n, learned))
+        mean = blend({name: member.predict(rows) for name, member in self.members.items()}, self.weights)
+        variance = self.spread.variance(rows, mean).reshape(n, learned)
         last = np.minimum(np.arange(horizon), learned - 1)
         factor = block.factor[:, block.panel.periods :]
         growth = factor / factor[:, last]
@@ -76,12 +77,6 @@ class Forecaster:
         return cls(design, members, values["weights"], spread, values["correlation"], values["fell_back"])
 
 
-def grid(series: int, origins: int, horizon: int) -> tuple[Ints, Ints, Ints]:
-    """Every series, origin and period ahead, in that order of nesting."""
-    rows, which, ahead = np.indices((series, origins, horizon)).reshape(3, -1)
-    return rows, which, ahead
-
-
 def blend(means: dict[str, Floats], weights: dict[str, float]) -> Floats:
     return np.asarray(np.sum([weight * means[name] for name, weight in weights.items()], axis=0, dtype=float))
 
@@ -91,6 +86,6 @@ def in_stock_units(mean: Floats, variance: Floats, unit: Floats) -> tuple[Floats
 
 
 def _lost_sales(block: Block) -> Floats:
-    followed, counts = block.follow(np.zeros(0, np.int64)), block.counts
+    followed, counts = block.follow(NO_ORIGINS), block.counts
     lost = np.where(np.isnan(counts.sold), followed.expected, followed.mean - counts.sold)
     return np.asarray(np.nan_to_num(lost) * counts.stockout * counts.unit[:, None], np.float32)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core import demand
-from app.core.arrays import Floats, Rows
-from app.core.features import Block, Examples
+from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.blocks import Block
+from app.core.features import Examples, examples
 
-MAX_ROWS = 300_000
+MAX_ROWS = 160_000
 _ROWS_PER_PERIOD = 4
 
 
@@ -19,13 +20,12 @@ class Lessons:
     examples: Examples
     mean: Floats
     drawn: Floats
-    weight: Floats
 
     def __len__(self) -> int:
         return len(self.mean)
 
     def take(self, rows: Rows) -> "Lessons":
-        return Lessons(self.examples.take(rows), self.mean[rows], self.drawn[rows], self.weight[rows])
+        return Lessons(self.examples.take(rows), self.mean[rows], self.drawn[rows])
 
 
 def draw_demand(block: Block, followed: demand.Demand, rng: np.random.Generator) -> Floats:
@@ -37,9 +37,10 @@ def draw_demand(block: Block, followed: demand.Demand, rng: np.random.Generator)
     return drawn
 
 
-def sample_lessons(block: Block, followed: demand.Demand, drawn: Floats, rng: np.random.Generator) -> Lessons:
-    """`followed` has statistics at every origin from 0."""
-    series, target = np.nonzero(~np.isnan(drawn))
+def sample_lessons(block: Block, followed: demand.Demand, seen: Bools, rng: np.random.Generator) -> Lessons:
+    """`followed` has statistics at every origin from 0. Only the (T,) periods `seen` are answers."""
+    drawn = draw_demand(block, followed, rng)
+    series, target = np.nonzero(~np.isnan(drawn) & seen)
     count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), MAX_ROWS)
     years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year
     chosen = _systematic(0.5 ** (years_ago / 2), count, rng)
@@ -48,10 +49,10 @@ def sample_lessons(block: Block, followed: demand.Demand, drawn: Floats, rng: np
     origin = (target - ahead).clip(0)
     usable = followed.statistics[series, origin, demand.KNOWN] > 0
     series, target, origin, ahead = series[usable], target[usable], origin[usable], ahead[usable]
-    examples = block.examples(followed, np.arange(drawn.shape[1] + 1), series, origin, ahead)
-    return Lessons(examples, followed.mean[series, target], drawn[series, target], np.ones(len(series), np.float32))
+    rows = examples(block, followed, origin, series, ahead)
+    return Lessons(rows, followed.mean[series, target], drawn[series, target])
 
 
-def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> np.ndarray:
+def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     """`count` indices in proportion to the weights, spread more evenly than independent draws."""
     return np.searchsorted(weights.cumsum(), (np.arange(count) + rng.random()) / max(count, 1) * weights.sum())

@@ -9,6 +9,7 @@ from app.core.forecast import Forecast
 from app.core.forecaster import Forecaster
 from app.core.panel import Panel
 from app.core.policies import Policy
+from app.core.policies.mix import Mix
 from app.core.projection import Projection
 
 
@@ -22,7 +23,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Model:
-    """`recipe` names what was trained, with `auto` settled."""
+    """`recipe` names what was trained, with `auto` settled: several members are an `ensemble`, and several policies a `blend`."""
 
     recipe: Recipe
     forecaster: Forecaster
@@ -47,4 +48,4 @@ class Model:
     def load(cls, artifacts: dict[str, bytes]) -> "Model":
         forecaster, policy = artifact.unpack(artifacts["forecaster"]), artifact.unpack(artifacts["policy"])
         recipe = Recipe(forecaster.values["name"], policy.values["name"])
-        return cls(recipe, Forecaster.load(forecaster), policies.kind(recipe.policy).load(policy))
+        return cls(recipe, Forecaster.load(forecaster), Mix.load(policy))

@@ -62,7 +62,9 @@ def merge(parts: Iterable[Totals], members: Sequence[Ints]) -> list[Floats]:
 
 
 def against(demand: Floats, reference: Floats) -> Floats:
-    """(n, 2, T): demand and its reference, weighted so that a fast mover does not speak for its whole group."""
+    """(n, 2, T): demand and its reference, 0 where either is unknown. The noisier a series, the less it weighs."""
     known = ~np.isnan(demand + reference)
     pair = np.where(known[:, None], np.stack([demand, reference], axis=1), 0)
-    return np.asarray(pair / (1 + pair[:, 1:] / 8), np.float32)
+    stray = np.abs(pair[:, 0] - pair[:, 1]).sum(axis=1) / (np.sqrt(pair[:, 1]).sum(axis=1) + 1e-6)
+    variance_to_mean = np.maximum(np.pi / 2 * stray**2, 1)
+    return np.asarray(pair / variance_to_mean[:, None, None], np.float32)

@@ -17,6 +17,7 @@ PATHS = 256
 _LEVELS = (np.arange(PATHS) + 0.5) / PATHS
 _NORMAL = ndtri(_LEVELS)
 _TABLE_STEPS = 128  # longer timelines use the table again from its start
+_LINGER = 26.0  # the most periods that a leftover is charged for
 _sell = njit(sell)
 
 
@@ -73,8 +74,16 @@ class Projection:
         return _outcome(self.short, self.held, np.ascontiguousarray(quantities, np.float64))
 
     def cheapest(self, ratio: Floats) -> Floats:
-        """(n,) the quantity with the least cost in the cycle, if a lost sale costs `ratio` unit-periods of holding."""
-        return _cheapest(self.short, self.held, np.ascontiguousarray(ratio, np.float64))
+        """(n,) the quantity with the least cost, if a lost sale costs `ratio` unit-periods of holding.
+
+        Leftovers that the next cycle can use just make the next order smaller. Any beyond that, as after a
+        promotion or a season, are charged for the time that they take to sell.
+        """
+        unit = self.forecast.unit
+        afterwards = self.timeline.afterwards + unit / 1000
+        usable = afterwards * self.terms.cycle + np.sqrt(afterwards * self.terms.cycle * unit)
+        quantity = _cheapest(self.short, self.held, np.ascontiguousarray(ratio, np.float64), afterwards, usable)
+        return np.asarray(np.round(quantity / unit, 2) * unit)
 
     def serving(self, level: Floats) -> Floats:
         """(n,) the least quantity that gets through the cycle with no stockout, with the chance `level`."""
@@ -172,13 +181,20 @@ def _outcome(short: Floats, held: Floats, quantities: Floats) -> tuple[Floats, F
     return holding, lost
 
 
-def _cheapest(short: Floats, held: Floats, ratio: Floats) -> Floats:
-    """One more unit pays until its holding over the steps outweighs the sale it may save: a weighted quantile."""
-    if held.shape[1] == 1:
-        return path_quantile(short[:, 0], ratio / (ratio + held[:, 0]))
-    weights = held.copy()
-    weights[:, -1] += ratio
-    values, lines = short.reshape(len(short), -1), np.arange(len(short))
-    order = values.argsort(axis=1)
-    reached = np.take_along_axis(weights, order // PATHS, axis=1).cumsum(axis=1) >= ratio[:, None] * PATHS
-    return np.asarray(values[lines, order[lines, reached.argmax(axis=1)]])
+@njit(cache=True, nogil=True, fastmath=True)
+def _cheapest(short: Floats, held: Floats, ratio: Floats, afterwards: Floats, usable: Floats) -> Floats:
+    """Bisect for the unit whose holding just outweighs the sale that it may save."""
+    quantity = np.zeros(len(short))
+    for i in range(len(short)):
+        low, high, pace = 0.0, short[i, -1].max(), 1 / afterwards[i]
+        for _ in range(26):
+            middle, cost = (low + high) / 2, 0.0
+            for c in range(held.shape[1]):
+                for path in range(PATHS):
+                    cost += held[i, c] if middle > short[i, c, path] else 0.0
+            for path in range(PATHS):
+                left = middle - short[i, -1, path]
+                cost += min(max(left - usable[i], 0.0) * pace, _LINGER) if left > 0 else -ratio[i]
+            low, high = (middle, high) if cost < 0 else (low, middle)
+        quantity[i] = high
+    return quantity

@@ -6,7 +6,8 @@ from numba import njit
 from app.core.arrays import Floats
 from app.core.panel import Panel
 
-_FOLLOW = 0.08  # the share of the gap to each new price by which the regular price moves
+_DOUBT = np.array([[0.3], [3.0]], np.float32)  # variation in discount and promotion at which a response counts for half
+_FOLLOW = 0.04  # the share of the gap to each new price by which the regular price moves
 
 
 def prices_are_informative(panel: Panel) -> bool:
@@ -27,6 +28,31 @@ def offers(panel: Panel, columns: int) -> Floats:
         promo = panel.promo[:, :columns]
         signals[:, 1, : promo.shape[1]] = promo > 0
     return signals
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def reactions(offers: Floats, demand: Floats, expected: Floats) -> Floats:
+    """(n, 4, columns): the terms of each series' regression of its log surprise on its two offers, period by period."""
+    terms = np.zeros((len(offers), 4, offers.shape[2]), np.float32)
+    for i in range(len(offers)):
+        weights, usual_surprise, usual_offer = 0.0, 0.0, np.zeros(2)
+        for t in range(demand.shape[1]):
+            if np.isnan(demand[i, t]) or not expected[i, t] > 0:
+                continue
+            surprise, weight = np.log((demand[i, t] + 1) / (expected[i, t] + 1)), expected[i, t] / (expected[i, t] + 3)
+            weights = 0.95 * weights + weight
+            usual_surprise += (surprise - usual_surprise) * weight / weights
+            for k in range(2):
+                usual_offer[k] += (offers[i, k, t] - usual_offer[k]) * weight / weights
+                offer = offers[i, k, t] - usual_offer[k]
+                terms[i, k, t], terms[i, 2 + k, t] = weight * offer * (surprise - usual_surprise), weight * offer**2
+    return terms
+
+
+def response(totals: Floats, horizon: int, chain: Floats | float = 0.0) -> Floats:
+    """(G, 2, columns): how much more than the `chain` each group responds, from `reactions` a horizon earlier."""
+    past = np.pad(totals.cumsum(axis=2), ((0, 0), (0, 0), (horizon, 0)))[..., : totals.shape[2]]
+    return np.asarray((past[:, :2] - chain * past[:, 2:]) / (past[:, 2:] + _DOUBT))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

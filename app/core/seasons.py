@@ -7,8 +7,8 @@ from app.core.arrays import Floats
 from app.core.periods import Calendar
 
 _FADE = 0.5  # the weight of a year relative to the one after it
-_DOUBT = 10.0  # weighted units of sales at which a group's own pattern counts for half
-VIEWS = 2
+_DOUBT = 20.0  # weighted units of sales at which a group's own pattern counts for half
+VIEWS = 3
 
 
 def usual_demand(demand: Floats, calendar: Calendar, horizon: int) -> Floats:
@@ -26,23 +26,40 @@ def usual_demand(demand: Floats, calendar: Calendar, horizon: int) -> Floats:
     return np.asarray(np.where(known & (share > 0.2), total.clip(0) / share.clip(0.1), np.nan), np.float32)
 
 
-def pattern(totals: Floats, calendar: Calendar, horizon: int, columns: int, chain: Floats | None = None) -> Floats:
-    """(G, VIEWS, columns) from (G, 2, T) demand and usual demand: the very period, and the stretch around it.
+def chain_pattern(totals: Floats, calendar: Calendar, horizon: int, columns: int) -> Floats:
+    """(G, VIEWS, columns) from (G, 2, T) demand and usual demand: the very period, its neighbours, and its month.
 
-    A group's pattern is what it adds to the (1, VIEWS, columns) pattern of the `chain`.
+    The neighbours allow for holidays that move by a week from year to year.
     """
+    past, radius = _earlier_years(totals, calendar, columns), _radius(calendar, horizon)
+    return np.stack([_log_ratio(past, reach) for reach in (0, min(radius, 1), radius)], axis=1)
+
+
+def group_pattern(totals: Floats, chain: Floats, calendar: Calendar, horizon: int) -> Floats:
+    """(G, VIEWS, columns) that each group adds to the chain's pattern: in the very period, in its month, and
+    by swinging more or less widely than the chain does.
+    """
+    swing, radius = chain[0, 0], _radius(calendar, horizon)
+    past = _earlier_years(totals, calendar, len(swing))
+    past[:, 1] *= np.exp(swing)
+    amplitude = (swing * (past[:, 0] - past[:, 1])).cumsum(axis=1) / ((swing**2 * past[:, 1]).cumsum(axis=1) + 3)
+    known_by = np.minimum(np.arange(len(swing)) + radius, len(swing) - 1)
+    return np.stack([_log_ratio(past, 0), _log_ratio(past, radius), amplitude[:, known_by].clip(-1, 2) * swing], axis=1)
+
+
+def _earlier_years(totals: Floats, calendar: Calendar, columns: int) -> Floats:
     past = np.zeros((len(totals), 2, columns), np.float32)
     for years in range(1, columns // calendar.per_year + 1):
         lag = round(years * 365.25 / calendar.days)
         span = max(min(totals.shape[2], columns - lag), 0)
         past[..., lag : lag + span] += _FADE ** (years - 1) * totals[..., :span]
-    demand, usual = past[:, 0], past[:, 1]
-    if chain is not None:
-        usual = usual * np.exp(chain[:, 0])
-    radius = _radius(calendar, horizon)
-    kernel = 1 - np.abs(np.arange(-radius, radius + 1)) / (radius + 1)
-    wide = [convolve1d(values, kernel, mode="constant") for values in (demand, usual)]
-    return np.log(np.stack([(demand + _DOUBT) / (usual + _DOUBT), (wide[0] + _DOUBT) / (wide[1] + _DOUBT)], axis=1))
+    return past
+
+
+def _log_ratio(past: Floats, reach: int) -> Floats:
+    if reach:
+        past = convolve1d(past, 1 - np.abs(np.arange(-reach, reach + 1)) / (reach + 1), mode="constant")
+    return np.asarray(np.log((past[:, 0] + _DOUBT) / (past[:, 1] + _DOUBT)))
 
 
 def _radius(calendar: Calendar, horizon: int) -> int:

@@ -7,11 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import digamma, gammaln
 
 from app.core.arrays import Floats
-from app.core.features import Examples
+from app.core.features import OWN, Examples
 
 _RIDGE = 20.0
-_OWN_SPREAD = 3  # the feature that holds the log of the series' own spread
-_FEATURES = 23  # the features before the drivers: few enough that a shock to one period is not learned by heart
 
 
 @dataclass(frozen=True)
@@ -49,5 +47,5 @@ def fit_spread(examples: Examples, mean: Floats, demand: Floats) -> Spread:
 
 def _inputs(examples: Examples, mean: Floats) -> tuple[Floats, Floats]:
     log_mean = np.log(mean.clip(1e-3), dtype=float)
-    columns = [np.ones(len(mean)), log_mean, np.log1p(mean), examples.features[:, :_FEATURES]]
-    return np.column_stack(columns), examples.features[:, _OWN_SPREAD] - log_mean / 2
+    columns = [np.ones(len(mean)), log_mean, np.log1p(mean), examples.features[:, : len(OWN)]]
+    return np.column_stack(columns), examples.features[:, OWN.index("spread")] - log_mean / 2

@@ -1,36 +1,46 @@
 """Training: any recipe on one history, with every fit and out-of-fold forecast made once and shared."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from app.core import plain_rule, policies
-from app.core.arrays import Floats
+from app.core import blending, plain_rule, policies
+from app.core.blending import Blend
 from app.core.chunks import Runner, in_turn
+from app.core.contest import shares_won
 from app.core.folds import Folds
-from app.core.forecast import Forecast
-from app.core.forecaster import Forecaster, blend, in_stock_units
+from app.core.forecaster import Forecaster
 from app.core.forecasters import FORECASTERS
 from app.core.inventory import Terms
 from app.core.model import Model, Recipe
 from app.core.panel import Panel
+from app.core.policies import Policy, mix
 from app.core.rehearsal import Rehearsal
 from app.core.simulator import Replay, in_whole_periods
-from app.core.spread import fit_spread
 from app.core.timeline import horizon_needed
 
 Progress = Callable[[float, str], None]
-_SPREAD_ROWS = 40_000
 _MAX_LEAD, _MAX_CYCLE = 8, 4  # longer ones are rehearsed at these, to leave periods to score
+_RIVAL_POLICIES = ("newsvendor", "neural")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What `auto` settled on: weights by name, and a row for each candidate that it compared."""
+
+    weights: dict[str, float]
+    compared: list[dict[str, Any]]
 
 
 class Study:
     """`terms` has a row for each of the panel's series, of which there is at least one.
 
     `progress(share, what)` is called as work goes on, and may raise to stop it.
+
+    Private methods take `known`: how many of the out-of-fold periods they may learn from.
     """
 
     def __init__(
@@ -42,24 +52,44 @@ class Study:
         run: Runner = in_turn,
         progress: Progress = lambda share, what: None,
     ) -> None:
-        self.panel, self.seed, self.progress = panel, seed, progress
+        self.seed, self.run, self.progress = seed, run, progress
         terms = in_whole_periods(terms)
         terms = replace(terms, lead=terms.lead.clip(0, _MAX_LEAD), cycle=terms.cycle.clip(1, _MAX_CYCLE))
         progress(0.02, "Reading seasons and levels")
-        self.folds = Folds(panel, horizon, horizon_needed(terms), seed, run)
-        self.terms = terms.take(self.folds.rows)
-        self._trained: dict[str, tuple[Forecaster, Rehearsal]] = {}
+        self.folds = folds = Folds(panel, horizon, horizon_needed(terms), seed, run)
+        self._played = panel.take(folds.rows)
+        rate = np.array([plain_rule.average_sales(self._played.cut(origin)) for origin in folds.origins])
+        demand = folds.by_origin(folds.answers)[..., 0].T * folds.unit[:, None]
+        self._stage = Rehearsal([], demand, rate.reshape(-1, len(folds.rows)).T, terms.take(folds.rows))
+        self._all, self._early = len(folds.origins), len(folds.origins) - folds.stretch
+        self._members, self._blend, self._policy, self._mix = map(
+            cache, (self._choose_members, self._fit_blend, self._fit_policy, self._choose_policies)
+        )
 
     def model(self, recipe: Recipe) -> Model:
         """The recipe, trained on all of the history."""
-        recipe = self._settle(recipe)
-        forecaster, rehearsal = self._forecaster(recipe.forecaster)
-        self.progress(0.8, "Training the policy")
-        return Model(recipe, forecaster, policies.kind(recipe.policy).fit(rehearsal, self.seed))
+        blend = self._blend(recipe.forecaster, self._all)
+        members = {name: self.folds.members[name] for name in blend.weights}
+        fell_back = recipe.forecaster != "auto" and blend.weights != FORECASTERS[recipe.forecaster]
+        forecaster = Forecaster(self.folds.design, members, blend.weights, blend.spread, blend.correlation, fell_back)
+        self.progress(0.75, "Training the policy")
+        weights = self._mix(recipe.forecaster).weights if recipe.policy == "auto" else {recipe.policy: 1.0}
+        policy = mix.Mix({name: self._policy(recipe.forecaster, name, self._all) for name in weights}, weights)
+        named = recipe.forecaster if recipe.forecaster != "auto" else _name(blend.weights, "ensemble")
+        return Model(Recipe(named, _name(weights, "blend")), forecaster, policy)
 
     def choice(self, recipe: Recipe) -> dict[str, Any]:
         """As JSON: what `auto` compared, and why the winner won. Empty for a recipe that names both parts."""
-        return {}
+        choices = {}
+        if recipe.forecaster == "auto":
+            choices["forecaster"] = self._members(self._all)
+        if recipe.policy == "auto":
+            choices["policy"] = self._mix(recipe.forecaster)
+        report: dict[str, Any] = {}
+        for part, choice in choices.items():
+            report |= {f"{part}_reason": _reason(part, choice), f"{part}_weights": choice.weights}
+            report |= {f"{part}_candidates": choice.compared} if choice.compared else {}
+        return report
 
     @property
     def held_out_periods(self) -> int:
@@ -68,65 +98,65 @@ class Study:
 
     def held_out(self, recipe: Recipe | None) -> Replay:
         """A recipe, or the plain rule for None, on last periods that it did not train on, for `folds.rows`."""
-        start = len(self.folds.origins) - self.held_out_periods
         if recipe is None:
-            panel, origins = self.panel.take(self.folds.rows), self.folds.origins[start:]
-            return self._stage.between(start).play_rule(
-                lambda t, stock: plain_rule.order(panel.cut(origins[t]), stock, self.terms)
-            )
-        recipe = self._settle(recipe)
-        rehearsal = self._forecaster(recipe.forecaster)[1]
-        policy = policies.kind(recipe.policy).fit(rehearsal.between(0, start), self.seed)
-        return rehearsal.between(start).play(policy.order)
+            stage, origins = self._stage.between(self._early), self.folds.origins[self._early :]
+            return stage.play_rule(lambda t, stock: plain_rule.order(self._played.cut(origins[t]), stock, stage.terms))
+        # These periods are what `auto` weighs its policies on, so here they weigh the same.
+        names = self._rivals if recipe.policy == "auto" else (recipe.policy,)
+        parts = {name: self._policy(recipe.forecaster, name, self._early) for name in names}
+        rehearsal = self._blend(recipe.forecaster, self._early).rehearsal
+        return rehearsal.between(self._early).play(mix.Mix(parts, dict.fromkeys(names, 1 / len(names))).order)
 
-    def _settle(self, recipe: Recipe) -> Recipe:
-        forecaster = "ensemble" if recipe.forecaster == "auto" else recipe.forecaster
-        return Recipe(forecaster, "newsvendor" if recipe.policy == "auto" else recipe.policy)
+    @property
+    def _rivals(self) -> tuple[str, ...]:
+        return _RIVAL_POLICIES if self.folds.can_train("neural") else _RIVAL_POLICIES[:1]
 
-    @cached_property
-    def _unit(self) -> Floats:
-        return self.folds.block.counts.unit[self.folds.played]
+    def _train(self, weights: dict[str, float]) -> None:
+        self.folds.train(weights, lambda share: self.progress(0.1 + 0.55 * share, "Training forecasters"))
 
-    @cached_property
-    def _stage(self) -> Rehearsal:
-        """The out-of-fold periods, with no forecasts yet."""
-        folds, panel = self.folds, self.panel.take(self.folds.rows)
-        demand = folds.drawn[folds.played][:, folds.origins] * self._unit[:, None]
-        rate = np.array([plain_rule.average_sales(panel.cut(origin)) for origin in folds.origins])
-        return Rehearsal([], demand, rate.reshape(-1, len(panel)).T, self.terms)
+    def _fit_blend(self, forecaster: str, known: int) -> Blend:
+        weights = self._members(known).weights if forecaster == "auto" else FORECASTERS[forecaster]
+        if not all(map(self.folds.can_train, weights)):
+            weights = FORECASTERS["moving_average"]
+        self._train(weights)
+        return blending.calibrate(self.folds, self._stage, weights, known)
 
-    def _forecaster(self, name: str) -> tuple[Forecaster, Rehearsal]:
-        if name not in self._trained:
-            self._trained[name] = self._blend(FORECASTERS[name])
-        return self._trained[name]
+    def _choose_members(self, known: int) -> Choice:
+        if not all(map(self.folds.can_train, FORECASTERS["ensemble"])):
+            return Choice(FORECASTERS["moving_average"], [])
+        candidates = blending.candidates(self._blend("ensemble", known), self.folds, known)
+        costs = list(self.run(blending.least_cost, (rehearsal for _, rehearsal in candidates.values())))
+        shares = shares_won(costs, self.seed)
+        weights = blending.average([weights for weights, _ in candidates.values()], shares)
+        return Choice(weights, _table(list(candidates), costs, shares))
 
-    def _blend(self, weights: dict[str, float]) -> tuple[Forecaster, Rehearsal]:
-        folds = self.folds
-        fell_back = not all(map(folds.can_train, weights))
-        weights = FORECASTERS["moving_average"] if fell_back else weights
-        folds.train(weights, lambda share: self.progress(0.1 + 0.6 * share, "Training forecasters"))
-        mean, known = blend(folds.out_of_fold, weights), np.flatnonzero(~np.isnan(folds.answers))
-        rows = np.random.default_rng(self.seed).permutation(known)[:_SPREAD_ROWS]
-        spread = fit_spread(folds.examples.take(rows), mean[rows], folds.answers[rows])
-        shape = (len(folds.rows), len(folds.origins), folds.depth)
-        mean, variance = mean.reshape(shape), spread.variance(folds.examples, mean).reshape(shape)
-        correlation = _correlation((folds.answers.reshape(shape) - mean) / np.sqrt(variance + 1e-9), mean)
-        forecasts = [
-            Forecast(
-                self.panel.first + origin,
-                *in_stock_units(mean[:, t], variance[:, t], self._unit),
-                self._unit,
-                correlation,
-            )
-            for t, origin in enumerate(folds.origins.tolist())
-        ]
-        members = {name: folds.members[name] for name in weights}
-        forecaster = Forecaster(folds.design, members, weights, spread, correlation, fell_back)
-        return forecaster, replace(self._stage, forecasts=forecasts)
+    def _fit_policy(self, forecaster: str, policy: str, known: int) -> Policy:
+        rehearsal = self._blend(forecaster, known).rehearsal.between(0, known)
+        return policies.kind(policy).fit(rehearsal, self.seed, partial(self._policy, forecaster, known=known))
+
+    def _choose_policies(self, forecaster: str) -> Choice:
+        if len(self._rivals) == 1:
+            return Choice({self._rivals[0]: 1.0}, [])
+        costs = [self.held_out(Recipe(forecaster, name)).cost for name in self._rivals]
+        shares = shares_won(costs, self.seed)
+        weights = blending.average([{name: 1.0} for name in self._rivals], shares)
+        return Choice(weights, _table(list(self._rivals), costs, shares))
 
 
-def _correlation(errors: Floats, mean: Floats) -> float:
-    """Between the standardised errors of neighbouring periods, with fast movers weighing more."""
-    errors = errors.clip(-3, 3) * mean**0.25
-    together, apart = errors[..., 1:] * errors[..., :-1], (errors[..., 1:] ** 2 + errors[..., :-1] ** 2) / 2
-    return round(float(np.clip(np.nansum(together) / (np.nansum(apart) + 100), 0, 0.9)), 2)
+def _name(weights: dict[str, float], several: str) -> str:
+    return next(iter(weights)) if len(weights) == 1 else several
+
+
+def _table(names: list[str], costs: list[Any], shares: Any) -> list[dict[str, Any]]:
+    rows = zip(names, costs, shares.tolist(), strict=True)
+    return [{"name": name, "cost": round(float(cost.sum()), 1), "share": round(share, 3)} for name, cost, share in rows]
+
+
+def _reason(part: str, choice: Choice) -> str:
+    if not choice.compared:
+        return f"There is too little history to compare, so the {part} is {next(iter(choice.weights))}."
+    best = min(choice.compared, key=lambda row: row["cost"])
+    return (
+        f"Of {len(choice.compared)} {part} candidates, {best['name']} cost least on periods that none was trained on. "
+        "Each counts by its share: how often it was cheapest when those series and periods were resampled."
+    )

@@ -41,8 +41,9 @@ def timeline(forecast: Forecast, stock: Stock, terms: Terms, today: float = 0.0)
     """`today` is the order's morning, in periods after the start of the forecast."""
     lead, due_in = np.rint(terms.lead * _TICKS)[:, None], np.rint(stock.due_in * _TICKS)
     end = lead + np.maximum(np.rint(terms.cycle * _TICKS), 1)[:, None]
-    periods = np.arange(-np.ceil(terms.lead.max(initial=0)), np.ceil(terms.cycle.max(initial=1)) + 1)
-    cuts = np.sort(np.clip(np.hstack([lead + periods * _TICKS, np.where(stock.due > 0, due_in, 0)]), 0, end))
+    before, after = (np.arange(np.ceil(span.max(initial=1)) + 1) * _TICKS for span in (terms.lead, terms.cycle))
+    cuts = np.hstack([np.minimum(before, lead), lead + after, np.where(stock.due > 0, due_in, 0)])
+    cuts = np.sort(np.minimum(cuts, end))
     cuts[:, 1:] = np.where(cuts[:, 1:] == cuts[:, :-1], end, cuts[:, 1:])
     cuts = np.sort(cuts)[:, : (cuts < end).sum(axis=1).max(initial=1) + 1]
     starts, real = cuts[:, :-1], cuts[:, :-1] < end

@@ -9,12 +9,12 @@ from app.core.arrays import Floats
 from app.core.features import Examples
 from app.core.lessons import Lessons
 
-_TREES = 120
+_TREES = 90
 _SETTINGS = {
     "objective": "tweedie",
     "tweedie_variance_power": 1.3,
-    "learning_rate": 0.07,
-    "num_leaves": 31,
+    "learning_rate": 0.09,
+    "num_leaves": 24,
     "min_data_in_leaf": 300,
     "lambda_l2": 100,
     "max_delta_step": 1,
@@ -42,7 +42,7 @@ class Trees:
 
 def fit(lessons: Lessons, seed: int) -> Trees:
     examples = lessons.examples
-    rows = lightgbm.Dataset(examples.features, lessons.mean, weight=lessons.weight, init_score=np.log(examples.base))
+    rows = lightgbm.Dataset(examples.features, lessons.mean, init_score=np.log(examples.base))
     return Trees(lightgbm.train(_SETTINGS | {"seed": seed}, rows, _TREES))
 
 

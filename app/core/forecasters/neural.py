@@ -9,17 +9,17 @@ from torch import Tensor
 
 from app.core.arrays import Floats
 from app.core.chunks import chunks
-from app.core.features import Examples
+from app.core.features import OWN, SHARED, Examples
 from app.core.lessons import Lessons
 from app.core.networks import Weights, descend, forward, new_layers
 
-_HIDDEN = (48, 24)
+_HIDDEN = (16,)
 _COPIES = 3
 _BATCH = 512
 _EPOCHS = 2.0
 _RATE = 0.006
 _DECAY = 0.3
-_POWER = 0.5
+_NOISE = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,23 @@ def fit(lessons: Lessons, seed: int) -> Network:
     # A feature that hardly varied must not be blown up when it does.
     scaling = {"centre": torch.tensor(examples.features.mean(0)), "scale": torch.tensor(examples.features.std(0) + 0.1)}
     inputs = _standardised(examples, scaling)
-    weight = lessons.weight * (1 + examples.base) ** _POWER
-    answers = torch.tensor(
-        np.stack([examples.base, lessons.drawn, weight / weight.mean()], axis=1), dtype=torch.float32
-    )
+    answers = torch.tensor(np.stack([examples.base, lessons.drawn], axis=1), dtype=torch.float32)
     layers = new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES)
+
+    # Features that series share say which period it is. Noise keeps a period's accidents from being learned.
+    noise = torch.zeros(inputs.shape[1])
+    noise[len(OWN) : len(OWN) + len(SHARED)] = _NOISE
 
     def loss() -> Tensor:
         rows = torch.randint(len(inputs), (_COPIES, _BATCH), generator=generator)
-        (base, demand, weight), outputs = answers[rows].unbind(-1), forward(layers, inputs[rows])
+        (base, demand), outputs = (
+            answers[rows].unbind(-1),
+            forward(layers, inputs[rows] + noise * torch.randn(_COPIES, _BATCH, len(noise), generator=generator)),
+        )
         log_mean = base.log() + outputs[..., 0]
         log_size = (base.log() / 2 - outputs[..., 1]).clamp(-6, 6)
         head = torch.distributions.NegativeBinomial(log_size.exp(), logits=log_mean - log_size, validate_args=False)
-        return torch.mean(-weight * head.log_prob(demand))  # type: ignore[no-untyped-call]
+        return torch.mean(-head.log_prob(demand))  # type: ignore[no-untyped-call]
 
     steps = max(round(_EPOCHS * len(inputs) / _BATCH), 50)
     return Network(descend(layers, loss, steps, _RATE, _DECAY) | scaling)

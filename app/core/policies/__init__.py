@@ -1,5 +1,6 @@
 """Policies turn stock and a forecast into a quantity. Each is a module with `fit` and `load`."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -22,8 +23,11 @@ class Policy(Protocol):
     def save(self) -> Saved: ...
 
 
+Other = Callable[[str], Policy]  # by name, another policy fitted to the same rehearsal, for one that builds on it
+
+
 class Kind(Protocol):
-    def fit(self, rehearsal: Rehearsal, seed: int) -> Policy: ...
+    def fit(self, rehearsal: Rehearsal, seed: int, other: Other) -> Policy: ...
 
     def load(self, saved: Saved) -> Policy: ...
 

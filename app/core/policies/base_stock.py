@@ -4,6 +4,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
+from app.core.policies import Other
 from app.core.projection import Projection, path_quantile
 from app.core.rehearsal import Rehearsal
 
@@ -18,7 +19,7 @@ class BaseStock:
         return Saved()
 
 
-def fit(rehearsal: Rehearsal, seed: int) -> BaseStock:
+def fit(rehearsal: Rehearsal, seed: int, other: Other) -> BaseStock:
     return BaseStock()
 
 

@@ -1,7 +1,7 @@
 """Order a quantile of what the cycle would lack, at a cost ratio corrected on the user's own history.
 
-The textbook ratio counts one period of holding, but leftovers are held again, and for longer where an item
-is slow or its demand is about to fall. The correction is learned for both.
+The textbook ratio orders too much: a leftover also makes the next cycle's stock less certain, and no forecast's
+distribution is exactly right. The correction is learned by replaying history, apart for slow and fast movers.
 """
 
 from dataclasses import dataclass
@@ -11,43 +11,41 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
+from app.core.policies import Other
 from app.core.projection import Projection
 from app.core.rehearsal import Rehearsal
 
-_FIRST_STEPS = (0.3, 0.15, 0.5)
+_STEPS = np.array([[0.3, 0.0], [0.15, 0.0], [0.0, 0.1], [0.075, 0.0]])
 _PRIOR_DECISIONS = 100  # how many decisions' worth of evidence the textbook ratio is given
+_SPEED_PENALTY = 0.5  # a few fast movers decide `by_speed`, so 0.1 of it must save half a percent
 
 
 @dataclass(frozen=True)
 class Newsvendor:
-    """The ratio is multiplied by exp(shift + by_speed * log demand + by_outlook * log of its coming change)."""
+    """The cost ratio is multiplied by exp(shift + by_speed * the log of the line's demand, about)."""
 
     shift: float = 0.0
     by_speed: float = 0.0
-    by_outlook: float = 0.0
 
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
-        unit, terms = projection.forecast.unit, projection.terms
-        rate = projection.demand_in_cycle / terms.cycle
-        speed = np.log1p(rate / unit).clip(0, 5) - 1
-        outlook = np.log((projection.timeline.afterwards + unit / 10) / (rate + unit / 10)).clip(-2, 1)
-        correction = np.exp(self.shift + self.by_speed * speed + self.by_outlook * outlook)
-        return projection.cheapest(terms.ratio * correction), {}
+        rate = projection.demand_in_cycle / projection.terms.cycle / projection.forecast.unit
+        speed = np.log1p(rate).clip(0, 5) - 1
+        return projection.cheapest(projection.terms.ratio * np.exp(self.shift + self.by_speed * speed)), {}
 
     def save(self) -> Saved:
-        return Saved({"newsvendor": [self.shift, self.by_speed, self.by_outlook]})
+        return Saved({"newsvendor": [self.shift, self.by_speed]})
 
 
-def fit(rehearsal: Rehearsal, seed: int) -> Newsvendor:
+def fit(rehearsal: Rehearsal, seed: int, other: Other) -> Newsvendor:
     """Search one coefficient at a time: the cost is a step function of each, so it has no gradient."""
 
     @cache
-    def cost(*coefficients: float) -> float:
-        doubt = _PRIOR_DECISIONS * np.square(coefficients).sum() / max(rehearsal.decisions, 1)
-        return float(rehearsal.play(Newsvendor(*coefficients).order).cost.sum() * (1 + doubt))
+    def cost(shift: float, by_speed: float) -> float:
+        doubt = _PRIOR_DECISIONS * shift**2 / max(rehearsal.decisions, 1) + _SPEED_PENALTY * by_speed**2
+        return float(rehearsal.play(Newsvendor(shift, by_speed).order).cost.sum() * (1 + doubt))
 
-    best = np.zeros(3)
-    for step in np.vstack([np.diag(_FIRST_STEPS), np.diag(_FIRST_STEPS) / 2]):
+    best = np.zeros(2)
+    for step in _STEPS:
         for direction in (-step, step):
             while np.abs(best + direction).max() <= 2 and cost(*np.round(best + direction, 6)) < cost(*best):
                 best = np.round(best + direction, 6)

@@ -1,0 +1,80 @@
+"""Members' out-of-fold means, blended and given a spread, so that policies can rehearse on them."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from app.core.arrays import Floats
+from app.core.folds import Folds
+from app.core.forecast import Forecast
+from app.core.forecaster import blend, in_stock_units
+from app.core.policies.newsvendor import Newsvendor
+from app.core.rehearsal import Rehearsal
+from app.core.spread import Spread, fit_spread
+
+_SPREAD_ROWS = 30_000
+_SHIFTS = (-1.1, -0.7, -0.3)
+
+
+@dataclass(frozen=True)
+class Blend:
+    weights: dict[str, float]
+    spread: Spread
+    correlation: float
+    rehearsal: Rehearsal
+
+
+def calibrate(folds: Folds, stage: Rehearsal, weights: dict[str, float], known: int) -> Blend:
+    """Learn the spread and correlation of the errors in the first `known` periods of `stage`, and forecast them all."""
+    mean = blend(folds.out_of_fold, weights)
+    answers = np.where(np.isin(folds.examples.target, folds.origins[:known]), folds.answers, np.nan)
+    rows = np.random.default_rng(folds.seed).permutation(np.flatnonzero(~np.isnan(answers)))[:_SPREAD_ROWS]
+    spread = fit_spread(folds.examples.take(rows), mean[rows], answers[rows])
+    variance = spread.variance(folds.examples, mean)
+    correlation = _correlation(folds.by_origin((answers - mean) / np.sqrt(variance + 1e-9)), folds.by_origin(mean))
+    return Blend(weights, spread, correlation, replace(stage, forecasts=_forecasts(folds, mean, variance, correlation)))
+
+
+def candidates(ensemble: Blend, folds: Folds, known: int) -> dict[str, tuple[dict[str, float], Rehearsal]]:
+    """The ensemble, each pair of its members and each member, by name, with the ensemble's spread."""
+    mixes = {"ensemble": ensemble.weights}
+    for size in (2, 1):
+        mixes |= {" + ".join(some): dict.fromkeys(some, 1 / size) for some in combinations(ensemble.weights, size)}
+    found = {}
+    for name, weights in mixes.items():
+        mean = blend(folds.out_of_fold, weights)
+        forecasts = _forecasts(folds, mean, ensemble.spread.variance(folds.examples, mean), ensemble.correlation)
+        found[name] = weights, replace(ensemble.rehearsal, forecasts=forecasts).between(0, known)
+    return found
+
+
+def least_cost(rehearsal: Rehearsal) -> Floats:
+    """(n, T) costs under the best of a few newsvendors, so that no forecaster wins by a bias that a policy would undo."""
+    return min((rehearsal.play(Newsvendor(shift).order).cost for shift in _SHIFTS), key=np.sum)
+
+
+def average(mixes: list[dict[str, float]], shares: Floats) -> dict[str, float]:
+    """The weights that result from giving each mix its share."""
+    weights: dict[str, float] = {}
+    for mix, share in zip(mixes, shares.tolist(), strict=True):
+        for name, weight in mix.items():
+            weights[name] = weights.get(name, 0) + share * weight
+    return {name: round(weight, 4) for name, weight in weights.items() if weight}
+
+
+def _forecasts(folds: Folds, mean: Floats, variance: Floats, correlation: float) -> list[Forecast]:
+    """Numbered by column: a rehearsal has no calendar."""
+    return [
+        Forecast(origin, *in_stock_units(means, variances, folds.unit), folds.unit, correlation)
+        for origin, means, variances in zip(
+            folds.origins.tolist(), folds.by_origin(mean), folds.by_origin(variance), strict=True
+        )
+    ]
+
+
+def _correlation(errors: Floats, mean: Floats) -> float:
+    """Between the standardised errors of neighbouring periods, with fast movers weighing more."""
+    errors = errors.clip(-3, 3) * mean**0.25
+    together, apart = errors[..., 1:] * errors[..., :-1], (errors[..., 1:] ** 2 + errors[..., :-1] ** 2) / 2
+    return round(float(np.clip(np.nansum(together) / (np.nansum(apart) + 100), 0, 0.9)), 2)
