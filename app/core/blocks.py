@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.signal import lfilter
 
 from app.core import demand, pooling, promotions, seasons
 from app.core.arrays import Floats, Ints, Rows
@@ -137,11 +136,12 @@ def with_seasons(panel: Panel, design: Design, horizon: int, run: Runner) -> Blo
 
 def with_momentum(block: Block, run: Runner) -> Block:
     """Adds how far each group has lately run above or below its series' own levels."""
-    tables = []
+    periods_ago = np.arange(block.panel.periods + 1) - np.arange(block.panel.periods)[:, None] - 1
+    weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in _MOMENTUM_DECAYS]
+    fading, tables = np.hstack(weights).astype(np.float32), []
     for totals in pooling.merge(run(_surprise_totals, block.pieces()), block.members):
-        before = np.pad(totals, ((0, 0), (0, 0), (1, 0)))
-        recent = np.stack([lfilter([1], [1, -decay], before) for decay in _MOMENTUM_DECAYS], axis=2) + 5
-        tables.append(np.log(recent[:, 0] / recent[:, 1]).astype(np.float32))
+        demanded, expected = (totals @ fading + 5).reshape(len(totals), 2, -1, len(periods_ago.T)).swapaxes(0, 1)
+        tables.append(np.log(demanded / expected))
     return block.sharing(momentum=tables)
 
 

@@ -31,7 +31,14 @@ class Forecaster:
 
     def forecast(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Forecast:
         """Every series of a panel that has at least one. Past the learned horizon, the last level goes on."""
-        block = with_momentum(with_seasons(panel, self.design, horizon, run), run)
+        return self.predict(self.pool(panel, horizon, run), run)
+
+    def pool(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Block:
+        """The part of a forecast that reads all series together."""
+        return with_momentum(with_seasons(panel, self.design, horizon, run), run)
+
+    def predict(self, block: Block, run: Runner = in_turn) -> Forecast:
+        """The rest, for any of the pooled series. None depends on which others are asked for."""
         return concatenate(list(run(self._forecast_block, block.pieces())))
 
     def lost_sales(self, panel: Panel, run: Runner = in_turn) -> Floats:

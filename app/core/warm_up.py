@@ -1,19 +1,20 @@
-"""Compiles the numeric kernels, which numba then keeps on disk, so that no user's first call waits for that."""
+"""`python -m app.core.warm_up` compiles the numba functions into their cache, so that the first request need not."""
 
 import numpy as np
 
 from app.core.generated import generate
-from app.core.inventory import Terms
+from app.core.inventory import Stock, Terms
 from app.core.model import Recipe
+from app.core.projection import project
 from app.core.study import Study
 
 
-def compile_kernels() -> None:
-    """By using them, since numba compiles for the very types that it is called with."""
-    panel = generate(8, 60).panel
-    model = Study(panel, Terms.uniform(len(panel)), horizon=4).model(Recipe("moving_average", "newsvendor"))
-    model.forecast(panel, 4).quantiles(np.array([0.5]))
+def warm_up() -> None:
+    panel, terms = generate(8, 16).panel, Terms.uniform(8)
+    forecast = Study(panel, terms, 2).model(Recipe("moving_average", "newsvendor")).forecast(panel, 2)
+    forecast.quantiles(np.array([0.5]))
+    project(forecast, Stock.with_pipeline(np.zeros(8), np.zeros((8, 2))), terms).outcome(np.zeros((8, 1)))
 
 
 if __name__ == "__main__":
-    compile_kernels()
+    warm_up()

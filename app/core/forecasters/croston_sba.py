@@ -10,8 +10,11 @@ from app.core.lessons import Lessons
 
 class Croston:
     def predict(self, examples: Examples) -> Floats:
+        # The rate changes only with a sale, so it is worked out once for each series and last sale.
         width = examples.history.shape[1] + 1
-        cases, position = np.unique(examples.series * width + examples.origin, return_inverse=True)
+        sold = np.pad(examples.history > 0, ((0, 0), (1, 0)))
+        last_sale = np.maximum.accumulate(sold * np.arange(width), axis=1)[examples.series, examples.origin]
+        cases, position = np.unique(examples.series * width + last_sale, return_inverse=True)
         return np.array([_rate(examples.history[case // width, : case % width]) for case in cases])[position]
 
     def save(self) -> bytes:
@@ -19,11 +22,14 @@ class Croston:
 
 
 def _rate(history: Floats) -> float:
-    """statsforecast counts NaN as a sale and zeros before launch as an interval, and raises on an empty series."""
+    """`history` is empty or ends with a sale. statsforecast would count NaN as a sale, and raise on no periods."""
     known = history[~np.isnan(history)]
-    if not known.any():
+    sales = np.flatnonzero(known)
+    if not len(sales):
         return 0.0
-    return float(CrostonSBA().forecast(known[(known > 0).argmax() :], 1)["mean"][0])
+    # The wait for the first sale seeds the interval. Beyond the usual interval, it is time before launch.
+    start = sales[0] + 1 - round(np.diff(sales).mean()) if len(sales) > 1 else 0
+    return float(CrostonSBA().forecast(known[max(start, 0) :], 1)["mean"][0])
 
 
 def fit(lessons: Lessons, seed: int) -> Croston:
