@@ -102,7 +102,8 @@ def listing(db: sa.Connection, window: Window) -> Page[BacktestSummary]:
 
 
 def latest_id(db: sa.Connection) -> int | None:
-    return db.scalar(sa.select(sa.func.max(backtests.c.id)))
+    latest: int | None = db.scalar(sa.select(sa.func.max(backtests.c.id)))
+    return latest
 
 
 def get(db: sa.Connection, backtest_id: int) -> BacktestReport:

@@ -97,18 +97,7 @@ def serving(db: sa.Connection, model_id: int | None = None) -> tuple[int, Model]
     if record is None:
         raise NoChampion("No model has been promoted.", "Train one with POST /train, or promote one from GET /models.")
     _require_calendar(db, record)
-    return record.id, load(db, record)
-
-
-def load(db: sa.Connection, record: ModelRecord) -> Model:
-    """Read once in each process. Ids repeat across databases and restores, so the key is the checksums."""
-    key = tuple(artifact.sha256 for artifact in record.artifacts)
-    model = _loaded.get(key)
-    if model is None:
-        model = _loaded[key] = _read(db, record)
-        if len(_loaded) > _MODELS_IN_MEMORY:
-            _loaded.popitem(last=False)
-    return model
+    return record.id, _load(db, record)
 
 
 def artifact(db: sa.Connection, record: ModelRecord, part: Part) -> bytes:
@@ -194,6 +183,17 @@ def _require_calendar(db: sa.Connection, record: ModelRecord) -> None:
     if record.calendar != preferences.load(db).calendar:
         detail = f"Model {record.id} was trained under another `period` or `week_start` than /settings now has."
         raise OtherCalendar(detail, "Train a new model with POST /train.", field="model")
+
+
+def _load(db: sa.Connection, record: ModelRecord) -> Model:
+    """Read once in each process. Ids repeat across databases and restores, so the key is the checksums."""
+    key = tuple(artifact.sha256 for artifact in record.artifacts)
+    model = _loaded.get(key)
+    if model is None:
+        model = _loaded[key] = _read(db, record)
+        if len(_loaded) > _MODELS_IN_MEMORY:
+            _loaded.popitem(last=False)
+    return model
 
 
 def _read(db: sa.Connection, record: ModelRecord) -> Model:

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.core.inventory import Terms
-from app.core.model import Model, Recipe
+from app.core.model import Recipe
 from app.core.panel import Panel
 from app.core.study import Study
 from app.core.validation import verdict
@@ -48,7 +48,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     recipe = Recipe(request.forecaster, request.policy)
     model = study.model(recipe)
     advance(1, "Comparing costs on held-out periods")
-    backtest, ruling = _judge(db, study, request, model)
+    backtest, ruling = _judge(db, study, panel, request)
     contents = model.save()
     card = ModelCard(
         **vars(model.recipe),
@@ -90,7 +90,7 @@ def _material(db: sa.Connection) -> tuple[Panel, Terms]:
     return Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool)), Terms.uniform(1)
 
 
-def _judge(db: sa.Connection, study: Study, request: TrainRequest, model: Model) -> tuple[HeldOut | None, Verdict]:
+def _judge(db: sa.Connection, study: Study, panel: Panel, request: TrainRequest) -> tuple[HeldOut | None, Verdict]:
     """Ends holding the champion's lock. The slow comparison is made without it, and again if the champion changed."""
     recipe = Recipe(request.forecaster, request.policy)
     own = (study.held_out(recipe), study.held_out(None)) if study.held_out_periods else None
@@ -98,22 +98,21 @@ def _judge(db: sa.Connection, study: Study, request: TrainRequest, model: Model)
     def compare(rival: Recipe | None) -> HeldOut | None:
         return verdict.compare(*own, study.held_out(rival) if rival else None) if own else None
 
-    rival = _rival(registry.champion(db), request, model)
+    rival = _rival(registry.champion(db), request)
     backtest = compare(rival)
     champion = registry.lock_champion(db)
-    if (current := _rival(champion, request, model)) != rival:
+    if (current := _rival(champion, request)) != rival:
         backtest = compare(current)
-    promoted, reason = _rule(db, study.panel, request, champion, backtest)
+    promoted, reason = _rule(db, panel, request, champion, backtest)
     return backtest, Verdict(promoted=promoted, reason=reason, champion=champion.id if champion else None)
 
 
-def _rival(champion: ModelRecord | None, request: TrainRequest, model: Model) -> Recipe | None:
+def _rival(champion: ModelRecord | None, request: TrainRequest) -> Recipe | None:
     """The champion's recipe, if the new one has to beat it. `auto` is one recipe, whatever it settles on."""
     if champion is None or request.promote == "always":
         return None
-    recipe, asked = Recipe(champion.forecaster, champion.policy), champion.request
-    same = recipe == model.recipe or (asked["forecaster"], asked["policy"]) == (request.forecaster, request.policy)
-    return None if same else recipe
+    recipe = Recipe(champion.request["forecaster"], champion.request["policy"])
+    return None if recipe == Recipe(request.forecaster, request.policy) else recipe
 
 
 def _rule(

@@ -81,7 +81,10 @@ def test_sales_after_a_cut_off_change_nothing_that_was_trained_or_forecast_at_it
     )
     assert before.models[RECIPE].save() == after.models[RECIPE].save()
     assert (before.forecasts["moving_average", 32].mean == after.forecasts["moving_average", 32].mean).all()
-    same = [(a.mean == b.mean).all() for a, b in zip(before.mornings[RECIPE], after.mornings[RECIPE], strict=True)]
+    same = [
+        (a.mean == b.mean).all()
+        for a, b in zip(before.mornings[RECIPE.forecaster], after.mornings[RECIPE.forecaster], strict=True)
+    ]
     assert same == [True] + [False] * 7
 
 
@@ -89,7 +92,7 @@ def test_recipes_and_the_plain_rule_both_order_in_lots():
     panel, terms = steady(5, 4), Terms.uniform(4)
     trial = Training(panel, terms, [RECIPE], 0, 20, 20, [], np.arange(4))()
     warehouse = Warehouse(panel, panel.sales[:, 20:], terms, Limits(min_order=10, pack_size=6))
-    mornings = [(trial.models[RECIPE].order, forecast) for forecast in trial.mornings[RECIPE]]
+    mornings = [(trial.models[RECIPE].order, forecast) for forecast in trial.mornings[RECIPE.forecaster]]
     for played in (warehouse.play(mornings), warehouse.play_plain_rule()):
         assert {0, 12} <= set(played.ordered.ravel()) <= {0, 12, 18, 24}
 

@@ -1,6 +1,6 @@
 """A backtest: recipes trained on the past, and judged on the periods that were hidden from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -97,30 +97,34 @@ class Backtest:
         return range(self.panel.periods - self.plan.hidden, self.panel.periods, self.plan.periods)
 
     @property
+    def _last_two(self) -> list[int]:
+        """The origins of the last window and of the stretch before it."""
+        return [self._starts[-1] - self.plan.periods, self._starts[-1]]
+
+    @property
     def _replayed(self) -> Ints:
         return self.plan.sample(len(self.panel), MAX_REPLAYED)
 
     def _trainings(self) -> list[Training]:
         """One for each window, and then the smoke test's, which sees everything and has no window."""
         plan, last = self.plan, self._starts[-1]
-        origins = {start: [start] for start in self._starts} | {last: [last - plan.periods, last]}
-        if "smoke" in plan.scenarios:
-            origins[self.panel.periods] = origins[last]
-        return [
-            Training(self.panel, self.terms, plan.recipes, plan.seed, trained, plan.periods, each, self._replayed)
-            for trained, each in origins.items()
-        ]
+        strict = Training(
+            self.panel, self.terms, plan.recipes, plan.seed, last, plan.periods, self._last_two, self._replayed
+        )
+        earlier = [replace(strict, trained=start, origins=[start]) for start in self._starts[:-1]]
+        # It orders nothing, so it takes the policy that needs no training.
+        smoke = replace(strict, trained=self.panel.periods, recipes=replace(plan, policies=["base_stock"]).recipes)
+        return [*earlier, strict, smoke] if "smoke" in plan.scenarios else [*earlier, strict]
 
     def _scenarios(self, truth: Truth, trials: list[Trial], forecaster: str) -> dict[Scenario, Scored]:
         starts, strict = self._starts, trials[self.plan.windows - 1]
-        last_two = [starts[-1] - self.plan.periods, starts[-1]]
         sources: dict[Scenario, tuple[list[tuple[Trial, int]], int]] = {
-            "semi_strict": ([(strict, origin) for origin in last_two], starts[-1]),
+            "semi_strict": ([(strict, origin) for origin in self._last_two], starts[-1]),
             "strict": ([(strict, starts[-1])], starts[-1]),
             "rolling": (list(zip(trials, starts, strict=False)), starts[0]),
         }
         if "smoke" in self.plan.scenarios:
-            sources["smoke"] = [(trials[-1], origin) for origin in last_two], self.panel.periods
+            sources["smoke"] = [(trials[-1], origin) for origin in self._last_two], self.panel.periods
         return {
             scenario: truth.score(scenario, forecaster, [trial.forecasts[forecaster, t] for trial, t in made], trained)
             for scenario, (made, trained) in sources.items()
@@ -131,7 +135,7 @@ class Backtest:
         demand, terms = truth.demand[rows, -self.plan.hidden :], in_whole_periods(self.terms.take(rows))
         warehouse = replays.Warehouse(self.panel.take(rows), demand, terms, self.limits.take(rows))
         mornings: dict[Recipe, replays.Mornings] = {
-            recipe: [(trial.models[recipe].order, forecast) for trial in trials for forecast in trial.mornings[recipe]]
+            recipe: [(t.models[recipe].order, forecast) for t in trials for forecast in t.mornings[recipe.forecaster]]
             for recipe in self.plan.recipes
         }
         return replays.compare(warehouse, mornings, self.plan.windows, run)

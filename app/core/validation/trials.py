@@ -17,12 +17,12 @@ class Trial:
     """What one cut-off's training gave.
 
     forecasts  by forecaster and origin, for all series
-    mornings   by recipe, the forecast before each period of the window, for the series that are replayed
+    mornings   by forecaster, the forecast before each period of the window, for the series that are replayed
     """
 
     models: dict[Recipe, Model]
     forecasts: dict[tuple[str, int], Forecast]
-    mornings: dict[Recipe, list[Forecast]]
+    mornings: dict[str, list[Forecast]]
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,13 @@ class Training:
         horizon = max(self.periods, self.panel.calendar.default_horizon)
         study = Study(self.panel.cut(self.trained), self.terms, horizon, self.seed)
         models = {recipe: study.model(recipe) for recipe in self.recipes}
+        forecasters = {recipe.forecaster: model for recipe, model in models.items()}  # whatever the policy
         forecasts = {
             (name, origin): model.forecast(self.panel.cut(origin), self.periods)
-            for name, model in {recipe.forecaster: model for recipe, model in models.items()}.items()
+            for name, model in forecasters.items()
             for origin in self.origins
         }
-        # Recipes that differ only in their policy share one forecaster, and so its forecasts.
-        distinct = {id(model.forecaster): model for model in models.values()}
-        mornings = {key: self._mornings(model) for key, model in distinct.items()}
-        return Trial(models, forecasts, {recipe: mornings[id(model.forecaster)] for recipe, model in models.items()})
+        return Trial(models, forecasts, {name: self._mornings(model) for name, model in forecasters.items()})
 
     def _mornings(self, model: Model) -> list[Forecast]:
         panel, horizon = self.panel.take(self.replayed), horizon_needed(in_whole_periods(self.terms))
