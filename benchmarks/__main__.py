@@ -12,7 +12,7 @@ from statistics import median
 
 import psutil
 
-from app.core import warm_up
+from app.core.warm_up import warm_up
 from benchmarks.figures import Bytes, Seconds, markdown, timed
 from benchmarks.trial import Trial
 from tests.processes import RESTOCK, Service, reachable_folder
@@ -69,7 +69,7 @@ def measure(series, extras, seed):
 
 def main():
     arguments, figures = parse_arguments(), {}
-    warm_up.compile_kernels()
+    warm_up()
     for series in arguments.sizes:
         extras = arguments.rows if series <= LARGEST_WITH_EXTRAS else []
         with redirect_stdout(log := StringIO()):  # where a stopped service leaves the end of its log
