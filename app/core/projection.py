@@ -79,11 +79,10 @@ class Projection:
         Leftovers that the next cycle can use just make the next order smaller. Any beyond that, as after a
         promotion or a season, are charged for the time that they take to sell.
         """
-        unit = self.forecast.unit
+        unit = self.forecast.unit.astype(np.float64)
         afterwards = self.timeline.afterwards + unit / 1000
         usable = afterwards * self.terms.cycle + np.sqrt(afterwards * self.terms.cycle * unit)
-        quantity = _cheapest(self.short, self.held, np.ascontiguousarray(ratio, np.float64), afterwards, usable)
-        return np.asarray(np.round(quantity / unit, 2) * unit)
+        return _cheapest(self.short, self.held, unit, np.ascontiguousarray(ratio, np.float64), afterwards, usable)
 
     def serving(self, level: Floats) -> Floats:
         """(n,) the least quantity that gets through the cycle with no stockout, with the chance `level`."""
@@ -122,7 +121,7 @@ def _ranks(correlation: float) -> Ints:
     """(steps, PATHS): which quantile each path takes in each step. Every step takes each quantile once."""
     table = _normal_table()
     mixed = np.sqrt(correlation) * table[0] + np.sqrt(1 - correlation) * table[1:]
-    return np.ascontiguousarray(mixed.argsort(axis=1).argsort(axis=1))
+    return np.ascontiguousarray(mixed.argsort(axis=1).argsort(axis=1), np.uint16)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -138,31 +137,39 @@ def _play(
     n = len(mean)
     left, lost, dry = np.zeros(mean.shape), np.zeros(mean.shape), np.zeros(n)
     short, held, demand = np.zeros((n, cycle, PATHS)), np.zeros((n, cycle)), np.zeros((n, PATHS))
-    values, shelf, missed, early = np.empty(PATHS), np.empty(PATHS), np.empty(PATHS), np.empty(PATHS)
+    values, wanted, shelf, missed = np.empty(PATHS), np.empty(PATHS), np.empty(PATHS), np.empty(PATHS)
     for i in range(n):
-        shelf[:], missed[:], early[:], c = on_hand[i], 0.0, 0.0, 0
+        shelf[:], missed[:], c = on_hand[i], 0.0, 0
         for k in range(mean.shape[1]):
             if length[i, k] == 0:
                 break
+            if in_cycle[i, k] and c == 0:
+                dry[i], missed[:] = (missed > 1e-9).sum() / PATHS, 0.0
             fill_quantiles(mean[i, k] / unit[i], variance[i, k] / unit[i] ** 2, _LEVELS, _NORMAL, values)
-            rank, tally, kept, gone = ranks[k % len(ranks)], missed if in_cycle[i, k] else early, 0.0, 0.0
+            rank, size = ranks[k % len(ranks)], unit[i]
             for path in range(PATHS):
-                wanted = values[rank[path]] * unit[i]
-                shelf[path], unmet = _sell(shelf[path] + arriving[i, k], wanted)
-                demand[i, path] += wanted
-                tally[path] += unmet
-                kept += shelf[path]
-                gone += unmet
-            left[i, k], lost[i, k] = kept / PATHS, gone / PATHS
+                wanted[path] = values[rank[path]] * size
+            left[i, k], lost[i, k] = _step(shelf, arriving[i, k], wanted, missed, demand[i])
             if in_cycle[i, k]:
                 for later in range(c, cycle):
                     for path in range(PATHS):
                         short[i, later, path] = missed[path]
                 held[i, c] = length[i, k]
                 c += 1
-        for path in range(PATHS):
-            dry[i] += (early[path] > 1e-9) / PATHS
     return left, lost, dry, short, held, demand
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _step(shelf: Floats, arriving: float, wanted: Floats, missed: Floats, demand: Floats) -> tuple[float, float]:
+    """Move each path on in place, and give the mean stock left and the mean sales lost."""
+    left, lost = 0.0, 0.0
+    for path in range(PATHS):
+        shelf[path], unmet = _sell(shelf[path] + arriving, wanted[path])
+        demand[path] += wanted[path]
+        missed[path] += unmet
+        left += shelf[path]
+        lost += unmet
+    return left / PATHS, lost / PATHS
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -182,19 +189,23 @@ def _outcome(short: Floats, held: Floats, quantities: Floats) -> tuple[Floats, F
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _cheapest(short: Floats, held: Floats, ratio: Floats, afterwards: Floats, usable: Floats) -> Floats:
-    """Bisect for the unit whose holding just outweighs the sale that it may save."""
+def _cheapest(short: Floats, held: Floats, unit: Floats, ratio: Floats, afterwards: Floats, usable: Floats) -> Floats:
+    """Bisect for the first unit whose holding outweighs the sale that it may save."""
     quantity = np.zeros(len(short))
     for i in range(len(short)):
-        low, high, pace = 0.0, short[i, -1].max(), 1 / afterwards[i]
-        for _ in range(26):
-            middle, cost = (low + high) / 2, 0.0
+        last, pace, kept, saving = short[i, -1], 1 / afterwards[i], usable[i], ratio[i]
+        low, high = 0, int(last.max() / unit[i]) + 1
+        while low < high:
+            middle, cost = (low + high) // 2, 0.0
+            level = (middle + 0.5) * unit[i]
             for c in range(held.shape[1]):
+                step, unsold = short[i, c], 0
                 for path in range(PATHS):
-                    cost += held[i, c] if middle > short[i, c, path] else 0.0
+                    unsold += level > step[path]
+                cost += held[i, c] * unsold
             for path in range(PATHS):
-                left = middle - short[i, -1, path]
-                cost += min(max(left - usable[i], 0.0) * pace, _LINGER) if left > 0 else -ratio[i]
-            low, high = (middle, high) if cost < 0 else (low, middle)
-        quantity[i] = high
+                left = level - last[path]
+                cost += min(max(left - kept, 0.0) * pace, _LINGER) - saving * (left <= 0)
+            low, high = (middle + 1, high) if cost < 0 else (low, middle)
+        quantity[i] = low * unit[i]
     return quantity

@@ -20,6 +20,7 @@ _SETTINGS = {
     "max_delta_step": 1,
     "feature_fraction": 0.5,
     "max_bin": 31,
+    "bin_construct_sample_cnt": 20_000,
     "extra_trees": True,
     "deterministic": True,
     "force_col_wise": True,
