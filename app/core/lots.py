@@ -38,7 +38,7 @@ class Lots:
         return np.where(lot > 0, np.maximum(lot, self.smallest), 0)
 
     def allow(self, quantity: Floats) -> Bools:
-        return (self.below(quantity) == self.above(quantity)) & (quantity <= self.largest + TINY)
+        return np.asarray((self.below(quantity) == self.above(quantity)) & (quantity <= self.largest + TINY))
 
 
 def choose(projection: Projection, wanted: Floats, lots: Lots) -> Floats:
@@ -55,10 +55,9 @@ def choose(projection: Projection, wanted: Floats, lots: Lots) -> Floats:
 
 
 def cycle_cost(projection: Projection, quantities: Floats) -> Floats:
-    """(n, M) the cost in the cycle of each of (n, M) quantities. A service level implies a cost of lost sales."""
+    """(n, M) the cost in the cycle of each of (n, M) quantities."""
     terms, (held, lost) = projection.terms, projection.outcome(quantities)
-    implied = terms.holding * terms.cycle * terms.service_level / (1 - terms.service_level)
-    return terms.holding[:, None] * held + np.where(np.isnan(implied), terms.shortage, implied)[:, None] * lost
+    return terms.holding[:, None] * held + terms.shortage[:, None] * lost
 
 
 def long_run_cost(projection: Projection, lot: Floats, floor: Floats) -> Floats:

@@ -4,8 +4,9 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from app.core.arrays import Dates, Floats
+from app.core.arrays import Dates, Floats, Ints
 from app.core.inventory import Stock, Terms
 from app.core.ordering import Limits
 from app.core.periods import Calendar
@@ -14,7 +15,8 @@ MOST_DELIVERIES = 64  # for one item; neighbours beyond that are merged, so that
 
 
 def numbers(items: pl.DataFrame, name: str, blank: float = np.nan) -> Floats:
-    return np.nan_to_num(items[name].to_numpy().astype(float), nan=blank)
+    values = items[name].to_numpy()
+    return np.where(np.isnan(values), blank, values)
 
 
 def periods_until(days: pl.Series, calendar: Calendar, since: float, blank: float) -> Floats:
@@ -26,11 +28,14 @@ def periods_until(days: pl.Series, calendar: Calendar, since: float, blank: floa
 
 
 def arrival_dates(items: pl.DataFrame, order_date: date) -> Dates:
-    return np.datetime64(order_date) + _whole_days(numbers(items, "lead_time_days"))
+    return np.asarray(np.datetime64(order_date) + _whole_days(numbers(items, "lead_time_days")))
 
 
 def terms_of(items: pl.DataFrame, calendar: Calendar, order_date: date | None = None) -> Terms:
-    """The terms of rows from `items.terms`. With no `order_date`, days count as parts of an average period."""
+    """The terms of rows from `items.terms`. With no `order_date`, days count as parts of an average period.
+
+    Under a service level, a lost sale costs what would make that level the cheapest.
+    """
     every = numbers(items, "order_every_days")
     if order_date is None:
         lead, cycle = numbers(items, "lead_time_days") / calendar.days, every / calendar.days
@@ -38,8 +43,10 @@ def terms_of(items: pl.DataFrame, calendar: Calendar, order_date: date | None = 
         arrival = arrival_dates(items, order_date)
         lead = calendar.position(arrival) - calendar.position(order_date)
         cycle = calendar.position(arrival + _whole_days(np.nan_to_num(every))) - calendar.position(arrival)
-    costs = (numbers(items, name) for name in ("holding_cost", "shortage_cost", "service_level"))
-    return Terms(lead, np.where(np.isnan(every), 1, cycle), *costs)
+    cycle = np.where(np.isnan(every), 1, cycle)
+    holding, shortage, level = (numbers(items, name) for name in ("holding_cost", "shortage_cost", "service_level"))
+    implied = holding * cycle * level / (1 - level)
+    return Terms(lead, cycle, holding, np.where(np.isnan(level), shortage, implied), level)
 
 
 def limits_of(items: pl.DataFrame) -> Limits:
@@ -68,16 +75,16 @@ def stock_of(items: pl.DataFrame, terms: Terms, calendar: Calendar, order_date: 
     return Stock(numbers(items, "on_hand").clip(0), quantities, times)
 
 
-def _whole_days(days: Floats) -> np.ndarray:
+def _whole_days(days: Floats) -> NDArray[np.timedelta64]:
     return np.ceil(days).astype("timedelta64[D]")
 
 
-def _entries(lists: pl.Series) -> tuple[np.ndarray, pl.Series]:
+def _entries(lists: pl.Series) -> tuple[Ints, pl.Series]:
     """The entries of all the lists, and before them the row that each came from."""
     lengths = lists.list.len().fill_null(0).to_numpy()
     return np.arange(len(lists)).repeat(lengths), lists.explode().drop_nulls()
 
 
-def _places(line: np.ndarray) -> np.ndarray:
+def _places(line: Ints) -> Ints:
     """0, 1, 2 and so on within each run of equal, ascending values."""
     return np.arange(len(line)) - np.searchsorted(line, line)
