@@ -24,6 +24,7 @@ class Verdict:
     """Each array is (locations, periods).
 
     complete      uploads covered the period: as a total, or on every trading day
+    ended         complete, or uploads have moved past it
     thin          most of the usual rows are missing, so a missing row does not mean no sale
     known         complete, and not thin to the point of having no rows at all
     zero_totals   a series with no row sold nothing, by an upload of totals
@@ -31,6 +32,7 @@ class Verdict:
     """
 
     complete: Bools
+    ended: Bools
     thin: Bools
     known: Bools
     zero_totals: Bools
@@ -84,14 +86,15 @@ class Survey:
         open_weekdays = self._open_weekdays()
         trading = open_weekdays[:, self._weekdays]
         days = (self._per_period(trading & ~self._days) == 0) & (self._per_period(self._days) > 0)
+        passed = self._stops <= reach(self._days)[:, None]
         # A few weekdays of sales do not show that the rest of the last week will have none.
-        days &= (self._stops <= reach(self._days)[:, None]) | (open_weekdays.sum(axis=1) >= WORKING_WEEK)[:, None]
+        days &= passed | (open_weekdays.sum(axis=1) >= WORKING_WEEK)[:, None]
         needed = self._per_period(trading & ~self._whole_days)
         thin_days = _thin(self._rows[0], days & (needed == 0)) & ~self._totals
         thin_totals = _thin(self._rows[1], self._whole_totals)
         complete, thin = days | self._totals, thin_days | thin_totals
         known = complete & ~(thin & (self._rows[:, 0].sum(axis=0) == 0))
-        return Verdict(complete, thin, known, self._whole_totals & ~thin, days & ~thin, needed)
+        return Verdict(complete, complete | passed, thin, known, self._whole_totals & ~thin, days & ~thin, needed)
 
     def implies_zero(self, places: Ints, days: Ints) -> Bools:
         """Whether the lack of a row means no sale, for each pair of a location and a day since 1970."""

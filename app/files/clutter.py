@@ -9,12 +9,13 @@ from app.files.numbers import readings
 from app.files.spec import TableSpec
 
 _ONLY_TOTAL = r"(?i)^'?(?:(?:grand|sub)[ -]?)?(?:totals?|summe|gesamt):?'?$"
+_CODE_FENCE = "```"
 _LEVELS_OF_TOTALS = (1, 2, 3)
 
 
 def declutter(grid: Grid, layout: Layout, spec: TableSpec) -> tuple[Grid, list[str]]:
     """The grid with only its rows of data, and a note of the totals that were skipped."""
-    blank = ~grid.any(grid.texts.is_not_null(), list(range(len(grid.codes))))
+    blank = ~grid.any(grid.texts != _CODE_FENCE, list(range(len(grid.codes))))
     if grid.format in ("json", "parquet"):
         return grid.keep(~blank), []
     repeated = np.logical_and.reduce([grid.any(grid.texts == grid.header[at], [at]) for at in layout.fields.values()])

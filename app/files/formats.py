@@ -30,6 +30,8 @@ HEAD_BYTES = 2**18
 BYTES_PER_CELL = {"csv": 4, "parquet": 4, "xlsx": 32}
 JSON_GROWTH = 8
 
+_ENCRYPTED = 1
+_RECORD = re.compile(r'\A(?:(?<![^,;\t|])"[^"]*"|[^\n])*')
 _SAVE_AGAIN = "Save it again as CSV, xlsx or Parquet."
 
 
@@ -106,9 +108,11 @@ def _csv(data: bytes, score: Score) -> Grid:
     head = data[:HEAD_BYTES].decode(errors="ignore").split("\n", MOST_TITLE_ROWS)[:MOST_TITLE_ROWS]
     if not any(line.strip() for line in head):
         raise BadTable("The file is empty.", "Send a table with a header and at least one row.")
+    # A header that was wrapped in a spreadsheet runs on to the line that closes its quotes.
+    records = (_RECORD.findall("\n".join(head[line:]))[0] for line in range(len(head)))
     candidates = [
-        (separator, line, [cell.strip(' "') for cell in text.split(separator)])
-        for line, text in enumerate(head)
+        (separator, line, [cell.strip(' "') for cell in record.split(separator)])
+        for line, record in enumerate(records)
         for separator in SEPARATORS
     ]
     separator, line, header = max(candidates, key=lambda candidate: _rank(candidate[2], score))
@@ -151,8 +155,7 @@ def _requote(data: bytes, separator: str, skip: int) -> bytes:
 
 
 def _xlsx(data: bytes, score: Score, sheet: str | None) -> Grid:
-    _refuse_large_workbook(data)
-    book = fastexcel.read_excel(data)
+    book = fastexcel.read_excel(_vetted_workbook(data))
     if sheet is not None and sheet not in book.sheet_names:
         remedy = f"Name one of: {', '.join(book.sheet_names)}."
         raise BadTable(f"The workbook has no sheet {sheet!r}.", remedy, field="sheet")
@@ -173,21 +176,31 @@ def _xlsx(data: bytes, score: Score, sheet: str | None) -> Grid:
     return _grid("xlsx", cells.row(line), line + 1, cells[line + 1 :].lazy())
 
 
-def _refuse_large_workbook(data: bytes) -> None:
-    """A sheet is read as one rectangle, so a single far-off cell can cost more memory than all the data."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = archive.infolist()
-        if not any(part.filename.startswith("xl/") and not part.flag_bits & 1 for part in parts):
+def _vetted_workbook(data: bytes) -> bytes:
+    """The workbook within the limits, and with errors such as #DIV/0! as text, which would otherwise read as blank."""
+    vetted = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(vetted, "w") as copy:
+        parts = {part.filename: part for part in archive.infolist() if not part.flag_bits & _ENCRYPTED}
+        if not any(name.startswith("xl/") for name in parts):
             raise BadTable("The file is a zip archive, and not an xlsx workbook.", "Send the table that is in it.")
-        _refuse_large(sum(part.file_size for part in parts))
-        for part in parts:
-            if "worksheets/" in part.filename and part.filename.endswith(".xml"):
-                xml = pl.Series([archive.read(part).decode(errors="ignore")])
-                cells = xml.str.extract_all(r"""\sr=["'][A-Z]{1,3}\d{1,9}["']""").explode().drop_nulls()
-                letters = cells.str.extract("([A-Z]+)").unique()
-                columns = (sum((ord(c) - 64) * 26**i for i, c in enumerate(reversed(name))) for name in letters)
-                last_row: Any = cells.str.extract(r"(\d+)").cast(pl.Int64).max()
-                _refuse_shape("xlsx", last_row or 0, max(columns, default=0))
+        _refuse_large(sum(part.file_size for part in parts.values()))
+        for name, part in parts.items():
+            content = archive.read(part)
+            if "worksheets/" in name and name.endswith(".xml"):
+                _refuse_large_sheet(content)
+                content = content.replace(b' t="e">', b' t="str">').replace(b' t="e" ', b' t="str" ')
+            copy.writestr(name, content)
+    return vetted.getvalue()
+
+
+def _refuse_large_sheet(xml: bytes) -> None:
+    """A sheet is read as one rectangle, so a single far-off cell can cost more memory than all the data."""
+    text = pl.Series([xml.decode(errors="ignore")])
+    cells = text.str.extract_all(r"""\sr=["'][A-Z]{1,3}[0-9]{1,9}["']""").explode().drop_nulls()
+    letters = cells.str.extract("([A-Z]+)").unique()
+    columns = (sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(name))) for name in letters)
+    rows = cells.str.extract("([0-9]+)").cast(pl.Int64).to_numpy()
+    _refuse_shape("xlsx", int(rows.max(initial=0)), max(columns, default=0))
 
 
 def _parquet(data: bytes) -> Grid:

@@ -89,9 +89,9 @@ def text_type() -> pl.Categorical:
 
 
 def tidy(texts: pl.Series) -> pl.Series:
-    """Texts without their padding or a spreadsheet's guard on formulas, accents composed, and null if blank."""
+    """Texts as they look: no padding or guard on formulas, plain spaces, composed accents, and null if blank."""
     stripped = texts.str.strip_chars(_PADDING).str.normalize("NFC").str.replace(_GUARDED_FORMULA, "$1")
-    return stripped.replace("", None)
+    return stripped.str.replace_all("[\xa0\u202f]", " ").replace("", None)
 
 
 def encode(cells: pl.DataFrame, dictionary: pl.Categorical) -> tuple[list[Numbers], pl.Series]:

@@ -69,7 +69,7 @@ def arrange(header: Sequence[str], spec: TableSpec, options: ReadOptions) -> Lay
     _refuse_repeats(header, [*fields.values(), *(others if spec.categories else [])], dates)
     open_fields = [column.name for column in spec.columns if spec.categories or column.name not in fields]
     for at in others:
-        _refuse_near_miss(header[at], open_fields)
+        _refuse_near_miss(header[at], open_fields, header)
     categories = {_category(header[at], spec): at for at in others if spec.categories}
     if len(categories) > MOST_CATEGORIES:
         raise BadTable(f"The table has over {MOST_CATEGORIES} category columns.", "Leave out those of no use.")
@@ -86,16 +86,21 @@ def _names_a_date(header: str) -> bool:
     return (header[0].isdigit() or bool(meanings(header))) and not re.search(TOTAL, header)
 
 
+def _shown(header: Sequence[str]) -> list[str]:
+    """The headers that a refusal offers for mapping."""
+    return [name[:100] for name in header[:50] if name]
+
+
 def _refuse_missing(header: Sequence[str], spec: TableSpec, options: ReadOptions, found: set[str]) -> None:
     names = [column.name for column in spec.columns]
-    shown = [name[:100] for name in header[:50] if name]
+    shown = _shown(header)
     present = ", ".join(map(repr, shown[:20])) or "none"
     for name, wanted in options.columns.items():
         if name not in names:
             raise BadTable(f"{name!r} is no field of {spec.name}.", f"Map one of: {', '.join(names)}.", field=name)
         if name not in found:
             detail = f"No column is headed {wanted!r}. The headers are: {present}."
-            raise BadTable(detail, f"Correct the mapping of {name}.", field=name)
+            raise BadTable(detail, f"Correct the mapping of {name}.", field=name, headers=shown)
     for column in spec.columns:
         if column.required and column.name not in found:
             remedy = f"Head a column {column.name}, or name the one that holds it with map={column.name}:HEADER."
@@ -113,7 +118,7 @@ def _refuse_repeats(header: Sequence[str], used: list[int], dates: list[int]) ->
         raise BadTable(f"Two columns are headed {name!r}.", "Remove or rename one of them.", field=name)
 
 
-def _refuse_near_miss(header: str, fields: list[str]) -> None:
+def _refuse_near_miss(header: str, fields: list[str], headers: Sequence[str]) -> None:
     """A misspelt field would otherwise be dropped, or become a category, with no effect on orders."""
     words = _words(header)
     for name in fields:
@@ -125,4 +130,5 @@ def _refuse_near_miss(header: str, fields: list[str]) -> None:
         # One letter makes another word of a short name: `rate`, `data`.
         if same_start or (alike and not extends and len(name) > 4):
             remedy = f"Head it {name} or send map={name}:{header} if it is that, and ignore={header} if it is not."
-            raise BadTable(f"The column {header!r} looks like a misspelling of {name}.", remedy, field=header)
+            detail = f"The column {header!r} looks like a misspelling of {name}."
+            raise BadTable(detail, remedy, field=header, headers=_shown(headers))

@@ -1,6 +1,6 @@
 """What is wrong or odd in the stored data, before it becomes an order."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Literal, get_args
 
 import numpy as np
@@ -68,16 +68,16 @@ def findings(db: sa.Connection) -> pl.DataFrame:
 
 
 def report(db: sa.Connection, kind: Kind | None, window: Window) -> DataCheck:
-    found, panel = findings(db), history.load(db).panel
+    found, past = findings(db), history.load(db)
+    panel = past.panel
     chosen = found.filter(kind=kind) if kind else found
-    since, following = panel.calendar.start(np.array([panel.first, panel.cutoff])).tolist()
     return DataCheck(
         **dict(frame_page(chosen.slice(window.offset, window.limit), window, Finding, len(chosen))),
         counts={kind: int((found["kind"] == kind).sum()) for kind in get_args(Kind)},
         series=len(panel),
         periods=panel.periods,
-        history_since=since if panel.periods else None,
-        history_through=following - timedelta(days=1) if panel.periods else None,
+        history_since=panel.calendar.start(panel.first).item() if panel.periods else None,
+        history_through=past.ledger.through,
     )
 
 

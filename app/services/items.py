@@ -87,14 +87,21 @@ def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
     resolved = _resolve(stored(db).select(*FIELDS), keys)
     resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
+    if _links(db).is_empty():
+        return resolved.with_columns(replaced_on=pl.lit(None, pl.Date))
     replaced = successors(db, keys).group_by(KEYS).agg(replaced_on=pl.col("launch_date").fill_null(date.min).min())
     return resolved.join(replaced, on=KEYS, how="left", maintain_order="left")
+
+
+@versions.cached_by(versions.uploads_version)
+def _links(db: sa.Connection) -> pl.DataFrame:
+    return stored(db).select("sku", "replaces").drop_nulls().unique()
 
 
 def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """`location`, `sku`, `heir` and the heir's `launch_date`, for each item that replaces one of these series."""
     rows = stored(db).select(*KEYS, "replaces", "launch_date")
-    pairs = keys.select("location", replaces="sku").join(rows.select("sku", "replaces").drop_nulls(), on="replaces")
+    pairs = keys.select("location", replaces="sku").join(_links(db), on="replaces")
     heirs = _resolve(rows, pairs.select(KEYS).unique()).join(pairs, on=[*KEYS, "replaces"], how="semi")
     return heirs.select("location", "launch_date", sku="replaces", heir="sku")
 

@@ -1,7 +1,7 @@
 """Stored cells added up into arrays of series by period."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ _SMALLEST_WEIGHT = 1e-6
 
 @dataclass(frozen=True)
 class Ledger:
-    """What was uploaded about n series over T complete periods, before anything is inherited or inferred.
+    """What was uploaded about n series over T periods that have ended, before anything is inherited or inferred.
 
     series    (n rows) `location`, `sku`, `series`, `first_date` and `place`, the location's row in `known` and `thin`
     row_of    a row for each series id, or -1; its last element stands for all higher ids
@@ -42,6 +42,12 @@ class Ledger:
     returns: Floats
     known: Bools
     thin: Bools
+
+    @property
+    def through(self) -> date | None:
+        """The last day of the last period."""
+        following: date = self.calendar.start(self.first + self.sales.shape[1]).item()
+        return following - timedelta(days=1) if self.sales.shape[1] else None
 
     def gaps(self) -> pl.DataFrame:
         """`location`, `period` and `reason` of each unknown period after a location's first known one."""
@@ -151,7 +157,7 @@ class Tally:
 
     def ledger(self) -> Ledger:
         verdict = self.survey.verdict()
-        periods = int(reach(verdict.complete).max(initial=0))
+        periods = int(reach(verdict.ended).max(initial=0))
         self._blank_unknown(verdict)
         with np.errstate(invalid="ignore"):
             prices = {period: takings / weights for period, (takings, weights) in self.takings.items()}

@@ -41,7 +41,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Receip
     if not set(PLANS.columns) & set(read.rows.columns):
         raise BadTable("No column holds price or promo.", "Head one so, or send map=price:HEADER.", field="price")
     notes: list[str] = []
-    rows = located(read.rows, notes).cast(dict.fromkeys(KEYS, pl.String))
+    rows = located(read, notes).cast(dict.fromkeys(KEYS, pl.String))
     with versions.writing(db, dry_run=dry_run):
         settings, spans = preferences.load(db), series.spans(db)
         refuse_strays(rows, spans, settings.today())

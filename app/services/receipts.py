@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 from pydantic import BaseModel, Field
 
-from app.files.spec import Reading
+from app.files.spec import Reading, Table
 
 DEFAULT_LOCATION = "default"
 
@@ -32,9 +32,14 @@ def tally(records: pl.DataFrame, is_new: pl.Expr, differs: pl.Expr) -> Counter[s
     return Counter(counts.sum().row(0, named=True))
 
 
-def located(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def located(table: Table, notes: list[str]) -> pl.DataFrame:
     """The rows with the default location wherever they name none. Locations are an Enum, as the reader gives them."""
+    rows = table.rows
     if "location" not in rows:
+        if table.reading.ignored:
+            notes.append(
+                f"All rows are at {DEFAULT_LOCATION!r}. If a column holds locations, send map=location:HEADER."
+            )
         return rows.with_columns(location=pl.lit(DEFAULT_LOCATION, pl.Enum([DEFAULT_LOCATION])))
     if not rows["location"].has_nulls():
         return rows

@@ -42,6 +42,8 @@ def test_weeks_are_not_confused_at_the_turn_of_a_year(erp):
 
 
 def test_a_week_that_straddles_two_years_is_one_week(erp):
+    erp.sales("sku,date,quantity\nA,2026-12-31,1\nA,2027-01-03,2")
+    assert (erp.row(location="default"), erp.next_period) == ([None], "2027-01-04")
     erp.sales("sku,date,quantity\nA,2026-12-31,1\nA,2027-01-03,2", since="2026-12-28")
     assert [(row["period"], row["quantity"]) for row in erp.get("/sales/periods")["items"]] == [("2026-12-28", 3)]
 
@@ -82,8 +84,8 @@ def test_a_few_weekdays_of_sales_do_not_end_the_week_early(erp):
 
 def test_a_trading_day_that_no_upload_covered_makes_its_week_unknown(erp):
     erp.sales(daily(range(16)))
-    receipt = erp.sales(daily(range(17, 28)))
-    assert erp.row() == [7, 7, None, 7]
+    receipt = erp.sales(daily(range(17, 21)))
+    assert erp.row() == [7, 7, None]
     assert receipt["gaps"] == [{"location": "L", "period": "2026-03-16", "reason": "not_covered"}]
 
 

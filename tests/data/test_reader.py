@@ -67,6 +67,8 @@ SAVED = {
     "report": "Sales by item\nSKU:,all\n\nsku,date,quantity\nKäse,2026-03-02,1234.5\nKäse Total,,1234.5\n\n"
     "sku,date,quantity\n007,2026-03-16,-2\nGrand Total,,1232.5",
     "unlabelled subtotals": "sku,date,quantity\nKäse,2026-03-02,1234.5\nKäse,,1234.5\n\n007,2026-03-16,-2\n007,,-2\n\n",
+    "wrapped header": '"Item\nCode","Posting\nDate","Stock\nQty"' + CLEAN.removeprefix("sku,date,quantity"),
+    "pasted": f"```csv\n{CLEAN}```",
     "bare quote": 'sku,date,quantity,note\nKäse,2026-03-02,1234.5,12" wheel\n007,2026-03-16,-2,',
     "json": json.dumps({"rows": [dict(zip(HEADER, row, strict=True)) for row in ROWS]}, default=str),
     "parquet": parquet(pl.DataFrame(ROWS, HEADER, orient="row")),
@@ -139,6 +141,10 @@ def test_a_timestamp_with_a_zone_counts_on_its_local_date(stamp, day):
 def test_a_bad_cell_is_refused_by_row_and_field(row, field):
     problem = refusal(f"Title\n\nsku,date,quantity\nA,2026-03-02,1\n{row}\nA,2026-03-09,1.5")
     assert (problem.row, problem.field) == (5, field)
+
+
+def test_a_spreadsheets_error_is_not_taken_for_a_blank():
+    assert "'#DIV/0!'" in refusal(workbook(S=[HEADER, ("A", "2026-03-02", "#DIV/0!")])).detail
 
 
 def test_a_line_that_lost_its_date_is_not_taken_for_a_total():

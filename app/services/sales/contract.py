@@ -76,5 +76,5 @@ class SalesReceipt(Receipt):
     new_series: int = Field(description="Those that had no sales before.")
     sold: float = Field(description="Units, after each date's negative lines have cancelled its sales.")
     returns: float = Field(description="Units of negative lines left over. They are kept apart, and are not demand.")
-    history_through: date | None = Field(description="The end of the last complete period at the upload's locations.")
+    history_through: date | None = Field(description="Where history now ends at the upload's locations.")
     gaps: list[Gap] = Field(description="Periods flagged as unknown, in or just before the upload. The latest 100.")

@@ -168,7 +168,7 @@ def _period_starts(days: Dates, settings: Preferences, options: SalesOptions, no
         raise AmbiguousTable(
             f"A total dated {eves[0].item():%A %Y-%m-%d} could be for the week that ends or starts then, "
             f"and the setting week_start is {settings.week_start}.",
-            "Send dated_by=end or dated_by=start, or change week_start with PATCH /settings.",
+            "Send dated_by=end or dated_by=start, or grain=day for single days, or change week_start.",
             field="dated_by",
         )
     starts = calendar.start(calendar.number(days + shift))

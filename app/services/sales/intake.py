@@ -1,8 +1,7 @@
 """An upload of sales, from its bytes to its receipt."""
 
 import hashlib
-from datetime import date, timedelta
-from typing import Any
+from datetime import date
 
 import polars as pl
 import sqlalchemy as sa
@@ -14,18 +13,18 @@ from app.files.reader import read_table
 from app.files.spec import Table, Upload
 from app.services import ledger, preferences
 from app.services.receipts import located
+from app.services.sales import remarks
 from app.services.sales.contract import SPEC, SalesOptions, SalesReceipt
 from app.services.sales.dating import Span, settle
 from app.services.sales.merging import DECIMALS, Merge
 from app.settings import get_settings
 from app.store import series, versions
-from app.store.blocks import SALES
 from app.store.series import KEYS
 from app.store.tables.data import keyed_uploads
 
-NOT_SALES = ("quotation", "quotation sent", "draft", "sent", "cancelled", "canceled", "cancel")
-PERIODS_PER_SERIES = 260
-"""History may hold this many periods of the most series allowed, or more periods of fewer."""
+NOT_SALES = ("quotation", "quotation sent", "draft", "cancelled", "canceled", "cancel")
+PERIODS_PER_SERIES, LOCATION_DAYS_PER_SERIES = 260, 60
+"""The size of all history is limited in proportion to the most series allowed."""
 LISTED_GAPS = 100
 
 
@@ -58,27 +57,24 @@ def upload(db: sa.Connection, table: Upload, options: SalesOptions, idempotency_
 
 def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesReceipt:
     settings, spans = preferences.load(db), series.spans(db)
+    calendar, has_quantity = settings.calendar, "quantity" in read.rows
     notes: list[str] = []
-    rows = located(_only_sales(read, notes), notes)
+    _refuse_no_quantity(read)
+    rows = _only_sales(located(read, notes), notes)
     locations = rows.group_by("location").agg(last_date=pl.max("date")).cast({"location": pl.String})
     rows, span = settle(rows, options, settings, spans, notes)
-    has_quantity = "quantity" in rows
-    rows, keys = _identify(db, rows, span if options.mode == "replace" else None)
-    merge = Merge(db, settings.calendar, options, span, keys, spans)
+    rows, keys = _identify(db, rows, span if has_quantity and options.mode == "replace" else None)
+    merge = Merge(db, calendar, options, span, keys, spans)
     counts = merge.run(rows)
     if has_quantity:
         series.set_first_dates(db, keys.filter("moved").select("series", first_date="starts"))
         whole = options.absent == "zero" and not options.partial
         merge.stored_any |= series.cover(db, locations, span.grain, whole, span.since, span.through)
-        _refuse_vast(db, settings.calendar)
-        if unknown := rows["quantity"].null_count():
-            notes.append(f"Empty quantities are unknown, not zero: {unknown:,}.")
-    else:
-        notes.append(
-            f"The table has no quantity, so it sets only {', '.join(rows.drop('row', 'series', 'date').columns)}."
-        )
+        _refuse_vast(db, calendar)
     if merge.stored_any:
         versions.note_upload(db)
+    book = ledger.recent(db, calendar, locations["location"].to_list(), span.since).ledger()
+    gaps = remarks.gaps(book, span)
     return SalesReceipt(
         dry_run=options.dry_run,
         read=read.reading,
@@ -88,22 +84,28 @@ def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesReceip
         new_series=keys["first_date"].null_count() if has_quantity else 0,
         sold=round(merge.sold, DECIMALS),
         returns=round(merge.returns, DECIMALS),
-        **_outcome(db, settings.calendar, locations["location"], span, spans if has_quantity else None, notes),
+        history_through=book.through,
+        gaps=gaps.tail(LISTED_GAPS).to_dicts(),
+        notes=[*notes, *remarks.notes(rows, book, span, gaps, spans)],
     )
 
 
-def _only_sales(read: Table, notes: list[str]) -> pl.DataFrame:
-    """Odoo's report lists quotations and cancelled orders among its sales."""
-    rows = read.rows
-    if not set(SALES.columns) & set(rows.columns) or (
-        read.reading.ignored and "quantity" not in rows and "in_stock" not in rows
-    ):
-        others = ", ".join(map(repr, read.reading.ignored[:20])) or "none"
+def _refuse_no_quantity(read: Table) -> None:
+    """A table may hold flags or prices alone. Prices beside unknown columns are more likely sales under a new name."""
+    found, ignored = set(read.rows.columns), read.reading.ignored
+    if not found & {"quantity", "in_stock"} and (ignored or not found & {"price", "promo"}):
+        detail = f"No column holds quantity. The headers not used are: {', '.join(map(repr, ignored[:20])) or 'none'}."
         remedy = "Head a column quantity, or name the one that holds it with map=quantity:HEADER."
-        raise BadTable(f"No column holds quantity. The headers not used are: {others}.", remedy, field="quantity")
+        raise BadTable(detail, remedy, field="quantity", headers=[*read.reading.columns.values(), *ignored])
+
+
+def _only_sales(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Odoo's report lists quotations and cancelled orders among its sales."""
     if "status" not in rows:
         return rows
-    unsold = [status for status in rows["status"].unique().drop_nulls() if status.casefold() in NOT_SALES]
+    statuses = rows["status"].unique().drop_nulls().to_list()
+    # Beside Odoo's code `sale`, `sent` is a quotation. Elsewhere it is as likely a dispatch.
+    unsold = [name for name in statuses if name.casefold() in NOT_SALES or (name == "sent" and "sale" in statuses)]
     sales = rows.filter(~pl.col("status").is_in(unsold).fill_null(False)).drop("status")
     if sales.is_empty():
         raise BadTable("Every row is a quotation or is cancelled.", "Export confirmed sales.", field="status")
@@ -128,40 +130,14 @@ def _identify(db: sa.Connection, rows: pl.DataFrame, replaced: Span | None) -> t
 
 
 def _refuse_vast(db: sa.Connection, calendar: Calendar) -> None:
-    """A few rows over many series and many years would make a panel that no process could hold."""
-    begins, ends = series.extent(series.spans(db)) or (date.min, date.min)
-    limit = get_settings().max_series * PERIODS_PER_SERIES
-    if series.count(db) * (calendar.number(ends) - calendar.number(begins) + 1) > limit:
-        remedy = "Leave out or delete the oldest sales, or raise RESTOCK_MAX_SERIES."
-        raise TooLarge(f"Series times periods would come to more than {limit:,}.", remedy)
-
-
-def _outcome(
-    db: sa.Connection,
-    calendar: Calendar,
-    locations: pl.Series,
-    span: Span,
-    before: pl.DataFrame | None,
-    notes: list[str],
-) -> dict[str, Any]:
-    """Where history now ends and has gaps. `before` is the earlier spans, or None if the upload covers nothing."""
-    book = ledger.recent(db, calendar, locations.to_list(), span.since).ledger()
-    periods = book.sales.shape[1]
-    through: date | None = calendar.start(book.first + periods).item() - timedelta(days=1) if periods else None
-    if before is None:
-        return {"history_through": through, "gaps": [], "notes": notes}
-    if through is None or through < span.through:
-        notes.append(
-            f"The {calendar.period} that holds {span.through} is not complete, so it is not history yet. "
-            "Send the rest of it, or if it had no other sales, send since and through with its first and last day."
-        )
-    lately = calendar.start(calendar.number(span.since) - 1).item()
-    gaps = book.gaps().filter(pl.col("period").is_between(lately, span.through)).sort("period", "location")
-    if len(gaps):
-        notes.append(f"Periods flagged as unknown at a location, and not taken as zero: {len(gaps):,}. See gaps.")
-    reach = before.group_by("location").agg(pl.max("through")).filter(~pl.col("location").is_in(locations.implode()))
-    behind = reach.filter(pl.col("through").is_between(lately, span.since, closed="left"))["location"].sort()
-    if len(behind):
-        listed = ", ".join(map(repr, behind[:10])) + (f" and {len(behind) - 10:,} more" if len(behind) > 10 else "")
-        notes.append(f"The upload is missing {listed}, whose sales from {span.since} are unknown until they are sent.")
-    return {"history_through": through, "gaps": gaps.tail(LISTED_GAPS).to_dicts(), "notes": notes}
+    """A few rows over many series and many years would make arrays that no process could hold."""
+    spans = series.spans(db)
+    begins, ends = series.extent(spans) or (date.min, date.min)
+    days, limit = (ends - begins).days + 1, get_settings().max_series
+    for what, size, allowed in (
+        ("Series times periods", series.count(db) * days / calendar.days, limit * PERIODS_PER_SERIES),
+        ("Locations times days", spans["location"].n_unique() * days, limit * LOCATION_DAYS_PER_SERIES),
+    ):
+        if size > allowed:
+            remedy = "Leave out or delete the oldest sales, or raise RESTOCK_MAX_SERIES."
+            raise TooLarge(f"{what} would come to more than {allowed:,}.", remedy)
