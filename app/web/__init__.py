@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 from fastapi import FastAPI, Request, Response
 
+from app.api.routing import bearer
 from app.web import assets
 from app.web.access import PREFIX
 from app.web.pages import backtests, checks, jobs, models, orders, series, settings, sign_in, upload
@@ -28,6 +29,6 @@ def mount(app: FastAPI) -> None:
 async def _as_page(handler: Callable[[Request, Any], Awaitable[Response]], request: Request, error: Any) -> Response:
     """A browser is shown the problem that a program would get as JSON."""
     response = await handler(request, error)
-    if not request.url.path.startswith(PREFIX) or request.headers.get("authorization", "").startswith("Bearer "):
+    if not f"{request.url.path}/".startswith(f"{PREFIX}/") or await bearer(request):
         return response
     return render(request, "problem.html", status=response.status_code, problem=orjson.loads(response.body))

@@ -3,10 +3,11 @@
 Plotly reads markup in labels, so no user's text goes into a figure: the page around it names the series.
 """
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import cycle
+from itertools import compress, cycle
 from typing import TYPE_CHECKING, Any
 
 from app.web.formats import words
@@ -22,6 +23,7 @@ Values = Sequence[float | None]
 BLACK, GREY, GRID, RED, AMBER = "#17211f", "#75817e", "#edf0ef", "#c23a2e", "#e0a030"
 COLOURS = ("#0f8a76", "#3b6fc9", "#9453b8", "#c9641a", "#c2417d", "#6b7d1a")
 _FONT = 'Inter, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
+_MARKS = {"Stockout": (RED, "x"), "Promotion": (AMBER, "diamond"), "Planned promotion": (AMBER, "diamond-open")}
 _YEAR = timedelta(days=365)
 
 
@@ -37,7 +39,7 @@ class Sales:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A forecast with its 80% band. Its first `seen` periods were trained on."""
+    """A forecast with its 80% band. Its first `seen` periods were trained on, and promotions are `planned` in some."""
 
     name: str
     periods: Sequence[date]
@@ -45,6 +47,7 @@ class Prediction:
     low: Values
     high: Values
     seen: int = 0
+    planned: Collection[date] = ()
 
 
 def sales_and_forecasts(
@@ -57,6 +60,8 @@ def sales_and_forecasts(
     traces = [trace for each in predictions for trace in _prediction(each, colours[each.name], each.name == names[0])]
     traces += [_key(name, colour) for name, colour in colours.items()]
     traces += _history(history, start)
+    for each in predictions[:1]:
+        traces += _marks("Planned promotion", each.periods, each.mean, [day in each.planned for day in each.periods])
     last = max([*history.periods[-1:], *(each.periods[-1] for each in predictions)], default=date.min)
     shapes = [_unseen(max(unseen_from, start), last)] if unseen_from and unseen_from < last else []
     return _figure(traces, "Units", {"type": "date"}, shapes=shapes)
@@ -104,9 +109,11 @@ def costs_by_recipe(costs: "CostComparison") -> Figure:
 
 def fill_against_stock(costs: "CostComparison") -> Figure:
     traces = []
-    for curve, colour in zip(costs.curves, (COLOURS[0], GREY), strict=False):
+    for curve, (name, colour) in zip(
+        costs.curves, (("Cheapest recipe", COLOURS[0]), ("Plain rule", GREY)), strict=True
+    ):
         stock, fill = [each.average_stock for each in curve.points], [each.fill_rate for each in curve.points]
-        traces.append(_line(words(curve.name), stock, fill, colour) | {"mode": "lines+markers", "yhoverformat": ".1%"})
+        traces.append(_line(name, stock, fill, colour) | {"mode": "lines+markers", "yhoverformat": ".1%"})
     axis = {"title": {"text": "Average stock, in units"}, "hoverformat": ",.0f"}
     figure = _figure(traces, "Fill rate", axis, hovermode="closest")
     figure["layout"]["yaxis"] |= {"tickformat": ".0%", "rangemode": "normal"}
@@ -154,19 +161,20 @@ def _shares(title: str, lines: Mapping[str, tuple[Sequence[date | int], Values]]
 
 
 def _history(history: "Sales | SeriesChart", start: date) -> list[Trace]:
-    shown = [index for index, period in enumerate(history.periods) if period >= start]
+    first = bisect_left(history.periods, start)
+    periods, sales = history.periods[first:], history.sales[first:]
+    return [
+        _line("Sales", periods, sales, BLACK) | {"mode": "lines+markers", "legendrank": 0},
+        *_marks("Promotion", periods, sales, history.promoted[first:]),
+        *_marks("Stockout", periods, sales, history.stockout[first:]),
+    ]
 
-    def points(name: str, colour: str, indexes: list[int]) -> Trace:
-        return _line(name, [history.periods[i] for i in indexes], [history.sales[i] for i in indexes], colour)
 
-    traces = [points("Sales", BLACK, shown) | {"mode": "lines+markers", "legendrank": 0}]
-    marks = (("Promotion", history.promoted, AMBER, "diamond"), ("Stockout", history.stockout, RED, "x"))
-    for name, marked, colour, symbol in marks:
-        if indexes := [index for index in shown if marked[index]]:
-            marker = {"color": colour, "symbol": symbol, "size": 9}
-            heights = [history.sales[index] or 0 for index in indexes]
-            traces.append(points(name, colour, indexes) | {"y": heights, "mode": "markers", "marker": marker})
-    return traces
+def _marks(name: str, periods: Sequence[date], heights: Values, marked: Sequence[bool]) -> list[Trace]:
+    """A trace of symbols on the marked periods, or none if there are no such periods."""
+    colour, symbol = _MARKS[name]
+    trace = _line(name, list(compress(periods, marked)), [each or 0 for each in compress(heights, marked)], colour)
+    return [trace | {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": 9}}] if trace["x"] else []
 
 
 def _prediction(prediction: Prediction, colour: str, banded: bool) -> list[Trace]:
@@ -217,15 +225,16 @@ def _tint(colour: str) -> str:
 
 def _figure(traces: list[Trace], y_title: str, x_axis: dict[str, Any], **layout: Any) -> Figure:
     # A chart that zoomed would swallow the swipes that scroll a phone's page.
-    axis = {"automargin": True, "fixedrange": True, "gridcolor": GRID, "zerolinecolor": "#c4ccc9"}
+    axis = {"automargin": True, "fixedrange": True, "ticklabelstandoff": 6, "separatethousands": True}
+    axis |= {"gridcolor": GRID, "zerolinecolor": "#c4ccc9"}
     defaults = {
         "font": {"family": _FONT, "size": 12, "color": "#5b6764"},
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 24, "t": 8, "b": 8},
         "showlegend": True,
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "x unified",
         "dragmode": False,
         "xaxis": axis | {"showgrid": False} | x_axis,
-        "yaxis": axis | {"title": {"text": y_title, "standoff": 10}, "rangemode": "tozero", "ticklabelstandoff": 6},
+        "yaxis": axis | {"title": {"text": y_title, "standoff": 10}, "rangemode": "tozero"},
     }
     return {"data": traces, "layout": defaults | layout}

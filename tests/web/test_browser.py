@@ -98,6 +98,7 @@ def test_a_quantity_is_found_and_edited_by_keyboard_alone(page):
     tab_to(page.get_by_label("Reason"))
     page.keyboard.type("Trade fair\n")
     expect(edit).to_have_text("480")
+    expect(edit).to_be_focused()
     expect(page.get_by_role("table")).to_contain_text("admin: Trade fair")
 
 

@@ -92,6 +92,12 @@ def test_a_series_shows_a_year_of_sales_in_black_with_the_forecast_that_the_api_
     assert figure["layout"]["shapes"][0]["x0"] == forecast["periods"][0]
 
 
+def test_a_planned_promotion_is_marked_on_the_forecast(planner, operator):
+    operator.post("/promotions", json={"rows": [SERIES | {"date": "2026-01-21", "promo": True}]}).raise_for_status()
+    figure = figures_of(planner.open("/series/view", **SERIES, wait="true"))[0]
+    assert trace(figure, "Planned promotion")["x"] == ["2026-01-19"]
+
+
 def test_a_series_explains_its_order_and_tells_seen_periods_from_unseen(planner):
     page = planner.open("/series/view", **SERIES, scenario="semi_strict")
     assert re.search(r"Why this quantity Order .* on hand", words_of(page))

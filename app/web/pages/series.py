@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from fastapi import Query, Request, Response
 
 from app.api.dependencies import Db
-from app.services import backtests, forecasts, history, order_runs, overrides, registry
+from app.services import backtests, forecasts, history, order_runs, overrides, promotions, registry
 from app.services.flags import FLAGS
 from app.services.forecasts import ForecastQuery
 from app.services.model_cards import ModelRecord
@@ -82,4 +82,7 @@ def _prediction(db: sa.Connection, location: str, sku: str, model: ModelRecord) 
     asked = ForecastQuery(location=location, sku=sku, model=model.id, quantiles=[0.1, 0.9])
     answer = forecasts.answer(db, asked, record=False)
     line, name = answer.lines.row(0, named=True), f"Model {model.id}: {words(model.forecaster)}"
-    return charts.Prediction(name, answer.heading.periods, line["mean"], *line["quantiles"].values())
+    plans = promotions.page(db, Selection(location, sku), _ALL_PERIODS).items
+    low, high = line["quantiles"].values()
+    planned = {plan.date for plan in plans if plan.promo}
+    return charts.Prediction(name, answer.heading.periods, line["mean"], low, high, planned=planned)

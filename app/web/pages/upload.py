@@ -10,7 +10,7 @@ from starlette.datastructures import FormData, UploadFile
 from app.api.dependencies import Db, Operator
 from app.errors import InvalidInput, Problem
 from app.files.spec import ReadOptions, Upload
-from app.services import history, items, mappings, orders, preferences, promotions, sales, stock_files
+from app.services import history, items, mappings, orders, preferences, promotions, registry, sales, stock_files
 from app.services.order_calls import OrderOptions
 from app.services.receipts import Receipt
 from app.services.sales.contract import SPEC as SALES
@@ -43,6 +43,7 @@ def show_upload(request: Request, db: Db, kind: Kind = "sales") -> Response:
         kind=kind,
         today=preferences.load(db).today(),
         sales=history.summary(db),
+        champion=registry.champion(db),
         mappings=mappings.page(db, Window()).items,
     )
 

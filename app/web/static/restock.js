@@ -56,9 +56,12 @@ function showReply(form, content) {
   reply.focus();
 }
 
+// A reload keeps the place on the page.
 function goTo(address) {
-  if (new URL(address, location.href).href === location.href.split("#")[0]) location.reload();
-  else location.assign(address);
+  const target = new URL(address, location.href);
+  if (target.pathname + target.search !== location.pathname + location.search) return location.assign(target);
+  history.replaceState(null, "", target);
+  location.reload();
 }
 
 // A refusal or a preview appears inside the form, which so keeps its values and its chosen file.
@@ -93,4 +96,5 @@ document.addEventListener("change", ({ target }) => {
 drawCharts(document);
 all("[data-slow]").forEach(fillIn);
 showLocalTimes();
+if (location.hash) document.getElementById(location.hash.slice(1))?.focus();
 if (document.querySelector("[data-live]")) setTimeout(followJobs, POLL_MILLISECONDS);
