@@ -1,10 +1,11 @@
 """Scheduled retraining."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
-from croniter import croniter
+from croniter import CroniterError, croniter
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.errors import NotFound
@@ -25,9 +26,10 @@ class ScheduleRequest(BaseModel):
     @field_validator("cron")
     @classmethod
     def _comes_round(cls, cron: str) -> str:
-        if len(cron.split()) != 5 or not croniter.is_valid(cron, strict=True):
-            raise ValueError("must be five cron fields that name a real time, such as `0 3 * * mon`")
-        return cron
+        with suppress(CroniterError):
+            if len(cron.split()) == 5 and croniter(cron).get_next():
+                return cron
+        raise ValueError("must be five cron fields that name a real time, such as `0 3 * * mon`")
 
 
 class Schedule(ScheduleRequest):

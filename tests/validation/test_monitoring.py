@@ -89,7 +89,7 @@ def test_missed_runs_are_made_up_once_and_never_pile_up(shop, engine):
     assert shop.get("/models/history")["items"][0]["asked_by"] == "the schedule set by admin"
 
 
-@pytest.mark.parametrize("cron", ["weekly", "* * * * * *", "61 * * * *", "0 0 30 2 *"])
+@pytest.mark.parametrize("cron", ["weekly", "* * * * * *", "61 * * * *", "0 0 30 2 *", "0 0 1 * mon#5"])
 def test_a_cron_that_names_no_time_is_refused(admin, cron):
     reply = admin.put("/schedule", json={"cron": cron})
     assert (reply.status_code, reply.json()["field"]) == (422, "cron")

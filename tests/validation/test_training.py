@@ -71,6 +71,11 @@ def test_the_same_recipe_on_newer_data_is_promoted(shop):
     assert new["champion"] and new["verdict"]["champion"] == old and new["backtest"]["champion"] is None
 
 
+def test_a_named_recipe_is_compared_with_a_champion_that_auto_made(shop):
+    shop.finish("/train", {})
+    assert shop.get(f"/models/{shop.train(policy='base_stock')['model']}")["backtest"]["champion"]["cost"] > 0
+
+
 @pytest.fixture
 def shop_where_base_stock_overstocks(empty_shop):
     """Long lead times and lost sales are what base-stock handles worst."""
