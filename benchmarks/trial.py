@@ -113,22 +113,24 @@ class Trial:
         yield "Backtest", timed(self._finish, "/backtests", {})[0]
 
     def pages(self):
-        """Each page's first visit, which finds the least in the caches."""
+        """Each page's first visit after a week's upload and orders, which finds the least in the caches."""
         series = self.chain.items.select("location", "sku").row(len(self.chain.items) // 2, named=True)
-        run = self.service.http.post("/orders", content=self._request(), headers=_JSON).raise_for_status()
-        del run
+        self._post("/sales?grain=period", self._next_week().write_csv(), _CSV)
+        self._post("/orders", self._request(), _JSON)
         visits = {
             "orders": ("/app/orders", {}),
-            "orders, searched": ("/app/orders", {"search": series["sku"]}),
-            "a series": ("/app/series", series),
+            "orders, searched": ("/app/orders", {"view": "all", "search": series["sku"]}),
+            "list of series": ("/app/series", {}),
+            "a series with its chart": ("/app/series/view", series | {"wait": True}),
             "models": ("/app/models", {}),
-            "data": ("/app/data", {}),
+            "data check": ("/app/data-check", {}),
+            "data check's findings": ("/app/data-check", {"wait": True}),
+            "monitoring's scores": ("/app/monitoring", {"wait": True}),
         }
         for name, (path, query) in visits.items():
-            yield (
-                f"Page: {name}",
-                timed(lambda p=path, q=query: self.service.http.get(p, params=q).raise_for_status())[0],
-            )
+            seconds, page = timed(self.service.http.get, path, params=query)
+            page.raise_for_status()
+            yield f"Page: {name}", seconds
 
     def _one_item_at_a_time(self, when):
         items = self._stock().sample(_LOAD_SECONDS * load.PER_SECOND, with_replacement=True, seed=0).to_dicts()

@@ -23,7 +23,7 @@ commands = typer.Typer()
 def demo(
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    series: Annotated[int, typer.Option(min=1, max=100_000, help="How many series to generate.")] = 150,
+    series: Annotated[int, typer.Option(min=1, max=100_000, help="How many series to generate.")] = 100,
 ) -> None:
     """Try Restock on generated sales: train, print orders, and keep serving."""
     typer.echo("Restock demo. All of its sales, items and stock are generated.")
