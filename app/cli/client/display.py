@@ -192,7 +192,7 @@ def _print_table(table: Table) -> None:
 
     if rows := list(table.rows):
         columns = (tables.Column(header, justify="left" if header in table.words else "right") for header in rows[0])
-        grid = tables.Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        grid = tables.Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         for row in rows:
             grid.add_row(*(text.Text(plain(str(cell))) for cell in row.values()))
         console.Console(width=10_000).print(grid)
