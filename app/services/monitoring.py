@@ -31,10 +31,12 @@ def record(db: sa.Connection, model_id: int, stored: History, forecast: Forecast
 
     Only the champion's count, and only for periods that it was not trained on.
     """
-    calendar = stored.panel.calendar
+    calendar, forecast = stored.panel.calendar, forecast.head(HORIZON)
     first: date = calendar.start(forecast.first).tolist()
     row = {"first": first, "model": model_id, "period": calendar.period, "data_version": stored.version}
-    if db.scalar(sa.select(served_forecasts.c.first).filter_by(**row)):
+    if db.scalar(
+        sa.select(served_forecasts.c.first).filter_by(**row).where(served_forecasts.c.horizon >= forecast.horizon)
+    ):
         return
     champion = registry.champion(db)
     # A call that finds another one recording does not wait for it.
@@ -42,12 +44,14 @@ def record(db: sa.Connection, model_id: int, stored: History, forecast: Forecast
         return
     newest = sa.select(served_forecasts.c.first).order_by(served_forecasts.c.first.desc()).limit(KEPT)
     db.execute(sa.delete(served_forecasts).filter_by(first=first))
-    db.execute(sa.insert(served_forecasts).values(**row, content=_pack(stored.keys, forecast.head(HORIZON))))
+    db.execute(
+        sa.insert(served_forecasts).values(**row, horizon=forecast.horizon, content=_pack(stored.keys, forecast))
+    )
     db.execute(sa.delete(served_forecasts).where(served_forecasts.c.first.not_in(newest)))
 
 
 def _state(db: sa.Connection) -> str:
-    made = db.execute(_SERVED.with_only_columns(served_forecasts.c.model, served_forecasts.c.data_version)).all()
+    made = db.execute(_SERVED.with_only_columns(*served_forecasts.c["model", "data_version", "horizon"])).all()
     return f"{history.version(db)} {made}"
 
 

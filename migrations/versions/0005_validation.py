@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("model", sa.BigInteger, nullable=False),
         sa.Column("period", sa.Text, nullable=False),
         sa.Column("data_version", sa.Text, nullable=False),
+        sa.Column("horizon", sa.Integer, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
     )
     op.create_table(

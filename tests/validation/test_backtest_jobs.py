@@ -45,6 +45,17 @@ def test_items_lots_change_the_replayed_cost(shop):
     assert holding_cost() > 2 * loose
 
 
+def test_a_service_level_prices_lost_sales_at_the_cost_that_it_implies(shop):
+    def shortage_cost():
+        report = shop.get(f"/backtests/{shop.finish('/backtests', QUICK)['backtest']}")
+        return report["costs"]["plain_rule"]["shortage_cost"]
+
+    shop.sell([[60]] * 6)
+    at_one_a_unit = shortage_cost()
+    shop.http.post("/items", json={"rows": [{"sku": str(row), "service_level": 0.99} for row in range(6)]})
+    assert at_one_a_unit and shortage_cost() == pytest.approx(at_one_a_unit * 0.2 * 99)
+
+
 @pytest.mark.parametrize("weeks", [3, 7, 12])
 def test_the_defaults_shrink_to_fit_a_short_history(empty_shop, weeks):
     empty_shop.sell_about(4, weeks, series=2)

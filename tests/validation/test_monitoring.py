@@ -24,10 +24,11 @@ def test_a_served_forecast_is_scored_once_its_sales_arrive(shop):
 
 def test_a_shift_in_demand_is_flagged_with_the_series_behind_it(shop):
     shop.train()
+    serve(shop, horizon=1)
     serve(shop)
     shop.sell([[10] * 4] * 4 + [[40] * 4, [60] * 4])
     report = shop.get("/monitoring")
-    assert report["drift"] and "well above the forecast" in report["signs"][0]
+    assert len(report["periods"]) == 4 and report["drift"] and "well above the forecast" in report["signs"][0]
     assert [suspect["sku"] for suspect in report["suspicious"]] == ["5", "4"]
 
 

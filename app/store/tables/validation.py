@@ -32,6 +32,7 @@ served_forecasts = sa.Table(
     sa.Column("model", sa.BigInteger, nullable=False),
     sa.Column("period", sa.Text, nullable=False),
     sa.Column("data_version", sa.Text, nullable=False),
+    sa.Column("horizon", sa.Integer, nullable=False),
     sa.Column("content", sa.LargeBinary, nullable=False),  # Parquet
 )
 
