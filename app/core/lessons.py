@@ -45,7 +45,7 @@ def sample_lessons(block: Block, followed: demand.Demand, seen: Bools, rng: np.r
     years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year
     chosen = _systematic(0.5 ** (years_ago / 2), count, rng)
     series, target = series[chosen], target[chosen]
-    ahead = rng.permutation(_systematic(1 / (np.arange(block.design.horizon) + 2.0), len(chosen), rng))
+    ahead = rng.permutation(_systematic((np.arange(block.design.horizon) + 2.5) ** -1.7, len(chosen), rng))
     origin = (target - ahead).clip(0)
     usable = followed.statistics[series, origin, demand.KNOWN] > 0
     series, target, origin, ahead = series[usable], target[usable], origin[usable], ahead[usable]

@@ -9,7 +9,7 @@ from scipy import sparse
 from app.core.arrays import Floats, Ints, Rows
 from app.core.panel import Panel
 
-MAX_GROUPS = 6
+MAX_GROUPS = 4
 Totals = list[tuple[Ints, Floats]]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from app.core import blending, plain_rule, policies
+from app.core.arrays import Floats
 from app.core.blending import Blend
 from app.core.chunks import Runner, in_turn
 from app.core.contest import shares_won
@@ -24,6 +25,7 @@ from app.core.timeline import horizon_needed
 
 Progress = Callable[[float, str], None]
 _MAX_LEAD, _MAX_CYCLE = 8, 4  # longer ones are rehearsed at these, to leave periods to score
+_ENSEMBLE_HEAD_START = 0.005  # a narrow win over the full ensemble does not carry over to later periods
 _RIVAL_POLICIES = ("newsvendor", "neural")
 
 
@@ -91,6 +93,10 @@ class Study:
             report |= {f"{part}_candidates": choice.compared} if choice.compared else {}
         return report
 
+    def rehearsal(self, forecaster: str) -> Rehearsal:
+        """The out-of-fold forecasts on which policies for this forecaster are trained."""
+        return self._blend(forecaster, self._all).rehearsal
+
     @property
     def held_out_periods(self) -> int:
         """How many of the last periods `held_out` plays: 0 for a history that is too short."""
@@ -126,7 +132,7 @@ class Study:
             return Choice(FORECASTERS["moving_average"], [])
         candidates = blending.candidates(self._blend("ensemble", known), self.folds, known)
         costs = list(self.run(blending.least_cost, (rehearsal for _, rehearsal in candidates.values())))
-        shares = shares_won(costs, self.seed)
+        shares = shares_won(costs, self.seed, _ENSEMBLE_HEAD_START)
         weights = blending.average([weights for weights, _ in candidates.values()], shares)
         return Choice(weights, _table(list(candidates), costs, shares))
 
@@ -147,7 +153,7 @@ def _name(weights: dict[str, float], several: str) -> str:
     return next(iter(weights)) if len(weights) == 1 else several
 
 
-def _table(names: list[str], costs: list[Any], shares: Any) -> list[dict[str, Any]]:
+def _table(names: list[str], costs: list[Floats], shares: Floats) -> list[dict[str, Any]]:
     rows = zip(names, costs, shares.tolist(), strict=True)
     return [{"name": name, "cost": round(float(cost.sum()), 1), "share": round(share, 3)} for name, cost, share in rows]
 

@@ -64,9 +64,9 @@ class Episodes:
 class Sampler:
     """Draws episodes from a rehearsal that has at least one period. Fast movers come up more often."""
 
-    def __init__(self, rehearsal: Rehearsal, seed: int) -> None:
+    def __init__(self, rehearsal: Rehearsal, seed: int, drawn: float = _DRAWN) -> None:
         unit = rehearsal.forecasts[0].unit[:, None]
-        self.rng, self.terms = np.random.default_rng(seed), rehearsal.terms
+        self.rng, self.terms, self.drawn = np.random.default_rng(seed), rehearsal.terms, drawn
         self.mean = np.stack([f.mean / unit for f in rehearsal.forecasts], axis=1).astype(np.float32)
         self.variance = np.stack([f.variance / unit**2 for f in rehearsal.forecasts], axis=1).astype(np.float32)
         self.demand = rehearsal.demand / unit
@@ -95,4 +95,4 @@ class Sampler:
         mean, actual = self.mean[rows, t, 0] + 1e-6, self.demand[rows, t]
         scale = (self.variance[rows, t, 0] / mean - 1).clip(1e-3)
         drawn = self.rng.poisson(self.rng.gamma(mean / scale, scale))
-        return np.where(np.isnan(actual) | (self.rng.random(_BATCH) < _DRAWN), drawn, actual)
+        return np.where(np.isnan(actual) | (self.rng.random(_BATCH) < self.drawn), drawn, actual)
