@@ -59,7 +59,7 @@ async def _order_body(
     except ValueError:
         remedy = "Write it as supplier_minimum=Acme:500."
         raise InvalidInput("supplier_minimum needs a supplier and a value.", remedy, field="supplier_minimum") from None
-    options = {"order_date": order_date, "model": model, "budget": budget}
+    options: dict[str, Any] = {"order_date": order_date, "model": model, "budget": budget}
     options |= {"supplier_minimums": minimums or None, "dry_run": dry_run or None}
     given = {name: value for name, value in options.items() if value is not None}
     return OrderBody(upload, given, "json" in request.headers.get("content-type", ""))

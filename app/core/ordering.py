@@ -122,7 +122,8 @@ def set_aside(stock: Stock, reserved: Floats | float, lead: Floats) -> tuple[Sto
 
 def _pieces(terms: Terms) -> list[Ints]:
     """Lines of like timing go together, so that one long lead time or cycle does not slow the rest."""
-    periods, pieces = np.ceil(terms.cycle).clip(1), []
+    periods = np.ceil(terms.cycle).clip(1)
+    pieces: list[Ints] = []
     for length in np.unique(periods):
         rows = np.flatnonzero(periods == length)
         rows = rows[terms.lead[rows].argsort(kind="stable")]

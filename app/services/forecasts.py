@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.errors import InvalidInput, NotFound, TooLarge
-from app.services import flags, history, items, monitoring, outlook, overrides, registry
+from app.services import catalogue, flags, history, items, outlook, overrides, registry
 from app.services.fields import ModelId, Text
 from app.services.receipts import DEFAULT_LOCATION
 from app.settings import get_settings
@@ -95,7 +95,7 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
     """With `record`, the model's forecast is kept, to be scored when its periods' sales arrive."""
     model_id, model = registry.serving(db, request.model)
     past = history.load(db)
-    outlook.require_history(past)
+    catalogue.require_history(past)
     learned, calendar, first = model.forecaster.design.horizon, past.panel.calendar, past.panel.cutoff
     horizon, levels = request.horizon or learned, list(dict.fromkeys(request.quantiles))
     asked = _asked(past.keys, request)
@@ -106,7 +106,7 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
     series, overridden = items.terms(db, keys), overrides.in_force(db, keys, periods[0])
     served = outlook.outlook(db, model, past, series, overridden, np.full(len(keys), horizon))
     if record:
-        monitoring.record(db, model_id, past, served.catalogue)
+        outlook.record(db, model_id, model, past)
     forecast = served.forecast
     raised = {
         "stale_history": outlook.stale(past, keys, first),

@@ -7,7 +7,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from app.services import history, outlook, registry
+from app.services import catalogue, history, registry
 from app.services.selection import Selection
 from app.store.frames import frame_page
 from app.store.paging import Page, Window
@@ -31,7 +31,7 @@ def page(db: sa.Connection, chosen: Selection, window: Window, model_id: int | N
     """The periods in which a series ran out: the latest first, and within a period the largest loss."""
     model_id, model = registry.serving(db, model_id)
     past = history.load(db)
-    rows, periods, lost = outlook.lost_sales(model, past)
+    rows, periods, lost = catalogue.lost_sales(model, past)
     panel, wanted = past.panel, np.ones(len(past.panel), bool)
     for name, value in (("location", chosen.location), ("sku", chosen.sku)):
         if value is not None:

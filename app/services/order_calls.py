@@ -15,23 +15,21 @@ from app.errors import InvalidInput
 from app.files.errors import refuse_above, refuse_rows
 from app.files.spec import Reading
 from app.services.fields import LARGEST, Amount, Day, ModelId, Positive, Text
-from app.services.items import FIELDS, ORDERING
+from app.services.items import FIELDS, ORDERING, check_terms
 from app.services.preferences import LONGEST_LEAD_TIME
 from app.services.receipts import DEFAULT_LOCATION
+from app.store.frames import Schema
 from app.store.series import KEYS
 
 OPEN_ORDER = pl.Struct({"reference": pl.String, "quantity": pl.Float64, "due_date": pl.Date})
-STOCK = pl.Schema(
-    {
-        "on_hand": pl.Float64,
-        "reserved": pl.Float64,
-        "in_transit": pl.List(pl.Float64),
-        "open_orders": pl.List(OPEN_ORDER),
-    }
-)
-COSTS = ["holding_cost", "shortage_cost"]
-TERMS = pl.Schema({column.name: FIELDS[column.name] for column in ORDERING})
-ITEM = pl.Schema(dict.fromkeys(KEYS, pl.String) | STOCK | TERMS)
+STOCK: Schema = {
+    "on_hand": pl.Float64,
+    "reserved": pl.Float64,
+    "in_transit": pl.List(pl.Float64),
+    "open_orders": pl.List(OPEN_ORDER),
+}
+TERMS: Schema = {column.name: FIELDS[column.name] for column in ORDERING}
+ITEM = pl.Schema({**dict.fromkeys(KEYS, pl.String), **STOCK, **TERMS})
 
 
 # Typed dicts, because 100,000 of them are validated several times faster than as many models.
@@ -109,7 +107,7 @@ class OrderCall:
 
     @cached_property
     def items_digest(self) -> bytes:
-        given = self.items.select(column for column in self.items if column.null_count() < len(column))
+        given = self.items[[column.name for column in self.items if column.null_count() < len(column)]]
         return hashlib.sha256(given.write_json().encode()).digest()
 
     def digest(self, **also: object) -> bytes:
@@ -128,36 +126,30 @@ def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None =
     """The call, if its items make sense together. `rows` has ITEM's columns and the `row` that the user sees."""
     refuse_above("max_series", len(rows), "items")
     rows = rows.with_columns(pl.col("location").fill_null(DEFAULT_LOCATION))
-    holding, shortage = (pl.col(name).is_not_null() for name in COSTS)
-    faults = {
-        "sku": (~pl.struct(KEYS).is_first_distinct(), "is in the call twice", "Send each series once."),
-        "in_transit": (
-            pl.col("in_transit").is_null() == pl.col("open_orders").is_null(),
-            "needs exactly one of in_transit and open_orders",
-            "Send one of them, as an empty list if nothing is on order.",
-        ),
-        "shortage_cost": (holding & ~shortage, "has holding_cost without shortage_cost", "Send both or neither."),
-        "holding_cost": (shortage & ~holding, "has shortage_cost without holding_cost", "Send both or neither."),
-        "service_level": (
-            holding & pl.col("service_level").is_not_null(),
-            "has both costs and a service_level",
-            "Send the costs or the service level.",
-        ),
-    }
-    found = rows.select(**{name: at_fault.any() for name, (at_fault, *_) in faults.items()}).row(0, named=True)
-    for name, (at_fault, fault, remedy) in faults.items():
-        if found[name]:
-            refuse_rows(
-                rows, at_fault, f"SKU {{sku!r}} at {{location!r}} {fault}.", remedy, field=name, kind=InvalidInput
-            )
-    return OrderCall(options, rows.select(ITEM.names()), reading)
+    named, twice = "SKU {sku!r} at {location!r}", ~pl.struct(KEYS).is_first_distinct()
+    refuse_rows(rows, twice, f"{named} is in the call twice.", "Send each series once.", field="sku", kind=InvalidInput)
+    refuse_rows(
+        rows,
+        pl.col("in_transit").is_null() == pl.col("open_orders").is_null(),
+        f"{named} needs exactly one of in_transit and open_orders.",
+        "Send one of them, as an empty list if nothing is on order.",
+        field="in_transit",
+        kind=InvalidInput,
+    )
+    if _given_terms(rows):
+        check_terms(rows)
+    return OrderCall(options, rows[ITEM.names()], reading)
 
 
 def with_stored_terms(items: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     """The items, with what the call leaves out taken from their rows of `items.terms`."""
-    given = [name for name in TERMS if items[name].null_count() < len(items)]
+    given = _given_terms(items)
     terms = stored.with_columns(items[name].fill_null(stored[name]) for name in given)
     if "holding_cost" in given:  # Costs in the call win over a stored service level too.
         own_costs = items["holding_cost"].is_not_null()
         terms = terms.with_columns(service_level=pl.when(~own_costs).then("service_level"))
-    return terms.hstack(items.select(STOCK.names()))
+    return terms.hstack(items[list(STOCK)])
+
+
+def _given_terms(items: pl.DataFrame) -> list[str]:
+    return [name for name in TERMS if items[name].null_count() < len(items)]

@@ -1,7 +1,7 @@
 """From a call's items to its lines, by one model on one history."""
 
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -11,16 +11,18 @@ from app.core import ordering
 from app.core.allocation import Purse
 from app.core.arrays import Bools, Floats, Ints
 from app.core.forecast import Forecast
+from app.core.inventory import Stock, Terms
 from app.core.model import Model
 from app.core.periods import Calendar
 from app.core.timeline import LOOK_AHEAD
 from app.errors import Conflict, InvalidInput
-from app.services import compute, flags, outlook
+from app.services import catalogue, compute, flags, outlook
 from app.services.history import History
-from app.services.order_calls import OrderCall, OrderOptions
+from app.services.order_calls import OrderOptions
 from app.services.order_lines import MONEY, with_quantity_overrides
 from app.services.order_terms import arrival_dates, limits_of, numbers, periods_until, stock_of, terms_of
 from app.services.overrides import NOTE
+from app.store.series import KEYS
 
 
 class StaleHistory(Conflict):
@@ -37,71 +39,85 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`lines` has a Line's fields but those of superseding, each item with its terms, and its forecast.
+class Situation:
+    """A call's items on the morning of its order date.
 
-    `catalogue` is the model's own forecast for every series.
+    series      the items, with their stored terms filled in
+    overridden  the overrides in force on them
     """
+
+    day: date
+    series: pl.DataFrame
+    overridden: pl.DataFrame
+    terms: Terms
+    stock: Stock
+
+    @classmethod
+    def of(cls, day: date, series: pl.DataFrame, overridden: pl.DataFrame, calendar: Calendar) -> "Situation":
+        terms = terms_of(series, calendar, day)
+        return cls(day, series, overridden, terms, stock_of(series, terms, calendar, day))
+
+    def evidence(self) -> pl.DataFrame:
+        """For `stockouts.record`. What the coming period can sell is not known yet if the new order arrives in it."""
+        stock = self.stock
+        available = np.where(self.terms.lead < 1, np.nan, stock.on_hand + (stock.due * (stock.due_in < 1)).sum(axis=1))
+        return self.series[KEYS].hstack(
+            pl.DataFrame({"on_hand": stock.on_hand, "available": available}, nan_to_null=True)
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`lines` has a Line's fields, each item with its terms, and its forecast."""
 
     lines: pl.DataFrame
     basis: Basis
-    catalogue: Forecast
 
 
-def plan(
-    db: sa.Connection,
-    call: OrderCall,
-    day: date,
-    model: Model,
-    history: History,
-    series: pl.DataFrame,
-    overridden: pl.DataFrame,
-) -> Plan:
-    """Order on `day` for `series`, the call's items with their terms, given the overrides in force on them."""
-    calendar = history.panel.calendar
-    now, stale = float(calendar.position(day)), require_fresh(history, series, day)
-    today, terms = now - history.panel.cutoff, terms_of(series, calendar, day)
+def plan(db: sa.Connection, situation: Situation, options: OrderOptions, model: Model, history: History) -> Plan:
+    """`history` is of the periods before the order date."""
+    day, series, terms, calendar = situation.day, situation.series, situation.terms, history.panel.calendar
+    now, stale = float(calendar.position(day)), _stale(history, series, day)
+    today = now - history.panel.cutoff
     periods = np.ceil(today + terms.lead + terms.cycle - 1e-6).astype(np.int64)
-    served = outlook.outlook(db, model, history, series, overridden, periods + LOOK_AHEAD)
+    served = outlook.outlook(db, model, history, series, situation.overridden, periods + LOOK_AHEAD)
 
-    replaced = periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead
-    replaced &= series["discontinue_date"].is_null().to_numpy()
-    limits = replace(
-        limits_of(series),
-        reserved=numbers(series, "reserved", 0),
-        ends_in=periods_until(series["discontinue_date"], calendar, now, np.inf),
-        fixed=_fixed(stale | replaced, overridden),
-    )
-    stock = stock_of(series, terms, calendar, day)
-    asked = ordering.Lines(served.forecast, stock, terms, limits, today, _purse(series, call.options))
+    ends_in = periods_until(series["discontinue_date"], calendar, now, np.inf)
+    replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & np.isinf(ends_in)
+    fixed = _fixed(stale | replaced, situation.overridden)
+    limits = replace(limits_of(series), reserved=numbers(series, "reserved", 0), ends_in=ends_in, fixed=fixed)
+    asked = ordering.Lines(served.forecast, situation.stock, terms, limits, today, _purse(series, options))
     orders = ordering.decide(model.order, asked, compute.runner())
 
     raised = {"stale_history": stale, "replaced": replaced, "beyond_horizon": periods > model.forecaster.design.horizon}
-    constraint = np.select([stale, replaced], ["stale_history", "replaced"], orders.constraint)
-    computed = pl.DataFrame(
-        {name: values.round(4) for name, values in orders.working.items()}
-        | {"quantity": orders.quantity, "arrival_date": arrival_dates(series, day), "constraint": constraint}
-        | {"on_order": stock.due.sum(axis=1).round(9)}
-        | _forecast_columns(served.forecast, periods + LOOK_AHEAD)
-    )
-    lines = series.hstack(computed).with_columns(
-        flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | orders.flags),
-        served.overrides,
+    computed = {
+        "quantity": orders.quantity,
+        "arrival_date": arrival_dates(series, day),
+        "constraint": np.select([stale, replaced], ["stale_history", "replaced"], orders.constraint),
+        "on_order": situation.stock.due.sum(axis=1).round(9),
+        "flags": flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | orders.flags),
+        "forecast_overrides": served.overrides,
+        **{name: values.round(4) for name, values in orders.working.items()},
+        **_forecast_columns(served.forecast, periods + LOOK_AHEAD),
+    }
+    lines = series.hstack(pl.DataFrame(computed)).with_columns(
         constraint=pl.when(pl.col("constraint") != "").then("constraint"),
         override=pl.lit(None, NOTE),
+        supersedes=pl.lit(None, pl.Int64),
+        superseded_by=pl.lit(None, pl.Int64),
         **MONEY,
     )
     basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
-    return Plan(with_quantity_overrides(lines, overridden), basis, served.catalogue)
+    return Plan(with_quantity_overrides(lines, situation.overridden), basis)
 
 
-def require_fresh(history: History, series: pl.DataFrame, day: date) -> Bools:
+def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
     """Which lines are on a dead feed. Raises if all are."""
-    outlook.require_history(history)
+    catalogue.require_history(history)
     calendar = history.panel.calendar
     stale = outlook.stale(history, series, float(calendar.position(day)))
     if stale.all():
-        latest = calendar.start(history.panel.cutoff).item() - timedelta(days=1)
+        latest = calendar.start(history.panel.cutoff) - 1
         raise StaleHistory(
             f"For every location in the call, the sales history ends more than {outlook.STALE_AFTER} "
             f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",

@@ -1,21 +1,21 @@
 """Order runs in the database, and which run's line stands for each series and order date."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date, datetime
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, TypeAdapter
-from sqlalchemy.dialects.postgresql import insert
 
 from app.errors import NotFound
 from app.files.spec import Reading
 from app.services.order_calls import OrderCall
-from app.services.order_planning import Basis
-from app.services.overrides import FEW_SERIES
+from app.services.order_planning import Basis, Plan
+from app.services.overrides import may_be_among
 from app.store.database import driver, lock
-from app.store.frames import read_frame, unnest
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.tables.orders import order_runs, standing_orders
@@ -39,7 +39,18 @@ class StoredRun(Run):
 
 
 _RUNS = sa.select(*order_runs.c[tuple(Run.model_fields)])
-_RUN_BY_SERIES = pl.Schema({"location": pl.String, "sku": pl.String, "run": pl.Int64})
+_INSERT = order_runs.insert().returning(*_RUNS.selected_columns)
+_NEXT_ID = sa.select(sa.func.nextval(sa.func.pg_get_serial_sequence(order_runs.name, "id")))
+# The keys travel as one JSON value each way, which is several times quicker than 100,000 rows or array elements.
+_TAKE_OVER = sa.text("""
+    WITH claimed AS (
+        INSERT INTO standing_orders (location, sku, order_date, run_id)
+        SELECT location, sku, :day, :id FROM json_to_recordset(CAST(:keys AS json)) AS sent (location text, sku text)
+        ON CONFLICT (sku, location, order_date) DO UPDATE SET run_id = :id, supersedes = standing_orders.run_id
+        RETURNING location, sku, supersedes
+    )
+    SELECT json_agg(location), json_agg(sku), json_agg(supersedes) FROM claimed WHERE supersedes IS NOT NULL
+""")
 
 
 def draft(call: OrderCall, day: date, model: int, requested_by: str) -> Run:
@@ -48,19 +59,20 @@ def draft(call: OrderCall, day: date, model: int, requested_by: str) -> Run:
     return Run(id=None, created_at=None, reading=call.reading, **known, **money)
 
 
-def save(
-    db: sa.Connection, run: Run, fingerprint: bytes, basis: Basis, lines: pl.DataFrame
-) -> tuple[StoredRun, pl.DataFrame]:
+def save(db: sa.Connection, run: Run, fingerprint: bytes, plan: Plan) -> tuple[StoredRun, pl.DataFrame]:
     """The run with its id, and its lines with the runs that they supersede."""
     lock(db, f"orders of {run.order_date}")  # So that of two runs that overlap, the later id is the one that stands.
-    id = db.scalar(sa.select(sa.func.nextval(sa.func.pg_get_serial_sequence(order_runs.name, "id"))))
-    assert id is not None
-    superseded = _take_over(db, id, run.order_date, lines)
-    lines = lines.with_columns(supersedes=_for_each(lines, superseded))
+    id = db.execute(_NEXT_ID).scalar_one()
+    superseded = db.execute(_TAKE_OVER, {"id": id, "day": run.order_date, "keys": plan.lines[KEYS].write_json()}).one()
+    lines = plan.lines.with_columns(supersedes=_for_each(plan.lines, superseded))
     file = io.BytesIO()
     lines.write_parquet(file, compression_level=1, statistics=False)
-    values = run.model_dump(exclude={"created_at"}) | {"id": id, "fingerprint": fingerprint, "basis": asdict(basis)}
-    stored = db.execute(order_runs.insert().returning(*_RUNS.selected_columns), values | {"lines": file.getvalue()})
+    values = run.model_dump(exclude={"created_at"}) | {
+        "id": id,
+        "fingerprint": fingerprint,
+        "basis": asdict(plan.basis),
+    }
+    stored = db.execute(_INSERT, values | {"lines": file.getvalue()})
     return StoredRun.model_validate(stored.mappings().one()), lines
 
 
@@ -104,11 +116,11 @@ def basis(db: sa.Connection, id: int) -> Basis:
 def superseded_by(db: sa.Connection, run: StoredRun, lines: pl.DataFrame) -> pl.Series:
     """For each of the run's lines, the later run that stands in its place, or null."""
     standing = standing_orders.c
-    later = sa.select(*standing["location", "sku", "run_id"]).filter_by(order_date=run.order_date)
-    later = later.where(standing.run_id > run.id, standing.supersedes.is_not(None))
-    if len(lines) <= FEW_SERIES:
-        later = later.where(standing.sku == sa.any_(lines["sku"].to_list()))
-    return _for_each(lines, read_frame(db, later, _RUN_BY_SERIES))
+    later = sa.select(*map(sa.func.json_agg, standing["location", "sku", "run_id"]))
+    later = later.where(
+        standing.order_date == run.order_date, standing.run_id > run.id, standing.supersedes.is_not(None)
+    )
+    return _for_each(lines, db.execute(later.where(may_be_among(standing.sku, lines))).one())
 
 
 def forget_deleted(db: sa.Connection) -> None:
@@ -116,22 +128,14 @@ def forget_deleted(db: sa.Connection) -> None:
     db.execute(standing_orders.delete().where(~sa.exists().where(order_runs.c.id == standing_orders.c.run_id)))
 
 
-def _first(db: sa.Connection, runs: sa.Select) -> StoredRun | None:
+def _first(db: sa.Connection, runs: sa.Select[*tuple[Any, ...]]) -> StoredRun | None:
     row = db.execute(runs.limit(1)).mappings().first()
     return StoredRun.model_validate(row) if row else None
 
 
-def _take_over(db: sa.Connection, id: int, day: date, lines: pl.DataFrame) -> pl.DataFrame:
-    """Make the run's lines the ones that stand. Returns the run that stood before, for each series that had one."""
-    sent = unnest(lines.select(KEYS).sort("sku", "location"), standing_orders)
-    rows = sa.select(*sent.c, sa.literal(day), sa.literal(id))
-    claim = insert(standing_orders).from_select([*KEYS, "order_date", "run_id"], rows)
-    claim = claim.on_conflict_do_update(
-        constraint=standing_orders.primary_key, set_={"run_id": id, "supersedes": standing_orders.c.run_id}
-    )
-    claimed = claim.returning(*standing_orders.c["location", "sku", "supersedes"]).cte()
-    return read_frame(db, sa.select(claimed).where(claimed.c.supersedes.is_not(None)), _RUN_BY_SERIES)
-
-
-def _for_each(lines: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
-    return lines.select(KEYS).join(runs, KEYS, "left", maintain_order="left")["run"]
+def _for_each(lines: pl.DataFrame, runs: Sequence[Any]) -> pl.Series:
+    """Each line's run, from an array each of locations, SKUs and runs. Those are null if they would be empty."""
+    if runs[0] is None:
+        return pl.Series([None], dtype=pl.Int64).new_from_index(0, len(lines))
+    found = pl.DataFrame(dict(zip([*KEYS, "run"], runs, strict=True)))
+    return lines[KEYS].join(found, KEYS, "left", maintain_order="left")["run"]

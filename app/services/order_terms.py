@@ -59,10 +59,10 @@ def stock_of(items: pl.DataFrame, terms: Terms, calendar: Calendar, order_date: 
 
     Negative stock counts as none, an overdue order as arriving today, and one with no date as half way here.
     """
-    piped, quantity = _entries(items["in_transit"])
-    line, due, due_in = piped, quantity.to_numpy(), _places(piped).astype(float)
-    ordered, orders = _entries(items["open_orders"])
-    if len(ordered):
+    line, quantity = _entries(items["in_transit"])
+    due, due_in = quantity.to_numpy(), _places(line).astype(float)
+    if items["open_orders"].null_count() < len(items):
+        ordered, orders = _entries(items["open_orders"])
         dated = periods_until(orders.struct["due_date"], calendar, float(calendar.position(order_date)), np.nan)
         due_in = np.append(due_in, np.where(np.isnan(dated), terms.lead[ordered] / 2, dated.clip(0)))
         line, due = np.append(line, ordered), np.append(due, orders.struct["quantity"].to_numpy())

@@ -1,11 +1,12 @@
 """Planners' overrides of a forecast or a quantity. They belong to a series, and so outlive every model."""
 
-from datetime import date, datetime, timedelta
-from typing import Annotated, Literal
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
 
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.errors import InvalidInput, NotFound
 from app.services import preferences
@@ -16,7 +17,7 @@ from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.tables.orders import overrides
 
-FEW_SERIES = 1000  # up to this many are named in a query; for more, it is quicker to read every row
+_FEW = 1000
 SCHEMA = pl.Schema(
     {"id": pl.Int64, "kind": pl.String, "location": pl.String, "sku": pl.String}
     | {"order_date": pl.Date, "start": pl.Date, "end": pl.Date, "quantity": pl.Float64, "factor": pl.Float64}
@@ -25,8 +26,14 @@ SCHEMA = pl.Schema(
 NOTE_FIELDS = ["id", "quantity", "factor", "author", "reason", "expires"]
 NOTE = pl.Struct({name: SCHEMA[name] for name in NOTE_FIELDS})
 
+_NONE = pl.DataFrame(schema={**SCHEMA, "line": pl.UInt32})
+_IN_FORCE = sa.select(*overrides.c[tuple(SCHEMA)]).where(
+    overrides.c.withdrawn_at.is_(None),
+    overrides.c.expires >= sa.bindparam("day"),
+    overrides.c.order_date.is_(None) | (overrides.c.order_date == sa.bindparam("day")),
+)
 _FIELDS = {"quantity": ({"order_date", "quantity"}, set()), "forecast": ({"start"}, {"end", "quantity", "factor"})}
-_EXAMPLES = [
+_EXAMPLES: list[dict[str, Any]] = [
     {"kind": "forecast", "start": "2024-04-29", "end": "2024-05-12", "factor": 2, "reason": "Trade fair"},
     {"kind": "quantity", "order_date": "2024-04-15", "quantity": 500, "reason": "Price rises in May"},
 ]
@@ -78,7 +85,7 @@ def create(db: sa.Connection, request: OverrideRequest, author: str) -> Override
     if request.start:
         calendar = preferences.load(db).calendar
         first, last = calendar.number(request.start), calendar.number(request.end or request.start)
-        values |= {"start": calendar.start(first).item(), "end": calendar.start(last + 1).item() - timedelta(days=1)}
+        values |= {"start": calendar.start(first).item(), "end": (calendar.start(last + 1) - 1).item()}
     else:
         lock(db, "quantity overrides")
         earlier = overrides.update().filter_by(**request.model_dump(include={*KEYS, "order_date"}), withdrawn_at=None)
@@ -107,13 +114,16 @@ def page(
 
 def in_force(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame:
     """The overrides that orders of that day use, oldest first: SCHEMA, and the `line` of `keys` that each is for."""
-    query = sa.select(*overrides.c[tuple(SCHEMA)]).filter_by(withdrawn_at=None).where(overrides.c.expires >= day)
-    query = query.where(sa.func.coalesce(overrides.c.order_date, day) == day)
-    if len(keys) <= FEW_SERIES:
-        query = query.where(overrides.c.sku == sa.any_(keys["sku"].to_list()))
-    found = pl.DataFrame([tuple(row) for row in db.execute(query)], SCHEMA, orient="row")
-    lines = keys.select(KEYS).with_row_index("line")
-    return found.join(lines, KEYS).sort("id", "line") if len(found) else found.hstack(lines.clear().select("line"))
+    rows = db.execute(_IN_FORCE.where(may_be_among(overrides.c.sku, keys)), {"day": day}).all()
+    if not rows:
+        return _NONE
+    found = pl.DataFrame([tuple(row) for row in rows], SCHEMA, orient="row")
+    return found.join(keys[KEYS].with_row_index("line"), KEYS).sort("id", "line")
+
+
+def may_be_among(sku: sa.ColumnElement[str], keys: pl.DataFrame) -> sa.ColumnElement[bool]:
+    """Narrows a query to a few series' SKUs. For many it is quicker to read every row, and join afterwards."""
+    return sku == sa.any_(sa.literal(keys["sku"].to_list(), ARRAY(sa.Text))) if len(keys) <= _FEW else sa.true()
 
 
 def _require_fields(request: OverrideRequest) -> None:

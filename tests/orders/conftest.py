@@ -26,13 +26,14 @@ class Shop:
     def __init__(self, http, run_jobs):
         self.http, self.run_jobs = http, run_jobs
 
-    def sell(self, sales, location="default", until=0, **params):
+    def sell(self, sales, location="default", until=0, flagged=True):
         rows = [
             {"location": location, "sku": sku, "date": day(7 * (until + week - len(weeks))), "quantity": quantity}
+            | ({"in_stock": True} if flagged else {})
             for sku, weeks in sales.items()
             for week, quantity in enumerate(weeks)
         ]
-        ok(self.http.post("/sales", json={"rows": rows}, params={"grain": "period"} | params))
+        ok(self.http.post("/sales", json={"rows": rows}, params={"grain": "period"}))
         return self
 
     def describe(self, *rows):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.core.model import Model
+from app.core.forecaster import Forecaster
 from tests.orders.conftest import day, item, ok
 
 
@@ -116,14 +116,14 @@ def test_there_is_no_demand_before_the_launch_or_after_the_end(shop):
 
 
 def test_a_forecast_is_computed_once_however_many_ask(shop, monkeypatch):
-    horizons, forecast = [], Model.forecast
+    horizons, original = [], Forecaster.pool
 
-    def slowly(model, panel, horizon, run):
+    def slowly(forecaster, panel, horizon, run):
         horizons.append(horizon)
         time.sleep(0.1)
-        return forecast(model, panel, horizon, run)
+        return original(forecaster, panel, horizon, run)
 
-    monkeypatch.setattr(Model, "forecast", slowly)
+    monkeypatch.setattr(Forecaster, "pool", slowly)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda sku: shop.forecast(sku, horizon=6), "ABAB"))
     shop.order(item(on_hand=3))

@@ -137,7 +137,11 @@ def test_a_dead_feed_does_not_become_orders(shop):
     assert [shop.ask(item(), order_date=day(days)).status_code for days in (14, 15, -900)] == [200, 409, 409]
 
 
-def test_an_empty_shelf_marks_the_week_before_as_a_stockout(shop):
+def test_an_empty_shelf_marks_the_week_before_as_a_stockout_of_that_series_alone(empty_shop):
+    shop = empty_shop.sell({"A": [5] * 12, "B": [20] * 12}, flagged=False)
+    shop.train()
+    before = shop.forecast("A"), shop.forecast("B")
+
     def stockouts():
         return [(row["sku"], row["period"], row["inferred"]) for row in ok(shop.http.get("/lost-sales"))["items"]]
 
@@ -145,6 +149,8 @@ def test_an_empty_shelf_marks_the_week_before_as_a_stockout(shop):
     assert stockouts() == []
     shop.order(item("A"), item("B", 9))
     assert stockouts() == [("A", day(-7), True)]
+    assert shop.forecast("A")["mean"][0] > before[0]["mean"][0]
+    assert shop.forecast("B") == before[1]
 
 
 def test_a_bad_call_names_its_fault_and_stores_nothing(shop):

@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from app.services import order_planning, outlook, registry
+from app.services import catalogue, order_planning, registry
 from tests.orders.conftest import day, item, ok
 
 
@@ -90,5 +90,5 @@ def test_a_process_that_starts_afresh_gives_the_same_answers(shop):
 
     before = ask()
     registry._loaded.clear()
-    outlook._entries.clear()
+    catalogue._entries.clear()
     assert ask() == before

@@ -38,8 +38,8 @@ def test_erpnexts_report_is_read_for_what_is_really_there_and_pooled_like_its_sa
 
 def test_options_for_a_file_are_in_the_query(shop):
     text = "sku,on_hand,in_transit_1,unit_cost,supplier\nA,0,2,1,A:B\nB,0,,1,Best\n"
-    run = ok(send(shop, text, budget=30, supplier_minimum="A:B:12", dry_run=True))
-    assert (run["supplier_minimums"], sum(line["value"] for line in run["lines"]), shop.runs()) == ({"A:B": 12}, 30, 0)
+    run = ok(send(shop, text, budget=20, supplier_minimum="A:B:12", dry_run=True))
+    assert (run["supplier_minimums"], sum(line["value"] for line in run["lines"]), shop.runs()) == ({"A:B": 12}, 20, 0)
     as_csv = shop.http.post(f"/orders?order_date={day(0)}", content=text, headers={"Accept": "text/csv"})
     assert as_csv.text.startswith("location,sku,quantity,arrival_date,flags")
 
