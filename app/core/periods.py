@@ -1,7 +1,7 @@
 """Weeks and months as consecutive whole numbers, so that time is an array axis."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
@@ -47,6 +47,13 @@ class Calendar:
         if self.period == "month":
             return np.asarray(numbers).astype("datetime64[M]").astype("datetime64[D]")
         return np.asarray(np.asarray(numbers, np.int64) * 7 - _EPOCH_WEEKDAY + self.week_start).astype("datetime64[D]")
+
+    def first_day(self, number: Ints | int) -> date:
+        """The start of one period, as a plain date."""
+        return date.fromisoformat(str(self.start(number)))
+
+    def last_day(self, number: Ints | int) -> date:
+        return self.first_day(number + 1) - timedelta(days=1)
 
     def position(self, dates: Dates | date) -> Floats:
         """The morning of each date as a period number plus the share of that period's days gone by."""

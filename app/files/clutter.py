@@ -36,13 +36,13 @@ def _totals(grid: Grid, layout: Layout, spec: TableSpec, blank: Mask) -> Mask:
     numbers = [at for column, at in found if column.kind == "number"] + layout.dates[-10:]
     says_total = grid.texts.str.contains(TOTAL)
     keyless = grid.any(grid.texts.is_null(), keys)
-    sure = grid.any(says_total, [at for column, at in found if column.kind == "date"])
+    sure: Mask = grid.any(says_total, [at for column, at in found if column.kind == "date"])
     sure |= keyless & grid.any(says_total, labels)
     ends_a_group = np.append(blank[1:], False) | ~grid.any(grid.texts.is_not_null(), keys)
     suspect = (grid.any(grid.texts.str.contains(_ONLY_TOTAL), labels) | (keyless & ends_a_group)) & ~sure & ~blank
     data = ~(sure | suspect | blank)
     if suspect.any() and data.sum() > 1 and _add_up(grid, numbers, suspect, data):
-        return sure | suspect
+        sure |= suspect
     return sure
 
 

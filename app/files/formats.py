@@ -50,7 +50,7 @@ def read_grid(data: bytes, score: Score, sheet: str | None) -> Grid:
             return _json(data)
         return _csv(_utf8(data), score)
     except (
-        *(OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, csv.Error),
+        *(OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, NotImplementedError, csv.Error),
         *(fastexcel.FastExcelError, pl.exceptions.PolarsError, pl.exceptions.PanicException),
     ) as error:
         cause = str(error).partition("\n")[0][:200]

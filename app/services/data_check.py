@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from app.services import history, items
 from app.services.history import History
+from app.services.outlook import STALE_AFTER
 from app.store import versions
 from app.store.frames import Schema, frame_page
 from app.store.paging import Page, Window
@@ -17,7 +18,6 @@ from app.store.series import KEYS
 
 Kind = Literal["dead_feed", "gap", "spike", "returns", "no_history"]
 
-DEAD_PERIODS = 2
 SPIKE_RATIO, SPIKE_SALES = 10, 4
 """A spike is this many times the median period with a sale, in a series that has this many such periods."""
 _COLUMNS: Schema = dict.fromkeys(("kind", *KEYS), pl.String) | {
@@ -76,13 +76,13 @@ def report(db: sa.Connection, kind: Kind | None, window: Window) -> DataCheck:
         counts={kind: int((found["kind"] == kind).sum()) for kind in get_args(Kind)},
         series=len(panel),
         periods=panel.periods,
-        history_since=panel.calendar.start(panel.first).item() if panel.periods else None,
+        history_since=panel.calendar.first_day(panel.first) if panel.periods else None,
         history_through=past.ledger.through,
     )
 
 
 def _dead_feeds(past: History) -> pl.DataFrame:
-    oldest = past.panel.calendar.start(past.panel.cutoff - DEAD_PERIODS).item()
+    oldest = past.panel.calendar.first_day(past.panel.cutoff - STALE_AFTER)
     ends = past.keys.select("location", period=past.ends).unique(maintain_order=True)
     message = "The location has no known sales from this period on, while others do. Its orders will be 0."
     return ends.filter(pl.col("period") < oldest).with_columns(message=pl.lit(message))

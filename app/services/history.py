@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,13 +15,22 @@ from app.core.coverage import RECENT, reach
 from app.core.panel import Panel
 from app.services import items, ledger, stockouts
 from app.services.ledger import Ledger
+from app.services.receipts import as_stored
 from app.store import series
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.tables.data import series as stored_series
-from app.store.versions import cached_by, uploads_version, version
+from app.store.versions import cached_by, settled_version, uploads_version, version
 
 __all__ = ["History", "load", "search", "summary", "uploads_version", "version"]
+
+
+class Link(NamedTuple):
+    """The rows of an heir and its predecessor, and the column of the heir's first sale."""
+
+    heir: int
+    predecessor: int
+    launch: int
 
 
 class SeriesKey(BaseModel):
@@ -42,6 +52,15 @@ class History:
     ledger: Ledger
     inferred: Bools
     inherited: Bools
+    earlier: "History | None" = None
+
+    @property
+    def settled(self) -> "History":
+        """This history without the stockouts that rest only on the stock of the morning after it.
+
+        Today's order calls do not change it, so what is pooled across series can be worked out from it once.
+        """
+        return self.earlier or self
 
     @cached_property
     def keys(self) -> pl.DataFrame:
@@ -50,8 +69,9 @@ class History:
 
     def rows(self, keys: pl.DataFrame) -> Ints:
         """The panel's row for each of `keys`, or -1 for a series with no history."""
+        keys = as_stored(keys)
         known = self.keys.with_row_index().filter(pl.col("sku").is_in(keys["sku"].implode()))
-        found = keys.select(KEYS).join(known, on=KEYS, how="left", maintain_order="left")
+        found = keys.join(known, on=KEYS, how="left", maintain_order="left")
         return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     def before(self, day: date) -> "History":
@@ -59,8 +79,9 @@ class History:
         periods = max(int(self.panel.calendar.number(day)) - self.panel.first, 0)
         if periods >= self.panel.periods:
             return self
-        cut = self.panel.cut(periods)
-        return replace(self, version=f"{self.version}@{periods}", panel=cut, inferred=self.inferred[:, :periods])
+        whole = self.settled
+        cut, inferred = whole.panel.cut(periods), whole.inferred[:, :periods]
+        return replace(whole, version=f"{whole.version}@{periods}", panel=cut, inferred=inferred)
 
     @cached_property
     def ends(self) -> Dates:
@@ -72,12 +93,12 @@ class History:
     @cached_property
     def gaps(self) -> pl.DataFrame:
         """`location`, `period` and `reason` of each period that is unknown, though an earlier one is known."""
-        return self.ledger.gaps().filter(pl.col("period") < self.panel.calendar.start(self.panel.cutoff).item())
+        return self.ledger.gaps().filter(pl.col("period") < self.panel.calendar.first_day(self.panel.cutoff))
 
     @cached_property
     def flags(self) -> dict[str, Bools]:
         """What a planner should know about each row's data."""
-        lately = self.gaps.filter(pl.col("period") >= self.panel.calendar.start(self.panel.cutoff - RECENT).item())
+        lately = self.gaps.filter(pl.col("period") >= self.panel.calendar.first_day(self.panel.cutoff - RECENT))
         missing = self.keys["location"].is_in(lately["location"].implode()).to_numpy()
         return {"missing_periods": missing, "inherited_history": self.inherited}
 
@@ -109,44 +130,56 @@ def search(db: sa.Connection, text: str, window: Window) -> Page[SeriesKey]:
 @cached_by(version, keep=2)
 def load(db: sa.Connection) -> History:
     """All complete periods, up to the last one of any location."""
-    book, (groups, links) = ledger.load(db), _relations(db)
-    inferred = np.zeros(book.sales.shape, bool)
-    inferred.ravel()[stockouts.infer(db, book)] = True
-    panel = Panel(
-        book.calendar, book.first, book.sales, (book.in_stock == 0) | inferred, groups, book.price, book.promo
-    )
-    inherited = np.zeros(len(panel), bool)
-    inherited[[heir for heir, _ in links]] = True
-    return History(version(db), _splice(panel, links), book, inferred, inherited)
+    settled = _settled(db)
+    morning = settled.panel.calendar.first_day(settled.panel.cutoff)
+    latest = stockouts.infer(db, settled.ledger, since=morning, through=morning)
+    if settled.inferred.ravel()[latest].all():
+        return replace(settled, version=version(db), earlier=settled)
+    return replace(_with_stockouts(db, version(db), settled.inferred.copy(), latest), earlier=settled)
+
+
+@cached_by(settled_version, keep=2)
+def _settled(db: sa.Connection) -> History:
+    book = ledger.load(db)
+    places = stockouts.infer(db, book, through=book.calendar.last_day(book.cutoff - 1))
+    return _with_stockouts(db, settled_version(db), np.zeros(book.sales.shape, bool), places)
+
+
+def _with_stockouts(db: sa.Connection, token: str, inferred: Bools, places: Ints) -> History:
+    """The history in which stock ran out where a flag says so, where `inferred` does, and at these flat places."""
+    panel, links = _uploaded(db)
+    inferred.ravel()[places] = True
+    stockout, inherited = panel.stockout | inferred, np.zeros(len(panel), bool)
+    for heir, predecessor, launch in links:
+        stockout[heir, :launch], inherited[heir] = stockout[predecessor, :launch], True
+    return History(token, replace(panel, stockout=stockout), ledger.load(db), inferred, inherited)
 
 
 @cached_by(uploads_version)
-def _relations(db: sa.Connection) -> tuple[dict[str, Ints], list[tuple[int, int]]]:
-    """The panel's groups, and the rows of each heir and its predecessor, the oldest link of a chain first."""
-    keys = ledger.load(db).series.select(KEYS)
+def _uploaded(db: sa.Connection) -> tuple[Panel, list[Link]]:
+    """The panel by uploads alone. Each heir has its predecessor's sales, since while both sell they share a demand."""
+    book = ledger.load(db)
+    keys = book.series.select(KEYS)
     codes = items.categories(db, keys).select(pl.all().rank("dense").cast(pl.Int32).fill_null(0) - 1)
-    rows = keys.with_row_index()
-    links = (
-        items.successors(db, keys).join(rows, on=KEYS).select("location", before="index", sku="heir", replaces="sku")
-    )
-    links = links.join(rows, on=KEYS)
-    links = links.sort(pl.col("sku").cast(pl.Enum(items.succession(links))))
-    return {column.name: column.to_numpy() for column in codes}, links.select("index", "before").rows()
-
-
-def _splice(panel: Panel, links: list[tuple[int, int]]) -> Panel:
-    """Add each predecessor's sales to its heir's. While both sell, they share one demand."""
-    if not links:
-        return panel
-    sales, stockout = panel.sales.copy(), panel.stockout.copy()
-    price, promo = (None if values is None else values.copy() for values in (panel.price, panel.promo))
-    for heir, predecessor in links:
-        # Until the heir's first sale its own zeros and flags mean only that it was not yet on offer.
-        launched = np.logical_or.accumulate(sales[heir] > 0)
-        sales[heir] = np.where(launched, sales[heir] + np.nan_to_num(sales[predecessor]), sales[predecessor])
-        stockout[heir] = np.where(launched, stockout[heir], stockout[predecessor])
-        for values in (price, promo):
+    pairs = _successions(db, keys)
+    sales = book.sales.copy() if pairs else book.sales
+    price, promo = (values.copy() if pairs and values is not None else values for values in (book.price, book.promo))
+    links = []
+    for heir, predecessor in pairs:
+        # Until the heir's first sale, its own zeros and flags mean only that it was not yet on offer.
+        launch = int(np.append(sales[heir] > 0, True).argmax())
+        sales[heir, launch:] += np.nan_to_num(sales[predecessor, launch:])
+        for values in (sales, price, promo):
             if values is not None:
-                past = values[:, : panel.periods]
-                past[heir] = np.where(launched, past[heir], past[predecessor])
-    return replace(panel, sales=sales, stockout=stockout, price=price, promo=promo)
+                values[heir, :launch] = values[predecessor, :launch]
+        links.append(Link(heir, predecessor, launch))
+    groups = {column.name: column.to_numpy() for column in codes}
+    return Panel(book.calendar, book.first, sales, book.in_stock == 0, groups, price, promo), links
+
+
+def _successions(db: sa.Connection, keys: pl.DataFrame) -> list[tuple[int, int]]:
+    """The rows of each heir and its predecessor, the oldest link of a chain first."""
+    rows = keys.with_row_index()
+    links = items.successors(db, keys).join(rows, on=KEYS)
+    links = links.select("location", before="index", sku="heir", replaces="sku").join(rows, on=KEYS)
+    return links.sort(pl.col("sku").cast(pl.Enum(items.succession(links)))).select("index", "before").rows()

@@ -13,7 +13,7 @@ from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
 from app.services.preferences import LONGEST_LEAD_TIME
-from app.services.receipts import Deleted, Receipt, tally
+from app.services.receipts import Deleted, Receipt, as_stored, tally
 from app.store import versions
 from app.store.blocks import was
 from app.store.frames import Schema, copy_frame, read_frame, unnest
@@ -85,12 +85,13 @@ def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     the item that replaces this one, or the earliest possible date if that has none.
     """
     defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
-    resolved = _resolve(stored(db).select(*FIELDS), keys)
+    wanted = as_stored(keys)
+    resolved = _resolve(stored(db).select(*FIELDS), wanted)
     resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
     if _links(db).is_empty():
-        return resolved.with_columns(replaced_on=pl.lit(None, pl.Date))
-    replaced = successors(db, keys).group_by(KEYS).agg(replaced_on=pl.col("launch_date").fill_null(date.min).min())
-    return resolved.join(replaced, on=KEYS, how="left", maintain_order="left")
+        return resolved.with_columns(*keys[KEYS], replaced_on=pl.lit(None, pl.Date))
+    replaced = successors(db, wanted).group_by(KEYS).agg(replaced_on=pl.col("launch_date").fill_null(date.min).min())
+    return resolved.join(replaced, on=KEYS, how="left", maintain_order="left").with_columns(*keys[KEYS])
 
 
 @versions.cached_by(versions.uploads_version)
@@ -108,12 +109,12 @@ def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
 
 def categories(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """`location`, `sku` and a column for each category, in the order of `keys`."""
-    return _resolve(stored(db).drop(column.name for column in ORDERING), keys)
+    return _resolve(stored(db).drop(column.name for column in ORDERING), as_stored(keys)).with_columns(*keys[KEYS])
 
 
 def _resolve(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     """Each series' own row, over its SKU's row for everywhere."""
-    keys, rows = keys.select(KEYS), rows.filter(pl.col("sku").is_in(keys["sku"].implode()))
+    rows = rows.filter(pl.col("sku").is_in(keys["sku"].implode()))
     names = rows.drop(KEYS).columns
     beneath = rows.filter(location=EVERYWHERE).drop("location").rename({name: f"{name} was" for name in names})
     both = keys.join(rows, on=KEYS, how="left", maintain_order="left")

@@ -1,14 +1,14 @@
 """Stored cells added up into arrays of series by period."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Bools, Floats, Ints
-from app.core.coverage import Survey, Verdict, reach
+from app.core.coverage import RECENT, Survey, Verdict, reach
 from app.core.periods import Calendar
 from app.services import items, preferences
 from app.settings import get_settings
@@ -44,10 +44,13 @@ class Ledger:
     thin: Bools
 
     @property
+    def cutoff(self) -> int:
+        return self.first + int(self.sales.shape[1])
+
+    @property
     def through(self) -> date | None:
         """The last day of the last period."""
-        following: date = self.calendar.start(self.first + self.sales.shape[1]).item()
-        return following - timedelta(days=1) if self.sales.shape[1] else None
+        return self.calendar.last_day(self.cutoff - 1) if self.sales.shape[1] else None
 
     def gaps(self) -> pl.DataFrame:
         """`location`, `period` and `reason` of each unknown period after a location's first known one."""
@@ -201,9 +204,9 @@ class Tally:
 
 
 def recent(db: sa.Connection, calendar: Calendar, locations: list[str], since: date) -> Tally:
-    """The tally of some locations from half a year before `since`, which is enough to judge the periods after it."""
+    """The tally of some locations from far enough before `since` to know their trading days and usual rows."""
     chosen = series.find(db, locations).drop_nulls("first_date")
-    start = calendar.start(calendar.number(since) - max(calendar.per_year // 2, 9)).item()
+    start = calendar.first_day(calendar.number(since) - max(calendar.per_year // 2, RECENT + 1))
     tally = Tally(calendar, chosen, series.spans(db), start)
     for day, cells in SALES.scan(db, chosen["series"], start):
         tally.add(day, cells)

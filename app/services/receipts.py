@@ -5,7 +5,9 @@ from collections import Counter
 import polars as pl
 from pydantic import BaseModel, Field
 
+from app.files.grid import tidy
 from app.files.spec import Reading, Table
+from app.store.series import KEYS
 
 DEFAULT_LOCATION = "default"
 
@@ -32,14 +34,17 @@ def tally(records: pl.DataFrame, is_new: pl.Expr, differs: pl.Expr) -> Counter[s
     return Counter(counts.sum().row(0, named=True))
 
 
+def as_stored(keys: pl.DataFrame) -> pl.DataFrame:
+    """`location` and `sku` as an upload would have stored them, so that a padded code in a call finds its series."""
+    return pl.DataFrame([tidy(keys[name]).fill_null("") for name in KEYS])
+
+
 def located(table: Table, notes: list[str]) -> pl.DataFrame:
     """The rows with the default location wherever they name none. Locations are an Enum, as the reader gives them."""
     rows = table.rows
     if "location" not in rows:
         if table.reading.ignored:
-            notes.append(
-                f"All rows are at {DEFAULT_LOCATION!r}. If a column holds locations, send map=location:HEADER."
-            )
+            notes.append(f"All rows are at {DEFAULT_LOCATION!r}. If a column has locations, send map=location:HEADER.")
         return rows.with_columns(location=pl.lit(DEFAULT_LOCATION, pl.Enum([DEFAULT_LOCATION])))
     if not rows["location"].has_nulls():
         return rows

@@ -13,8 +13,10 @@ import sqlalchemy as sa
 from app.core.arrays import Ints
 from app.services import ledger
 from app.services.ledger import Ledger
+from app.services.receipts import as_stored
 from app.store import series, versions
 from app.store.blocks import STOCK, was
+from app.store.series import KEYS
 
 _DAY = timedelta(days=1)
 
@@ -25,17 +27,20 @@ def record(db: sa.Connection, order_date: date, stock: pl.DataFrame) -> None:
     `available` is all that can be sold in the period that begins on `order_date`, or null if that is not yet known.
     A later run for the same date corrects an earlier one. The data's version changes only if a flag does.
     """
+    stock = as_stored(stock).hstack(stock.select(pl.col(*STOCK.columns).cast(pl.Float64))).unique(KEYS, keep="first")
     with versions.writing(db):
-        ids = series.register(db, stock.select(series.KEYS))["series"]
-        sent = stock.select(pl.col(*STOCK.columns).cast(pl.Float64), series=ids, date=order_date, sent=True)
-        cells = STOCK.beside(db, sent, order_date, order_date)
+        ids = series.register(db, stock.select(KEYS))["series"]
+        cells = STOCK.beside(db, stock.drop(KEYS).with_columns(ids, date=order_date, sent=True), order_date, order_date)
         cells = cells.with_columns(pl.when("sent").then(name).otherwise(was(name)) for name in STOCK.columns)
         book = ledger.load(db)
-        period = book.calendar.number(order_date)
-        window = ids, book.calendar.start(period - 1).item(), book.calendar.start(period + 1).item()
-        before = infer(db, book, *window)
-        if STOCK.save(db, cells) and len(flipped := np.setxor1d(before, infer(db, book, *window))):
-            versions.note_stockouts(db, flipped.tobytes())
+        calendar, period = book.calendar, book.calendar.number(order_date)
+        settled = order_date < calendar.first_day(book.cutoff)
+        # All the runs that bear on the same periods as this one.
+        since, through = calendar.first_day(period - 1), calendar.first_day(period + 1)
+        through = min(through, calendar.last_day(book.cutoff - 1)) if settled else through
+        before = infer(db, book, ids, since, through)
+        if STOCK.save(db, cells) and len(flipped := np.setxor1d(before, infer(db, book, ids, since, through))):
+            versions.note_stockouts(db, flipped.tobytes(), settled=settled)
 
 
 def infer(

@@ -30,7 +30,7 @@ def find(db: sa.Connection, locations: list[str] | None = None, skus: list[str] 
 
 def count(db: sa.Connection) -> int:
     """Ids run from 0, and are never given up."""
-    return db.execute(sa.select(sa.func.coalesce(sa.func.max(series.c.id) + 1, 0))).scalar_one()
+    return db.scalar(sa.select(sa.func.max(series.c.id) + 1)) or 0
 
 
 def register(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:

@@ -31,14 +31,20 @@ def uploads_version(db: sa.Connection) -> str:
     return _token(db, "uploads")
 
 
+def settled_version(db: sa.Connection) -> str:
+    """Like `version`, but blind to stockouts that rest only on the stock of the morning after the history."""
+    return _token(db, "settled")
+
+
 def note_upload(db: sa.Connection) -> None:
     token = secrets.token_hex(12)
-    _store(db, all=token, uploads=token)
+    _store(db, all=token, settled=token, uploads=token)
 
 
-def note_stockouts(db: sa.Connection, change: bytes) -> None:
+def note_stockouts(db: sa.Connection, change: bytes, *, settled: bool) -> None:
     """The token follows from the change, so a dry run and the real one after it share their caches."""
-    _store(db, all=hashlib.sha256(version(db).encode() + change).hexdigest()[:24])
+    token = hashlib.sha256(version(db).encode() + change + bytes([settled])).hexdigest()[:24]
+    _store(db, **dict.fromkeys(["all", "settled"] if settled else ["all"], token))
 
 
 def _token(db: sa.Connection, name: str) -> str:

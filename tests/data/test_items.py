@@ -136,3 +136,13 @@ def test_the_data_check_reports_each_kind_of_trouble(erp):
 def test_an_empty_database_has_an_empty_history_and_check(erp):
     assert erp.history.panel.sales.shape == (0, 0)
     assert erp.get("/sales/check")["total"] == erp.get("/sales/periods")["total"] == 0
+
+
+def test_a_new_calendar_retires_the_champion(erp, run_jobs):
+    erp.sales(daily(range(70)))
+    erp.http.post("/train", json={"forecaster": "moving_average", "policy": "base_stock"})
+    run_jobs()
+    erp.http.patch("/settings", json={"shortage_cost": 2})
+    assert erp.get("/forecast")["periods"][0] == "2026-05-11"
+    erp.http.patch("/settings", json={"period": "month"})
+    assert erp.http.get("/forecast").status_code == 409

@@ -48,3 +48,25 @@ def test_the_version_changes_only_with_a_flag_and_the_uploads_version_never(erp)
     assert version != flagged == erp.version
     order(erp, 14, on_hand=1)
     assert (erp.row(of="stockout"), erp.call(history.uploads_version)) == ([False, False], uploads)
+
+
+def test_the_settled_history_is_blind_to_this_mornings_stock_alone(erp):
+    erp.sales(weekly(5, 3))
+    settled = erp.history.settled.version
+    order(erp, 14, on_hand=0)
+    past = erp.history
+    assert (past.settled.version, past.settled.panel.stockout.any(), past.panel.stockout.any()) == (
+        settled,
+        False,
+        True,
+    )
+    order(erp, 7, on_hand=3, available=3)
+    assert erp.history.settled.version != settled
+    assert erp.history.settled.panel.stockout.tolist() == [[False, True]]
+
+
+def test_a_padded_code_in_a_call_finds_the_series_that_it_was_stored_as(erp):
+    erp.sales(weekly(5, 3, sku="A  "))
+    stock = pl.DataFrame({"location": "L", "sku": "A  ", "on_hand": 0, "available": 0})
+    erp.call(stockouts.record, day(14), stock)
+    assert (erp.history.rows(stock).tolist(), erp.row(of="stockout")) == ([0], [False, True])

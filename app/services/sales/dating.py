@@ -1,7 +1,7 @@
 """What an upload's dates mean: days or totals, and the span that they cover."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -20,8 +20,6 @@ FAR_DAYS = 5 * 365
 ODD_DAYS, ODD_SHARE = 300, 0.1
 """A small share of rows this far from the rest is taken for a mistyped year, unless `since` or `through` vouches."""
 
-_DAY = timedelta(days=1)
-
 
 class WrongCalendar(InvalidInput):
     title = "The dates do not fit the calendar"
@@ -38,14 +36,12 @@ class Span:
 
 def last_day(calendar: Calendar, day: date) -> date:
     """Of the period that holds `day`."""
-    following: date = calendar.start(calendar.number(day) + 1).item()
-    return following - _DAY
+    return calendar.last_day(calendar.number(day))
 
 
 def first_day(calendar: Calendar, day: date) -> date:
     """Of the period that holds `day`."""
-    start: date = calendar.start(calendar.number(day)).item()
-    return start
+    return calendar.first_day(calendar.number(day))
 
 
 def refuse_strays(rows: pl.DataFrame, stored: pl.DataFrame, today: date, options: SalesOptions | None = None) -> None:

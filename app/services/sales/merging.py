@@ -71,8 +71,8 @@ class Merge:
         for part in in_parts(rows):
             sent = add_up(part)
             if "quantity" in sent:
-                self.sold += sent["quantity"].clip(lower_bound=0).sum()
-                self.returns -= sent["quantity"].clip(upper_bound=0).sum()
+                self.sold += float(sent["quantity"].clip(lower_bound=0).sum())
+                self.returns -= float(sent["quantity"].clip(upper_bound=0).sum())
                 sent = self._spell_out(sent).with_columns(is_total=pl.lit(self.span.grain == "period"))
             cells = SALES.beside(self.db, sent, *window)
             cells = cells.with_columns(own=pl.col("series").is_in(part["series"].unique().implode()))

@@ -1,7 +1,7 @@
 """What a receipt says about the history that an upload leaves."""
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date
 
 import polars as pl
 
@@ -42,4 +42,4 @@ def notes(rows: pl.DataFrame, book: Ledger, span: Span, found: pl.DataFrame, bef
 
 def _lately(book: Ledger, span: Span) -> date:
     """The first day of the period before the upload."""
-    return first_day(book.calendar, first_day(book.calendar, span.since) - timedelta(days=1))
+    return book.calendar.first_day(book.calendar.number(span.since) - 1)
