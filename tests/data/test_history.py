@@ -1,5 +1,8 @@
 """What rows of sales mean: zeros, gaps, complete periods and the grain."""
 
+from itertools import pairwise
+from random import Random
+
 import pytest
 
 from tests.data.conftest import daily, day, weekly
@@ -214,3 +217,16 @@ def test_history_can_be_cut_to_the_periods_before_a_date(erp):
     assert (cut.panel.sales.tolist(), cut.ends.tolist()) == ([[1, 2]], [day(14)])
     assert cut.version != past.version == past.before(day(21)).version
     assert past.before(day(-30)).panel.periods == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lines_give_the_same_weeks_however_they_are_split_and_ordered(erp, seed):
+    random, days = Random(seed), 42
+    lines = [(random.choice("ABC"), random.randrange(days), random.randint(-3, 9)) for _ in range(400)]
+    cuts = [0, *sorted(random.sample(range(1, days), 4)), days]
+    for start, stop in random.sample(list(pairwise(cuts)), 5):
+        rows = [daily([at], units, sku)[0] for sku, at, units in lines if start <= at < stop]
+        erp.sales(rows, grain="day", since=day(start), through=day(stop - 1))
+    for sku in "ABC":
+        net = [sum(units for *key, units in lines if key == [sku, at]) for at in range(days)]
+        assert erp.row(sku) == [sum(max(units, 0) for units in net[at : at + 7]) for at in range(0, days, 7)]
