@@ -30,6 +30,10 @@ for name in [name for name in os.environ if name.startswith("RESTOCK_") and not 
 os.environ["RESTOCK_THREADS"] = "1"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--requests-per-call", type=int, default=8, help="How many requests Schemathesis generates.")
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     """RESTOCK_TEST_DATABASE_URL, whose user must be allowed to create databases, or else an embedded server."""

@@ -36,6 +36,11 @@ def still_running(processes):
     return found
 
 
+def postgres_in(folder):
+    """The embedded server's main process."""
+    return psutil.Process(int((folder / "postgres" / "postmaster.pid").read_text().split()[0]))
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -99,6 +99,7 @@ class Worker:
     async def _commit(self, work: Callable[..., None], *arguments: Any) -> None:
         def transaction() -> None:
             with self.engine.begin() as db:
+                db.execute(sa.text("SET LOCAL lock_timeout = '5s'"))  # Waiting longer would hold up a stop.
                 work(db, *arguments)
 
         await asyncio.to_thread(transaction)

@@ -6,10 +6,9 @@ import socket
 import subprocess
 import sys
 
-import psutil
 import pytest
 
-from tests.processes import Service, reachable_folder, restock, still_running, until
+from tests.processes import Service, postgres_in, reachable_folder, restock, still_running, until
 
 
 def refusal(*arguments, **settings):
@@ -75,7 +74,7 @@ def test_two_first_starts_on_one_folder_share_one_database_and_the_last_stops_it
         second = Service("--data-dir", folder, "--no-worker", admin_key="")
         with first, second:
             [secret] = re.findall(r"rk_\S+", first.ready().log() + second.ready().log())
-            postgres = psutil.Process(int((folder / "postgres" / "postmaster.pid").read_text().split()[0]))
+            postgres = postgres_in(folder)
             started = first.descendants()
             assert first.stop() == 0
             until(lambda: not still_running(started), 10)

@@ -1,0 +1,97 @@
+"""The OpenAPI document is true: its examples work, and generated requests get the replies that it describes."""
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from app.services import jobs, keys
+from tests.platform import shop
+from tests.processes import ADMIN_KEY
+
+CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+QUICK = {"forecasters": ["moving_average"], "policies": ["newsvendor"], "windows": 1}
+
+
+def operations(document):
+    return [(method, path, each) for path, methods in document["paths"].items() for method, each in methods.items()]
+
+
+def examples_of(described, document):
+    """Those given for a parameter or a body, beside its schema or in it."""
+    if "example" in described:
+        return [described["example"]]
+    if "examples" in described:
+        return [each["value"] for each in described["examples"].values()]
+    schema = described["schema"].get("anyOf", [described["schema"]])[0]
+    if "$ref" in schema:
+        schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+    return described["schema"].get("examples") or schema.get("examples") or schema.get("enum", [])
+
+
+def test_every_call_is_described_and_its_reply_is_typed(application):
+    for method, path, operation in operations(application.openapi()):
+        assert operation["description"].partition("Least role")[0].strip(), (method, path)
+        [(status, reply)] = [each for each in operation["responses"].items() if each[0].startswith("2")]
+        assert status == "204" or reply["content"].get("application/json", {"schema": "a file"})["schema"], path
+
+
+def test_every_example_works_when_sent_as_it_stands(trained, run_jobs, db):
+    """Calls are made as a new user would: create, then read, then delete."""
+    document = trained.get("/openapi.json").json()
+    shop.ok(trained.delete("/sales", params={"since": "2024-03-18"}))  # The example's weeks.
+    backtest = shop.ok(trained.post("/backtests", json=QUICK))
+    shop.train(trained)
+    run_jobs()
+    spare_key = keys.create(db, keys.KeyRequest(name="spare", role="viewer"))
+    waiting = jobs.submit(db, "train", {}, "admin")
+    db.commit()
+    ids = {"/backtests/{id}": backtest["id"], "/jobs/{id}/cancel": waiting.id, "/keys/{id}": spare_key.id}
+
+    for method, path, operation in sorted(
+        operations(document), key=lambda each: {"get": 1, "delete": 2}.get(each[0], 0)
+    ):
+        values = {"path": {}, "query": {}, "header": {}}
+        for parameter in operation.get("parameters", []):
+            if parameter.get("required") or parameter["schema"].get("examples"):
+                values[parameter["in"]][parameter["name"]] = examples_of(parameter, document)[0]
+        values["path"]["id"] = next((id for prefix, id in ids.items() if path.startswith(prefix)), 1)
+        content = operation.get("requestBody", {}).get("content", {})
+        bodies = [{"json": each} for each in examples_of(content["application/json"], document)] if content else [{}]
+        assert bodies, f"{method} {path} has no example"
+        if "text/csv" in content:
+            bodies += [
+                {"content": each, "headers": {"Content-Type": "text/csv"}}
+                for each in examples_of(content["text/csv"], document)
+            ]
+        for body in bodies:
+            response = trained.request(method, path.format(**values["path"]), params=values["query"], **body)
+            assert response.is_success, (method, path, response.text)
+
+
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
+def test_generated_requests_find_no_server_error_and_no_mismatch_with_the_document(trained, app, mode, pytestconfig):
+    shop.ok(shop.order(trained))
+    schema = schemathesis.openapi.from_asgi("/openapi.json", app)
+    found = [result.ok() for result in schema.get_all_operations()]
+    # What would empty the shop or lock the caller out comes last.
+    found.sort(key=lambda each: (each.method in ("delete", "patch"), each.path.startswith("/keys")))
+    for operation in found:
+        if mode.is_negative and not (operation.body or list(operation.iter_parameters())):
+            continue
+
+        @settings(
+            max_examples=pytestconfig.getoption("requests_per_call"),
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(operation.as_strategy(generation_mode=mode))
+        def check(case):
+            case.call_and_validate(headers={"Authorization": f"Bearer {ADMIN_KEY}"}, checks=CHECKS)
+
+        check()
