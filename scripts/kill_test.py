@@ -60,8 +60,10 @@ class Trial:
         for number in range(3):
             shop.train(self.http)
             self.wait_for_job_to_start()
-            self.job_seconds = timed(self.check_jobs)
-            self.request_seconds = timed(lambda number=number: self.round(-1 - number, None))
+            began = time.perf_counter()
+            self.check_jobs()
+            self.job_seconds = time.perf_counter() - began
+            self.round(-1 - number, None)
 
     def round(self, number, victim):
         """Kill the victim while an upload, a call for orders and perhaps a job are under way, then check them all."""
@@ -74,6 +76,7 @@ class Trial:
         if victim in ("job", "worker") or (victim == "postgres" and number % 3 == 0):
             self.jobs.add(shop.train(self.http)["id"])
             self.wait_for_job_to_start()
+        began = time.perf_counter()
         with ThreadPoolExecutor() as pool:
             # Without a key, a repeat is the same run only on the same data, so the upload must be over first.
             replies = [pool.submit(acknowledged, call) for call in (calls if number % 2 else calls[:1])]
@@ -84,6 +87,8 @@ class Trial:
                     self.random.uniform(0, self.job_seconds if victim in ("job", "worker") else self.request_seconds)
                 )
                 self.kill(victim)
+        if not victim:
+            self.request_seconds = time.perf_counter() - began
         uploaded, ordered = (reply.result() for reply in replies)
         until(lambda: self.http.get("/health").is_success)
 
@@ -95,9 +100,7 @@ class Trial:
         assert not ordered or ordered == run
         assert shop.count(self.http, "/orders") == len(self.runs)
         self.check_jobs()
-        self.tally.update(
-            {"uploads cut off": not uploaded, "order calls cut off": uploaded is not None and not ordered}
-        )
+        self.tally.update({"uploads cut off": not uploaded, "order calls cut off": not ordered})
 
     def kill(self, victim):
         if victim == "postgres":
@@ -145,12 +148,6 @@ def acknowledged(call):
     with suppress(httpx.TransportError):
         reply = call()
         return None if reply.status_code in (409, 503) else shop.ok(reply)
-
-
-def timed(call):
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
 
 
 def main():

@@ -128,12 +128,25 @@ class Server:
     def _start(self) -> None:
         if self._is_listening():
             return
+        self._forget_dead_server()
         server_log = self.cluster / "server.log"
         try:
             self._run("pg_ctl", "start", "--timeout=600", "-D", self.cluster, "-l", server_log, "-o", OPTIONS)
         except CannotStart as failure:
             last_words = server_log.read_text(errors="replace").splitlines()[-4:] if server_log.exists() else []
             raise CannotStart("\n".join([failure.detail, *last_words]), f"See {server_log}.") from None
+
+    def _forget_dead_server(self) -> None:
+        """Postgres takes any process with its old id for itself: in a container, often a zombie or a stranger.
+
+        It still refuses to start while the old server's children hold its shared memory.
+        """
+        pid_file = self.cluster / "postmaster.pid"
+        with suppress(FileNotFoundError, IndexError):
+            if bytes(self.cluster) in Path("/proc", pid_file.read_text().split()[0], "cmdline").read_bytes():
+                return
+        for stale in (pid_file, self.cluster / f"{SOCKET}.lock"):
+            stale.unlink(missing_ok=True)
 
     def _restart_when_dead(self, leaving: threading.Event) -> None:
         while not leaving.wait(1):
