@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from benchmarks.figures import Seconds
+
 PER_SECOND = 50
+_PATIENCE = 5  # seconds, after which a request is not sent: a service that has fallen so far behind only falls further
 _CALLERS = 64
 
 
@@ -13,7 +16,8 @@ def p99(send, bodies):
     """Seconds from when a request was due, not from when it left, so that a queue counts against the service."""
 
     def timed(body, due):
-        send(body)
+        if time.perf_counter() - due < _PATIENCE:
+            send(body)
         return time.perf_counter() - due
 
     calls, start = [], time.perf_counter()
@@ -22,4 +26,5 @@ def p99(send, bodies):
             due = start + number / PER_SECOND
             time.sleep(max(due - time.perf_counter(), 0))
             calls.append(callers.submit(timed, body, due))
-    return float(np.quantile([call.result() for call in calls], 0.99))
+    seconds = np.quantile([call.result() for call in calls], 0.99)
+    return Seconds(seconds) if seconds < _PATIENCE else f"over {_PATIENCE} s"

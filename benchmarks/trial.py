@@ -144,7 +144,7 @@ class Trial:
         for path, each in bodies.items():
             send, encoded = partial(self._post, path, headers=_JSON), list(map(orjson.dumps, each))
             send(encoded.pop())
-            yield f"{path} for one item, p99{when}", Seconds(load.p99(send, encoded))
+            yield f"{path} for one item, p99{when}", load.p99(send, encoded)
 
     def _errors(self, means):
         """On held-out weeks in which stock did not run out, so that the sales were the demand."""

@@ -94,6 +94,19 @@ def test_an_ensemble_and_its_bulk_forecast_are_the_same_as_on_one_machine(on_clu
     np.testing.assert_array_equal(there.variance, here.variance)
 
 
+def test_a_backtest_is_the_same_as_on_one_machine(on_cluster, admin, run_jobs):
+    admin.post("/sales", content=generate(10, 60).sales().write_csv()).raise_for_status()
+
+    def backtest():
+        request = {"forecasters": ["moving_average"], "policies": ["newsvendor"], "windows": 2}
+        job = admin.post("/backtests", json=request).json()
+        run_jobs()
+        report = admin.get(f"/backtests/{job['id']}").json()
+        return report["accuracy"], report["costs"]
+
+    assert on_cluster(backtest) == backtest()
+
+
 def test_with_no_scheduler_this_machine_does_the_work(configure, monkeypatch, caplog):
     monkeypatch.setattr(compute, "_SECONDS_TO_CONNECT", 0.2)
     configure(dask_scheduler=f"tcp://127.0.0.1:{free_port()}")

@@ -73,10 +73,10 @@ def model(reply: Any) -> View:
 def held_out(reply: Any) -> View:
     """What a model cost on the last periods of history, when trained without them."""
     if backtest := reply["backtest"]:
-        yield f"Replayed on the last {backtest['periods']} periods, which it had not seen:"
+        yield f"Replayed on the last {backtest['periods']} periods, which training had not seen:"
         plain_rule = backtest["plain_rule"]
-        rows = [{"Ordering by": "This model"} | _costs(backtest["model"]), {"Ordering by": "The plain rule"}]
-        yield Table([rows[0], rows[1] | _costs(plain_rule)], ["Ordering by"])
+        rivals = {"Restock": backtest["model"], "The plain rule": plain_rule}
+        yield Table(({"Ordering by": name} | _costs(costs) for name, costs in rivals.items()), ["Ordering by"])
         yield f"Saving over the plain rule: {_saving(plain_rule['saving'])}."
 
 
@@ -187,12 +187,18 @@ def _percent(share: float | None) -> str:
 
 def _print_table(table: Table) -> None:
     """At its full width, since a cell that is cut short or folded can be read as another number."""
-    from rich import box, console, text
-    from rich import table as tables
+    from rich.console import Console
+    from rich.table import Column
+    from rich.table import Table as Grid
+    from rich.text import Text
 
-    if rows := list(table.rows):
-        columns = (tables.Column(header, justify="left" if header in table.words else "right") for header in rows[0])
-        grid = tables.Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for row in rows:
-            grid.add_row(*(text.Text(plain(str(cell))) for cell in row.values()))
-        console.Console(width=10_000).print(grid)
+    if not (rows := list(table.rows)):
+        return
+    columns = (Column(header, justify="left" if header in table.words else "right") for header in rows[0])
+    grid = Grid(*columns, box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text(plain(str(cell))) for cell in row.values()))
+    console = Console(width=10_000)
+    with console.capture() as drawn:
+        console.print(grid)
+    typer.echo("".join(f"\n  {line.rstrip()}" for line in drawn.get().splitlines()) + "\n")
