@@ -117,7 +117,7 @@ def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
     calendar = history.panel.calendar
     stale = outlook.stale(history, series, float(calendar.position(day)))
     if stale.all():
-        latest = calendar.start(history.panel.cutoff) - 1
+        latest = calendar.last_day(history.panel.cutoff - 1)
         raise StaleHistory(
             f"For every location in the call, the sales history ends more than {outlook.STALE_AFTER} "
             f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",

@@ -38,12 +38,12 @@ def outlook(
     """
     horizon, calendar = int(reach.max()), history.panel.calendar
     whole = catalogue.forecast(model, history, horizon).head(horizon)
-    rows, heirs = _sources(history, whole, series)
+    rows, heirs = _sources(history.settled, whole, series)
     forecast = catalogue.forecast_rows(model, history, horizon, rows.clip(0))
     if len(new := np.flatnonzero(rows < 0)):
         borrowed = _borrowed(db, whole, catalogue.categories(db, model, history), series[new])
         forecast = catalogue.overlaid(forecast, new, borrowed)
-    flags = {name: raised[rows] & (rows >= 0) for name, raised in history.flags.items()}
+    flags = {name: raised[rows] & (rows >= 0) for name, raised in history.settled.flags.items()}
     flags["inherited_history"] |= heirs
     forecast = _within_lifetime(replace(forecast, flags=forecast.flags | flags), series, calendar, reach)
     return _with_overrides(forecast, overridden, calendar, reach)
@@ -62,7 +62,7 @@ def stale(history: History, series: pl.DataFrame, now: float) -> Bools:
     calendar = history.panel.calendar
     firsts = history.keys["location"].search_sorted(series["location"]).to_numpy().clip(0, len(history.keys) - 1)
     known = (history.keys["location"].gather(firsts) == series["location"]).to_numpy()
-    behind = periods_until(pl.Series(history.ends[firsts]), calendar, now, np.nan)
+    behind = periods_until(pl.Series(history.settled.ends[firsts]), calendar, now, np.nan)
     return np.where(known & ~np.isnan(behind), behind, history.panel.cutoff - now) < -STALE_AFTER - 1e-9
 
 

@@ -85,7 +85,7 @@ def create(db: sa.Connection, request: OverrideRequest, author: str) -> Override
     if request.start:
         calendar = preferences.load(db).calendar
         first, last = calendar.number(request.start), calendar.number(request.end or request.start)
-        values |= {"start": calendar.start(first).item(), "end": (calendar.start(last + 1) - 1).item()}
+        values |= {"start": calendar.first_day(first), "end": calendar.last_day(last)}
     else:
         lock(db, "quantity overrides")
         earlier = overrides.update().filter_by(**request.model_dump(include={*KEYS, "order_date"}), withdrawn_at=None)
