@@ -155,7 +155,7 @@ class Trial:
         return f"WAPE {np.abs(error).sum() / actual[scored].sum():.1%}, RMSE {np.sqrt(np.mean(error**2)):.2f}"
 
     def _monday(self, week):
-        return self.chain.panel.calendar.start(self.chain.panel.first + week).item()
+        return self.chain.panel.calendar.first_day(self.chain.panel.first + week)
 
     def _next_week(self):
         self.weeks += 1
