@@ -174,7 +174,8 @@ def _marks(name: str, periods: Sequence[date], heights: Values, marked: Sequence
     """A trace of symbols on the marked periods, or none if there are no such periods."""
     colour, symbol = _MARKS[name]
     trace = _line(name, list(compress(periods, marked)), [each or 0 for each in compress(heights, marked)], colour)
-    return [trace | {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": 9}}] if trace["x"] else []
+    style = {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": 9}, "cliponaxis": False}
+    return [trace | style] if trace["x"] else []
 
 
 def _prediction(prediction: Prediction, colour: str, banded: bool) -> list[Trace]:
@@ -231,7 +232,7 @@ def _figure(traces: list[Trace], y_title: str, x_axis: dict[str, Any], **layout:
         "font": {"family": _FONT, "size": 12, "color": "#5b6764"},
         "margin": {"l": 8, "r": 24, "t": 8, "b": 8},
         "showlegend": True,
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": {"orientation": "h", "xref": "container", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "x unified",
         "dragmode": False,
         "xaxis": axis | {"showgrid": False} | x_axis,

@@ -65,8 +65,8 @@ def moment(value: datetime | None) -> str:
 
 
 def words(name: str) -> str:
-    """One of our own names, such as `moving_average`, in words."""
-    return _NAMES.get(name) or name.replace("_", " ").capitalize()
+    """One of our own names, such as `moving_average`, in words. A blend's parts are joined by " + "."""
+    return " + ".join(_NAMES.get(part) or part.replace("_", " ").capitalize() for part in name.split(" + "))
 
 
 def prose(message: str) -> Markup:

@@ -75,6 +75,15 @@ def test_a_model_is_trained_promoted_and_rolled_back(manager, admin, run_jobs):
     assert manager.send("/models/rollback").status_code == 409
 
 
+def test_a_model_shows_what_auto_compared(planner, admin, run_jobs):
+    admin.post("/train", json={"forecaster": "moving_average"})
+    run_jobs()
+    candidates, page = admin.get("/models/2").json()["choice"]["policy_candidates"], planner.read("/models/2")
+    assert len(candidates) > 1
+    for candidate in candidates:
+        assert f"{candidate['cost']:,.2f} {candidate['share']:.0%}" in page
+
+
 def test_a_surge_shows_as_drift_and_in_the_data_check(planner, operator):
     last = SALES.filter(pl.col("date") == pl.col("date").max())
     surge = last.with_columns(pl.col("date") + timedelta(weeks=1), pl.col("quantity") * 30 + 50, in_stock=True)

@@ -53,7 +53,7 @@ def page(browser, address):
 
 
 def choose_file(page, text):
-    page.get_by_label("File").first.set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    page.locator("input[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()})
     page.get_by_role("button", name="Preview", exact=True).click()
 
 
@@ -93,7 +93,9 @@ def test_a_quantity_is_found_and_edited_by_keyboard_alone(page):
     tab_to(edit)
     page.keyboard.press("Enter")
     page.keyboard.press("Control+a")
-    page.keyboard.type("480\t \n")
+    page.keyboard.type("480")
+    page.keyboard.press("Tab")
+    page.keyboard.type(" \n")
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("reason")
     tab_to(page.get_by_label("Reason"))
     page.keyboard.type("Trade fair\n")

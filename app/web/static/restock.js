@@ -8,6 +8,8 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const noAnswer = () => element("p", { className: "banner bad", textContent: "Restock did not answer. Reload the page and try again." });
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+// The part of a fetched page that belongs in this one: a slow part, a preview or a problem.
+const replyIn = (page) => page.querySelector("[data-reply]:not(:empty)").childNodes;
 
 let plotlyLoaded;
 
@@ -22,8 +24,7 @@ async function drawCharts(root) {
 
 async function fillIn(slow) {
   try {
-    const page = await parse(await fetch(slow.dataset.slow));
-    slow.replaceChildren(...(page.querySelector("[data-ready]") ?? page.querySelector("[data-reply]")).childNodes);
+    slow.replaceChildren(...replyIn(await parse(await fetch(slow.dataset.slow))));
   } catch {
     slow.replaceChildren(noAnswer());
   }
@@ -72,7 +73,7 @@ async function send(form, button) {
     const response = await fetch(form.action, { method: "POST", body, headers: { "X-In-Place": "true" } });
     if (response.status === 204) return goTo(response.headers.get("Location"));
     if (response.redirected) return location.reload();
-    showReply(form, (await parse(response)).querySelector("[data-reply]").childNodes);
+    showReply(form, replyIn(await parse(response)));
   } catch {
     showReply(form, [noAnswer()]);
   }
