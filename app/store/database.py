@@ -1,5 +1,6 @@
 """Connections to Postgres, and the locks that keep concurrent callers apart."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, cast
@@ -13,7 +14,19 @@ from app.errors import CannotStart, InvalidInput, Problem
 from app.settings import Settings
 from app.store import postgres
 
+log = logging.getLogger(__name__)
+
 POOL_SIZE = 12
+CONNECTION_DEFAULTS: dict[str, Any] = {
+    # COPY's text, in frames and in backups, must not depend on how a server is set up.
+    "client_encoding": "UTF8",
+    "options": "-c DateStyle=ISO -c TimeZone=UTC",
+    # Without these, a host that vanishes would hang its callers for many minutes.
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 60_000,
+}
 
 
 class DatabaseAway(Problem):
@@ -48,9 +61,7 @@ def _connection_string(url: str) -> str:
     except psycopg.ProgrammingError:
         remedy = "Write it as postgresql://user:password@host:5432/database."
         raise CannotStart("RESTOCK_DATABASE_URL is not a Postgres URL.", remedy) from None
-    # Without these, a host that vanishes would hang its callers for many minutes.
-    patience = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
-    return make_conninfo("", **patience | given)
+    return make_conninfo("", **CONNECTION_DEFAULTS | given)
 
 
 def create_engine(url: str) -> sa.Engine:
@@ -101,5 +112,6 @@ def explain(error: BaseException) -> Problem | None:
         remedy = "Remove any NUL character from the text, and check that numbers and dates are in range."
         return InvalidInput(f"A value cannot be stored: {str(cause).splitlines()[0]}.", remedy)
     if isinstance(cause, psycopg.OperationalError | sa.exc.TimeoutError):
+        log.error("The database failed: %s", cause)  # Not for the reply: it names hosts and files.
         return DatabaseAway("The database is not answering.", "Try again in a few seconds.")
     return None

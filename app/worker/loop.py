@@ -45,7 +45,9 @@ class Worker:
         """Procrastinate's worker ends, with or without an error, when it loses the database: start another."""
         this = asyncio.current_task()
         while this and not this.cancelling():
-            app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=self.url, min_size=1, max_size=3))
+            # With the pool's default timeout, a stop would wait half a minute for a database that is away.
+            connector = procrastinate.PsycopgConnector(conninfo=self.url, min_size=1, max_size=3, timeout=5)
+            app = procrastinate.App(connector=connector)
             app.task(name=queue.TASK, pass_context=True)(self._attempt)
             try:
                 async with app.open_async():
@@ -92,8 +94,8 @@ class Worker:
             try:
                 await self._commit(unless_another_worker_is_at_it)
             except Exception as error:
-                problem = database.explain(error)
-                log.error("Upkeep failed: %s", problem or chore.__name__, exc_info=problem is None)
+                if not isinstance(database.explain(error), database.DatabaseAway):  # That one is logged already.
+                    log.exception("Upkeep failed")
             await asyncio.sleep(seconds)
 
     async def _commit(self, work: Callable[..., None], *arguments: Any) -> None:
