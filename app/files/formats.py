@@ -18,6 +18,7 @@ from charset_normalizer import from_bytes
 
 from app.files.errors import AmbiguousTable, BadTable, refuse_above
 from app.files.grid import Grid, encode, text_type, tidy
+from app.settings import get_settings
 
 Score = Callable[[Sequence[str]], int]
 """How many fields a row would name if it were the header."""
@@ -69,12 +70,11 @@ def _refuse_shape(kind: str, rows: int, columns: int) -> None:
 
 
 def _gunzip(data: bytes) -> bytes:
-    unpacked = io.BytesIO()
     with gzip.GzipFile(fileobj=io.BytesIO(data)) as packed:
-        while piece := packed.read(2**22):
-            _refuse_large(unpacked.tell() + len(piece))
-            unpacked.write(piece)
-    return unpacked.getvalue()
+        # Seeking unpacks and discards, so the size is known before any memory is spent on it.
+        _refuse_large(size := packed.seek(get_settings().max_unpacked_bytes + 1))
+        packed.rewind()
+        return packed.read(size)
 
 
 def _names(cells: Iterable[str | None]) -> list[str]:

@@ -15,8 +15,8 @@ from app.core.coverage import RECENT, reach
 from app.core.panel import Panel
 from app.services import items, ledger, stockouts
 from app.services.ledger import Ledger
-from app.services.receipts import as_stored
 from app.store import series
+from app.store.blocks import STOCK
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.tables.data import series as stored_series
@@ -69,10 +69,7 @@ class History:
 
     def rows(self, keys: pl.DataFrame) -> Ints:
         """The panel's row for each of `keys`, or -1 for a series with no history."""
-        keys = as_stored(keys)
-        known = self.keys.with_row_index().filter(pl.col("sku").is_in(keys["sku"].implode()))
-        found = keys.join(known, on=KEYS, how="left", maintain_order="left")
-        return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+        return self.ledger.lookup.rows(keys)
 
     def before(self, day: date) -> "History":
         """Only the periods that ended before `day`."""
@@ -132,7 +129,7 @@ def load(db: sa.Connection) -> History:
     """All complete periods, up to the last one of any location."""
     settled = _settled(db)
     morning = settled.panel.calendar.first_day(settled.panel.cutoff)
-    latest = stockouts.infer(db, settled.ledger, since=morning, through=morning)
+    latest = stockouts.infer(settled.ledger, STOCK.scan(db, since=morning, through=morning))
     if settled.inferred.ravel()[latest].all():
         return replace(settled, version=version(db), earlier=settled)
     return replace(_with_stockouts(db, version(db), settled.inferred.copy(), latest), earlier=settled)
@@ -141,7 +138,7 @@ def load(db: sa.Connection) -> History:
 @cached_by(settled_version, keep=2)
 def _settled(db: sa.Connection) -> History:
     book = ledger.load(db)
-    places = stockouts.infer(db, book, through=book.calendar.last_day(book.cutoff - 1))
+    places = stockouts.infer(book, STOCK.scan(db, through=book.calendar.last_day(book.cutoff - 1)))
     return _with_stockouts(db, settled_version(db), np.zeros(book.sales.shape, bool), places)
 
 

@@ -12,9 +12,10 @@ from app.files.errors import refuse_above, refuse_rows
 from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
+from app.services.lookup import Lookup, as_stored
 from app.services.preferences import LONGEST_LEAD_TIME
-from app.services.receipts import Deleted, Receipt, as_stored, tally
-from app.store import versions
+from app.services.receipts import Deleted, Receipt, tally
+from app.store import series, versions
 from app.store.blocks import was
 from app.store.frames import Schema, copy_frame, read_frame, unnest
 from app.store.paging import Page, Window, fetch_page
@@ -84,25 +85,32 @@ def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     A `service_level` wins over the costs. A null `order_every_days` is one period. `replaced_on` is the launch of
     the item that replaces this one, or the earliest possible date if that has none.
     """
-    defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
-    wanted = as_stored(keys)
-    resolved = _resolve(stored(db).select(*FIELDS), wanted)
-    resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
-    if _links(db).is_empty():
-        return resolved.with_columns(*keys[KEYS], replaced_on=pl.lit(None, pl.Date))
-    replaced = successors(db, wanted).group_by(KEYS).agg(replaced_on=pl.col("launch_date").fill_null(date.min).min())
-    return resolved.join(replaced, on=KEYS, how="left", maintain_order="left").with_columns(*keys[KEYS])
+    lookup, known = _terms_of_selling(db)
+    rows = lookup.rows(keys)
+    found = known[rows] if (rows >= 0).all() else _terms(db, as_stored(keys))
+    return pl.DataFrame([*(keys[name] for name in KEYS), *found.get_columns()[len(KEYS) :]])
 
 
 @versions.cached_by(versions.uploads_version)
-def _links(db: sa.Connection) -> pl.DataFrame:
-    return stored(db).select("sku", "replaces").drop_nulls().unique()
+def _terms_of_selling(db: sa.Connection) -> tuple[Lookup, pl.DataFrame]:
+    keys = series.selling(db).select(KEYS)
+    return Lookup(keys), _terms(db, keys).rechunk()
+
+
+def _terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
+    defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
+    resolved = _resolve(stored(db).select(*FIELDS), keys)
+    resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
+    replaced = successors(db, keys).group_by(KEYS).agg(replaced_on=pl.col("launch_date").fill_null(date.min).min())
+    return resolved.join(replaced, on=KEYS, how="left", maintain_order="left")
 
 
 def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """`location`, `sku`, `heir` and the heir's `launch_date`, for each item that replaces one of these series."""
     rows = stored(db).select(*KEYS, "replaces", "launch_date")
-    pairs = keys.select("location", replaces="sku").join(_links(db), on="replaces")
+    pairs = keys.select("location", replaces="sku").join(
+        rows.select("sku", "replaces").drop_nulls().unique(), on="replaces"
+    )
     heirs = _resolve(rows, pairs.select(KEYS).unique()).join(pairs, on=[*KEYS, "replaces"], how="semi")
     return heirs.select("location", "launch_date", sku="replaces", heir="sku")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from app.core.arrays import Bools, Floats, Ints
 from app.core.coverage import RECENT, Survey, Verdict, reach
 from app.core.periods import Calendar
 from app.services import items, preferences
+from app.services.lookup import Lookup
 from app.settings import get_settings
 from app.store import series, versions
 from app.store.blocks import PLANS, SALES, Arrays
@@ -43,6 +45,10 @@ class Ledger:
     known: Bools
     thin: Bools
 
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.series)
+
     @property
     def cutoff(self) -> int:
         return self.first + int(self.sales.shape[1])
@@ -69,10 +75,10 @@ class Ledger:
 @versions.cached_by(versions.uploads_version)
 def load(db: sa.Connection) -> Ledger:
     """Every series that has sales, or inherits some."""
-    every = series.find(db)
-    selling = every.drop_nulls("first_date")
-    heirs = _heirs(db, selling.select(KEYS)).join(every, on=KEYS, how="left")
-    tally = Tally(preferences.load(db).calendar, pl.concat([selling, heirs.select(every.columns)]), series.spans(db))
+    selling = series.selling(db)
+    heirs = _heirs(db, selling.select(KEYS))
+    heirs = heirs.join(series.find(db, skus=heirs["sku"].unique().to_list()), on=KEYS, how="left")
+    tally = Tally(preferences.load(db).calendar, pl.concat([selling, heirs.select(selling.columns)]), series.spans(db))
     for day, cells in SALES.scan(db):
         tally.add(day, cells)
     for day, cells in PLANS.scan(db):

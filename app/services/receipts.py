@@ -5,9 +5,7 @@ from collections import Counter
 import polars as pl
 from pydantic import BaseModel, Field
 
-from app.files.grid import tidy
 from app.files.spec import Reading, Table
-from app.store.series import KEYS
 
 DEFAULT_LOCATION = "default"
 
@@ -32,11 +30,6 @@ def tally(records: pl.DataFrame, is_new: pl.Expr, differs: pl.Expr) -> Counter[s
     sent = pl.col("row").is_not_null()
     counts = records.select(added=sent & is_new & differs, changed=~is_new & differs, unchanged=sent & ~differs)
     return Counter(counts.sum().row(0, named=True))
-
-
-def as_stored(keys: pl.DataFrame) -> pl.DataFrame:
-    """`location` and `sku` as an upload would have stored them, so that a padded code in a call finds its series."""
-    return pl.DataFrame([tidy(keys[name]).fill_null("") for name in KEYS])
 
 
 def located(table: Table, notes: list[str]) -> pl.DataFrame:

@@ -8,6 +8,7 @@ in it null.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -15,7 +16,6 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from numpy.typing import NDArray
-from psycopg import sql
 
 from app.store.database import driver
 from app.store.frames import unnest
@@ -46,20 +46,25 @@ class Blocks:
     columns: Mapping[str, Packing]
 
     def scan(
-        self, db: sa.Connection, ids: pl.Series | None = None, since: date = date.min, through: date = date.max
+        self,
+        db: sa.Connection,
+        ids: pl.Series | NDArray[Any] | None = None,
+        since: date = date.min,
+        through: date = date.max,
     ) -> Iterator[tuple[date, Arrays]]:
         """Each date in turn, with the cells of every block that holds one of `ids`. `db` is busy until the end."""
-        packings = {"series": ID, **self.columns}
-        blocks = None if ids is None else (ids // BLOCK).unique().to_list()
-        query = sql.SQL(
-            "SELECT date, {} FROM {} WHERE date BETWEEN %s AND %s AND coalesce(block = ANY(%s::integer[]), true)"
-            " ORDER BY date, block"
-        ).format(sql.SQL(", ").join(map(sql.Identifier, packings)), sql.Identifier(self.table.name))
+        blocks = None if ids is None else np.unique(np.asarray(ids) // BLOCK).tolist()
         with driver(db).cursor(binary=True) as cursor:
-            for day, rows in groupby(cursor.stream(query, (since, through, blocks)), key=lambda row: row[0]):
+            for day, rows in groupby(cursor.stream(self._select, (since, through, blocks)), key=lambda row: row[0]):
                 _, *packed = zip(*rows, strict=True)
                 sizes = [len(ids) // 4 for ids in packed[0]]
-                yield day, {name: _unpack(packed[at], sizes, packings[name]) for at, name in enumerate(packings)}
+                yield (
+                    day,
+                    {
+                        name: _unpack(packed[at], sizes, packing)
+                        for at, (name, packing) in enumerate(self._packings.items())
+                    },
+                )
 
     def read(self, db: sa.Connection, ids: pl.Series, since: date = date.min, through: date = date.max) -> pl.DataFrame:
         """`series`, `date` and the columns, for all the cells that `scan` gives."""
@@ -68,8 +73,7 @@ class Blocks:
             days.append(day)
             parts.append(cells)
         dates = np.repeat(np.array(days, "datetime64[D]"), [len(part["series"]) for part in parts])
-        packings = {"series": ID, **self.columns}
-        columns = (_column(name, [part[name] for part in parts], packing) for name, packing in packings.items())
+        columns = (_column(name, [part[name] for part in parts], packing) for name, packing in self._packings.items())
         return pl.DataFrame([pl.Series("date", dates), *columns])
 
     def beside(self, db: sa.Connection, sent: pl.DataFrame, since: date, through: date) -> pl.DataFrame:
@@ -100,7 +104,9 @@ class Blocks:
         kept = cells.select("date", "block", "series", *self.columns).filter(
             pl.any_horizontal(pl.col(name).is_not_null() for name in self.columns)
         )
-        self._insert(db, kept.join(touched, on=["date", "block"], how="semi").sort("date", "series"))
+        kept = kept.join(touched, on=["date", "block"], how="semi").sort("date", "series")
+        arrays = {name: _array(kept[name], packing) for name, packing in self._packings.items()}
+        self.put(db, kept["date"].to_numpy(), arrays)
         return True
 
     def revise(self, db: sa.Connection, ids: pl.Series, since: date, through: date, cleared: Sequence[str]) -> int:
@@ -115,19 +121,43 @@ class Blocks:
             self.save(db, cells)
         return count
 
-    def _insert(self, db: sa.Connection, cells: pl.DataFrame) -> None:
-        packings = {"series": ID, **self.columns}
-        rows = cells.select(pl.struct("date", "block").rle()).to_series().struct.unnest()
-        bounds = pairwise([0, *rows["len"].cum_sum()])
-        arrays = [(_pack(cells[name], packings[name]), cells[name].is_not_null().to_numpy()) for name in packings]
-        statement = sql.SQL("COPY {} (date, block, {}) FROM STDIN (FORMAT binary)").format(
-            sql.Identifier(self.table.name), sql.SQL(", ").join(map(sql.Identifier, packings))
+    def put(self, db: sa.Connection, dates: NDArray[np.datetime64], cells: Arrays) -> None:
+        """Write whole rows, from cells that are sorted by date and series."""
+        blocks = cells["series"] // BLOCK
+        edges = np.flatnonzero((dates[1:] != dates[:-1]) | (blocks[1:] != blocks[:-1])) + 1
+        arrays = [cells[name].astype(packing.stored) for name, packing in self._packings.items()]
+        held = [~np.isnan(cells[name]) & (cells[name] != packing.missing) for name, packing in self._packings.items()]
+        rows = (
+            (
+                dates[start].item(),
+                int(blocks[start]),
+                *(
+                    values[start:stop].tobytes() if has[start:stop].any() else None
+                    for values, has in zip(arrays, held, strict=True)
+                ),
+            )
+            for start, stop in pairwise([0, *edges, len(dates)] if len(dates) else [])
         )
-        with driver(db).cursor() as cursor, cursor.copy(statement) as copy:
-            copy.set_types(["date", "int4", *["bytea"] * len(packings)])
-            for key, (start, stop) in zip(rows["value"], bounds, strict=True):
-                packed = (values[start:stop].tobytes() if held[start:stop].any() else None for values, held in arrays)
-                copy.write_row((key["date"], key["block"], *packed))
+        with driver(db).cursor() as cursor:
+            cursor.executemany(self._upsert, rows)
+
+    @cached_property
+    def _packings(self) -> dict[str, Packing]:
+        return {"series": ID, **self.columns}
+
+    @cached_property
+    def _select(self) -> bytes:
+        chosen = "date BETWEEN %s AND %s AND coalesce(block = ANY(%s::integer[]), true)"
+        names = ", ".join(self._packings)
+        return f"SELECT date, {names} FROM {self.table.name} WHERE {chosen} ORDER BY date, block".encode()
+
+    @cached_property
+    def _upsert(self) -> bytes:
+        changes = ", ".join(f"{name} = excluded.{name}" for name in self._packings)
+        return (
+            f"INSERT INTO {self.table.name} (date, block, {', '.join(self._packings)})"
+            f" VALUES (%s, %s{', %b' * len(self._packings)}) ON CONFLICT (date, block) DO UPDATE SET {changes}"
+        ).encode()
 
 
 def in_parts(cells: pl.DataFrame, blocks: int = 4) -> Iterator[pl.DataFrame]:
@@ -137,9 +167,9 @@ def in_parts(cells: pl.DataFrame, blocks: int = 4) -> Iterator[pl.DataFrame]:
         yield cells.filter(parts == part)
 
 
-def _pack(column: pl.Series, packing: Packing) -> NDArray[Any]:
+def _array(column: pl.Series, packing: Packing) -> NDArray[Any]:
     numbers = column.cast(pl.Int8) if packing is FLAG else column
-    return numbers.fill_null(packing.missing).to_numpy().astype(packing.stored)
+    return numbers.fill_null(packing.missing).to_numpy()
 
 
 def _unpack(packed: Sequence[bytes | None], sizes: list[int], packing: Packing) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from app.errors import TooLarge
 from app.settings import get_settings
 from app.store.frames import Schema, copy_frame, read_frame, unnest
 from app.store.tables.data import coverage, series
+from app.store.versions import cached_by, uploads_version
 
 KEYS = ["location", "sku"]
 SERIES: Schema = {"series": pl.Int32, "location": pl.String, "sku": pl.String, "first_date": pl.Date}
@@ -26,6 +27,12 @@ def find(db: sa.Connection, locations: list[str] | None = None, skus: list[str] 
         if wanted is not None:
             query = query.where(column == sa.any_(sa.literal(wanted, ARRAY(sa.Text))))
     return read_frame(db, query, SERIES)
+
+
+@cached_by(uploads_version)
+def selling(db: sa.Connection) -> pl.DataFrame:
+    """The series that have sales, by location and SKU."""
+    return find(db).drop_nulls("first_date").sort(KEYS)
 
 
 def count(db: sa.Connection) -> int:

@@ -19,6 +19,9 @@ Reader = Callable[[sa.Connection], T]
 
 _LOCK = "data"
 _EMPTY = "empty"
+_TOKEN = sa.select(data_versions.c.token).where(data_versions.c.name == sa.bindparam("name"))
+_NEW = insert(data_versions)
+_SET_TOKEN = _NEW.on_conflict_do_update(index_elements=["name"], set_={"token": _NEW.excluded.token})
 
 
 def version(db: sa.Connection) -> str:
@@ -48,12 +51,11 @@ def note_stockouts(db: sa.Connection, change: bytes, *, settled: bool) -> None:
 
 
 def _token(db: sa.Connection, name: str) -> str:
-    return db.scalar(sa.select(data_versions.c.token).where(data_versions.c.name == name)) or _EMPTY
+    return db.scalar(_TOKEN, {"name": name}) or _EMPTY
 
 
 def _store(db: sa.Connection, **tokens: str) -> None:
-    new = insert(data_versions).values([{"name": name, "token": token} for name, token in tokens.items()])
-    db.execute(new.on_conflict_do_update(index_elements=["name"], set_={"token": new.excluded.token}))
+    db.execute(_SET_TOKEN, [{"name": name, "token": token} for name, token in tokens.items()])
 
 
 @contextmanager

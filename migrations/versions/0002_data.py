@@ -31,14 +31,14 @@ SELECT series.location, series.sku, cell.date,
     CASE WHEN cell.net < 0 THEN -cell.net ELSE 0 END AS returned,
     cell.in_stock, cell.price, cell.promo
 FROM (
-    SELECT block.date,
+    SELECT stored.date,
         ('x' || encode(substring(block.series FROM place * 4 + 1 FOR 4), 'hex'))::bit(32)::integer AS id,
         packed_number(block.quantity, place) AS net, packed_flag(block.is_total, place) AS is_total,
         packed_flag(block.in_stock, place) AS in_stock, packed_number(block.price, place) AS price,
         packed_flag(block.promo, place) AS promo
     FROM sales_blocks AS stored,
         LATERAL (
-            SELECT stored.date, stored.series || ''::bytea AS series, stored.quantity || ''::bytea AS quantity,
+            SELECT stored.series || ''::bytea AS series, stored.quantity || ''::bytea AS quantity,
                 stored.is_total || ''::bytea AS is_total, stored.in_stock || ''::bytea AS in_stock,
                 stored.price || ''::bytea AS price, stored.promo || ''::bytea AS promo
             OFFSET 0
