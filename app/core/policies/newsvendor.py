@@ -16,7 +16,8 @@ from app.core.projection import Projection
 from app.core.rehearsal import Rehearsal
 
 _STEPS = np.array([[0.3, 0.0], [0.15, 0.0], [0.0, 0.1], [0.075, 0.0]])
-_PRIOR_DECISIONS = 100  # how many decisions' worth of evidence the textbook ratio is given
+# The evidence given to the textbook ratio. Periods count as well as decisions, since all series share a season's luck.
+_PRIOR_DECISIONS, _PRIOR_PERIODS = 100, 1.5
 _SPEED_PENALTY = 0.5  # a few fast movers decide `by_speed`, so 0.1 of it must save half a percent
 
 
@@ -38,10 +39,11 @@ class Newsvendor:
 
 def fit(rehearsal: Rehearsal, seed: int, other: Other) -> Newsvendor:
     """Search one coefficient at a time: the cost is a step function of each, so it has no gradient."""
+    prior = _PRIOR_DECISIONS / max(rehearsal.decisions, 1) + _PRIOR_PERIODS / max(len(rehearsal.forecasts), 1)
 
     @cache
     def cost(shift: float, by_speed: float) -> float:
-        doubt = _PRIOR_DECISIONS * shift**2 / max(rehearsal.decisions, 1) + _SPEED_PENALTY * by_speed**2
+        doubt = prior * shift**2 + _SPEED_PENALTY * by_speed**2
         return float(rehearsal.play(Newsvendor(shift, by_speed).order).cost.sum() * (1 + doubt))
 
     best = np.zeros(2)
