@@ -1,6 +1,6 @@
 """The planner's pages."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,9 +26,9 @@ def mount(app: FastAPI) -> None:
         app.add_exception_handler(kind, partial(_as_page, handler))
 
 
-async def _as_page(handler: Callable[[Request, Any], Awaitable[Response]], request: Request, error: Any) -> Response:
+async def _as_page(handler: Callable[[Request, Any], Any], request: Request, error: Any) -> Response:
     """A browser is shown the problem that a program would get as JSON."""
-    response = await handler(request, error)
+    response: Response = await handler(request, error)
     if not f"{request.url.path}/".startswith(f"{PREFIX}/") or await bearer(request):
         return response
     return render(request, "problem.html", status=response.status_code, problem=orjson.loads(response.body))

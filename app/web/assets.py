@@ -14,11 +14,12 @@ from app.errors import NotFound
 from app.web.access import PREFIX
 
 _STATIC = Path(__file__).with_name("static")
+_PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 _FILES = {
     "restock.css": (_STATIC / "restock.css", "text/css"),
     "restock.js": (_STATIC / "restock.js", "text/javascript"),
     "icon.svg": (_STATIC / "icon.svg", "image/svg+xml"),
-    "plotly.js": (distribution("plotly").locate_file("plotly/package_data/plotly.min.js"), "text/javascript"),
+    "plotly.js": (_PLOTLY, "text/javascript"),
 }
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False)
@@ -26,7 +27,7 @@ router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
 @cache
 def text(name: str) -> str:
-    return _FILES[name][0].read_text(encoding="utf-8")
+    return _FILES[name][0].read_bytes().decode()
 
 
 @cache

@@ -226,13 +226,26 @@ def _tint(colour: str) -> str:
 
 def _figure(traces: list[Trace], y_title: str, x_axis: dict[str, Any], **layout: Any) -> Figure:
     # A chart that zoomed would swallow the swipes that scroll a phone's page.
-    axis = {"automargin": True, "fixedrange": True, "ticklabelstandoff": 6, "separatethousands": True}
-    axis |= {"gridcolor": GRID, "zerolinecolor": "#c4ccc9"}
+    axis = {
+        "automargin": True,
+        "fixedrange": True,
+        "ticklabelstandoff": 6,
+        "separatethousands": True,
+        "gridcolor": GRID,
+        "zerolinecolor": "#c4ccc9",
+    }
     defaults = {
         "font": {"family": _FONT, "size": 12, "color": "#5b6764"},
         "margin": {"l": 8, "r": 24, "t": 8, "b": 8},
         "showlegend": True,
-        "legend": {"orientation": "h", "xref": "container", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": {
+            "orientation": "h",
+            "xref": "container",
+            "x": 0,
+            "y": 1.02,
+            "yanchor": "bottom",
+            "traceorder": "normal",
+        },
         "hovermode": "x unified",
         "dragmode": False,
         "xaxis": axis | {"showgrid": False} | x_axis,

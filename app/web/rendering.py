@@ -25,14 +25,14 @@ HEADERS = {
 }
 
 
-def link(path: str = "", **query: Any) -> str:
+def link(path: str = "", /, **query: Any) -> str:
     """The address of a page. A parameter that is None or empty is left out."""
     given = {name: value for name, value in query.items() if value is not None and value != ""}
     return f"{PREFIX}{path}?{urlencode(given, doseq=True)}".rstrip("?")
 
 
 @jinja2.pass_context
-def _here(context: jinja2.runtime.Context, **changes: Any) -> str:
+def _here(context: jinja2.runtime.Context, /, **changes: Any) -> str:
     """This page's address with some parameters changed. `wait` is for one request only."""
     request: Request = context["request"]
     return link(request.url.path.removeprefix(PREFIX), **(dict(request.query_params) | {"wait": None} | changes))

@@ -117,6 +117,12 @@ def test_another_model_can_be_overlaid_and_a_planner_can_change_the_forecast(pla
     assert [trace(figures_of(page)[0], f"Model {id}: Moving average")["y"][0] for id in (1, 2)] == [77, 77]
 
 
+def test_an_odd_address_gets_a_page_that_says_what_is_wrong(planner):
+    assert "No complete period" in planner.read("/series/view", location=LOCATION, sku="New", wait="true")
+    statuses = {"/series/view?location=&sku=&wait=true": 422, "/orders?run=9": 404, "/orders?path=x&context=y": 200}
+    assert {address: planner.http.get(f"/app{address}").status_code for address in statuses} == statuses
+
+
 def test_series_can_be_searched(planner):
     assert skus_on(planner.open("/series", search=" script ")) == [MARKUP]
     assert "No series match" in planner.read("/series", search="%")

@@ -45,6 +45,13 @@ def test_an_ambiguous_file_gets_the_question_that_settles_it(planner, viewer, fi
 
 
 @on_empty_database
+def test_a_column_for_each_date_is_previewed_as_rows(planner):
+    preview = planner.send(SALES, "Product,2026-03-02,2026-03-09\nA,4,5")
+    assert "2 A 2026-03-02 4 2 A 2026-03-09 5" in words_of(preview)
+    assert hidden_fields(preview)["header[]"] == "Product"
+
+
+@on_empty_database
 def test_late_lines_are_added_once_however_often_the_button_is_pressed(planner, viewer):
     planner.send(SALES, LINES, store="true")
     late = "sku,date,quantity\nA,2026-03-03,1"

@@ -7,6 +7,7 @@ from fastapi import Query, Request, Response
 
 from app.api.dependencies import Db
 from app.services import backtests, forecasts, history, order_runs, overrides, promotions, registry
+from app.services.fields import Text
 from app.services.flags import FLAGS
 from app.services.forecasts import ForecastQuery
 from app.services.model_cards import ModelRecord
@@ -34,8 +35,8 @@ def find_series(request: Request, db: Db, window: Rows, search: str = "") -> Res
 def show_series(
     request: Request,
     db: Db,
-    location: str,
-    sku: str,
+    location: Text,
+    sku: Text,
     compare: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     backtest: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
     whole: bool = False,
@@ -56,7 +57,9 @@ def show_series(
         flags=FLAGS,
         stock=run and order_runs.projected_stock(db, run.id, location, sku),
         overrides=overrides.page(db, Window(), location, sku).items,
-        figure=_sales_and_forecasts(db, location, sku, models, whole) if wait else None,
+        sales=_sales(db, location, sku) if wait else None,
+        predictions=[_prediction(db, location, sku, model) for model in models if wait],
+        unseen_from=champion and champion.cutoff,
         others=[model for model in registry.listing(db, _MODELS_OFFERED).items if not model.champion],
         compare=compare,
         backtest=backtest,
@@ -64,18 +67,14 @@ def show_series(
     )
 
 
-def _sales_and_forecasts(
-    db: sa.Connection, location: str, sku: str, models: list[ModelRecord], whole: bool
-) -> charts.Figure:
+def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:
     rows = stored.periods(db, Selection(location, sku), _ALL_PERIODS).items
-    sales = charts.Sales(
+    return charts.Sales(
         [row.period for row in rows],
         [row.quantity for row in rows],
         [bool(row.stockout) for row in rows],
         [bool(row.promo) for row in rows],
     )
-    predictions = [_prediction(db, location, sku, model) for model in models]
-    return charts.sales_and_forecasts(sales, predictions, models[0].cutoff if models else None, whole)
 
 
 def _prediction(db: sa.Connection, location: str, sku: str, model: ModelRecord) -> charts.Prediction:

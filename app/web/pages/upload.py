@@ -55,7 +55,13 @@ def upload(
     """A preview or a refusal comes back as part of the form, with the options that can settle it."""
     store = "store" in form
     meanings = dict(zip(map(str, form.getlist("header[]")), map(str, form.getlist("meaning[]")), strict=False))
-    shared = {"kind": kind, "form": form, "meanings": meanings, "fields": _FIELDS[kind], "key": secrets.token_hex(16)}
+    shared: dict[str, Any] = {
+        "kind": kind,
+        "form": form,
+        "meanings": meanings,
+        "fields": _FIELDS[kind],
+        "key": secrets.token_hex(16),
+    }
     try:
         with db.begin_nested():
             outcome = _take(db, kind, _table(db, form, meanings), form, not store, user.name)

@@ -94,6 +94,9 @@ document.addEventListener("change", ({ target }) => {
   for (const button of all("[data-previewed]", target.form)) button.disabled = true;
 });
 
+// A page that the browser brings back from memory would show old figures, and forms still busy.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 drawCharts(document);
 all("[data-slow]").forEach(fillIn);
 showLocalTimes();
