@@ -46,7 +46,9 @@ class OrderBody:
 async def _order_body(
     request: Request,
     upload: SentTable,
-    order_date: Annotated[Day | None, Query(description="For a file. By default, today.")] = None,
+    order_date: Annotated[
+        Day | None, Query(description="For a file. By default, today.", examples=[EXAMPLE["order_date"]])
+    ] = None,
     model: Annotated[ModelId | None, Query(description="For a file. By default, the champion.")] = None,
     budget: Annotated[float | None, Query(ge=0, description="For a file: the most that the run may cost.")] = None,
     supplier_minimum: Annotated[

@@ -23,7 +23,8 @@ class Lots:
     largest: Floats
 
     @classmethod
-    def within(cls, min_order: Floats, pack: Floats, room: Floats) -> "Lots":
+    def within(cls, min_order: Floats | float, pack_size: Floats | float, room: Floats) -> "Lots":
+        pack = np.full(len(room), pack_size, float)
         smallest = np.round(np.maximum(np.ceil(min_order / pack - TINY), 1) * pack, 9)
         return cls(pack, smallest, cls(pack, smallest, room).below(room))
 

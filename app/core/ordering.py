@@ -101,6 +101,7 @@ def decide(order: Order, lines: Lines, run: Runner = in_turn) -> Orders:
         settled = replace(lines, limits=replace(lines.limits, fixed=final), purse=None).take(moved)
         for name, values in decide(order, settled, run).working.items():
             working[name][moved] = values
+    flags["lot_not_worth_it"] &= final == 0
     constraint = np.select([shared["cut_by_budget"], final != quantity], ["budget", "supplier_minimum"], constraint)
     return Orders(final, constraint, working, flags | shared)
 
@@ -152,7 +153,7 @@ def _decide_piece(order: Order, lines: Lines) -> tuple[Columns, Columns, Columns
 
     room = limits.max_stock - lines.stock.on_hand - lines.stock.due.sum(axis=1)
     ceiling = np.minimum(room, sellable := _sellable(projection, wanted, limits.ends_in))
-    allowed = Lots.within(limits.min_order + 0 * wanted, limits.pack_size + 0 * wanted, ceiling)
+    allowed = Lots.within(limits.min_order, limits.pack_size, ceiling)
     lot = lots.choose(projection, wanted, allowed)
     quantity = np.where(np.isnan(limits.fixed), np.minimum(lot, allowed.largest), limits.fixed)
 

@@ -9,14 +9,15 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Floats, Ints
-from app.core.features import Block
+from app.core.blocks import Block
 from app.core.forecast import Forecast, concatenate
 from app.core.model import Model
 from app.errors import Conflict
 from app.services import compute, items
 from app.services.history import History
+from app.services.ledger import Ledger
 
-_KEPT = 4  # pairs of a model and a state of the data
+_KEPT = 6  # pairs of a model and a view of the present sales
 
 
 class NoHistory(Conflict):
@@ -28,6 +29,7 @@ class _Entry:
     """Holds its model, so that no other object can take the `id` by which the entry is found."""
 
     model: Model
+    ledger: Ledger
     lock: threading.Lock = field(default_factory=threading.Lock)
     pooled: tuple[Block, Forecast] | None = None
     categories: pl.DataFrame | None = None
@@ -92,7 +94,11 @@ def _entry(model: Model, history: History) -> _Entry:
     require_history(history)
     key = (id(model), history.version)
     with _entries_lock:
-        entry = _entries.setdefault(key, _Entry(model))
+        if key not in _entries:
+            # An entry keeps its history's arrays alive, so those from before an upload go at once.
+            for old in [old for old, entry in _entries.items() if entry.ledger is not history.ledger]:
+                del _entries[old]
+        entry = _entries.setdefault(key, _Entry(model, history.ledger))
         _entries.move_to_end(key)
         if len(_entries) > _KEPT:
             _entries.popitem(last=False)

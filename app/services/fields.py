@@ -1,23 +1,31 @@
 """The kinds of value that requests for forecasts, orders and overrides have in common."""
 
-import unicodedata
 from datetime import date
-from functools import partial
 from typing import Annotated
 
+import polars as pl
 from pydantic import AfterValidator, Field, StringConstraints
+
+from app.files.grid import tidy
+from app.files.reader import LONGEST_TEXT
 
 LARGEST = 1e12
 
 Text = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00]*$"),
+    StringConstraints(max_length=LONGEST_TEXT, pattern=r"^[^\x00]*[^\x00\s][^\x00]*$"),
     Field(coerce_numbers_to_str=True),
-    AfterValidator(partial(unicodedata.normalize, "NFC")),
 ]
-"""Trimmed and composed as the cells of an upload are, so that the same name finds the same series."""
+"""As it was sent. A table of these goes through `tidied`."""
 
+Name = Annotated[Text, AfterValidator(lambda text: tidy(pl.Series([text]))[0] or text)]
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2200, 1, 1))]
 Amount = Annotated[float, Field(strict=True, ge=0, le=LARGEST)]
 Positive = Annotated[float, Field(strict=True, gt=0, le=LARGEST)]
 ModelId = Annotated[int, Field(ge=1, lt=2**31, description="The model to use in place of the champion.")]
+
+
+def tidied(rows: pl.DataFrame) -> pl.DataFrame:
+    """Texts trimmed and composed as the cells of an upload are, so that the same name finds the same series."""
+    texts = (column for column in rows if column.dtype == pl.String and column.null_count() < len(column))
+    return rows.with_columns(tidy(column).fill_null(column) for column in texts)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.errors import InvalidInput, NotFound, TooLarge
 from app.services import catalogue, flags, history, items, outlook, overrides, registry
-from app.services.fields import ModelId, Text
+from app.services.fields import ModelId, Name, Text, tidied
 from app.services.receipts import DEFAULT_LOCATION
 from app.settings import get_settings
 
@@ -21,7 +21,7 @@ MOST_VALUES = 60_000_000
 class Series(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    location: Text = DEFAULT_LOCATION
+    location: Text | None = None
     sku: Text
 
 
@@ -48,8 +48,8 @@ class ForecastRequest(ForecastOptions):
 
 
 class ForecastQuery(ForecastOptions):
-    location: Text | None = Field(None, description="Alone, every series of that location.")
-    sku: Text | None = Field(None, description="Alone, that SKU at every location.")
+    location: Name | None = Field(None, description="Alone, every series of that location.")
+    sku: Name | None = Field(None, description="Alone, that SKU at every location.")
 
     @field_validator("quantiles", mode="before")
     @classmethod
@@ -99,12 +99,13 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
     learned, calendar, first = model.forecaster.design.horizon, past.panel.calendar, past.panel.cutoff
     horizon, levels = request.horizon or learned, list(dict.fromkeys(request.quantiles))
     asked = _asked(past.keys, request)
-    keys = asked.slice(request.offset, request.limit)
+    shown = asked.slice(request.offset, request.limit)
+    keys = shown if asked is past.keys else tidied(shown)
     _require_size(len(keys), horizon, len(levels))
 
     periods = calendar.start(first + np.arange(horizon)).tolist()
     series, overridden = items.terms(db, keys), overrides.in_force(db, keys, periods[0])
-    served = outlook.outlook(db, model, past, series, overridden, np.full(len(keys), horizon))
+    served = outlook.outlook(db, model, past, series, overridden, horizon)
     if record:
         outlook.record(db, model_id, model, past)
     forecast = served.forecast
@@ -114,7 +115,7 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
     }
     quantiles = forecast.quantiles(np.array(levels))
     by_level = [pl.Series(str(level), quantiles[..., at]) for at, level in enumerate(levels)]
-    lines = keys.with_columns(
+    lines = shown.with_columns(
         pl.Series("mean", forecast.mean.astype(float).round(4)),
         pl.DataFrame(height=len(keys)).with_columns(by_level).to_struct("quantiles"),
         flags.as_lists(forecast.flags | raised),
@@ -135,7 +136,7 @@ def _asked(known: pl.DataFrame, request: ForecastRequest | ForecastQuery) -> pl.
                 f"The location {request.location!r} has no history.", "Check its spelling.", field="location"
             )
         named = [Series(**filters)] if filters else []
-    keys = {"location": [each.location for each in named], "sku": [each.sku for each in named]}
+    keys = {"location": [each.location or DEFAULT_LOCATION for each in named], "sku": [each.sku for each in named]}
     return pl.DataFrame(keys) if named else known
 
 
@@ -143,8 +144,6 @@ def _require_size(series: int, horizon: int, levels: int) -> None:
     if horizon > (longest := get_settings().max_horizon):
         remedy = "Ask for fewer periods, or raise RESTOCK_MAX_HORIZON."
         raise InvalidInput(f"horizon is over the limit of {longest}.", remedy, field="horizon")
-    if not series:
-        raise InvalidInput("offset is past the last series.", "Keep it below the reply's total.", field="offset")
     if series * horizon * (1 + levels) > MOST_VALUES:
         remedy = "Ask for fewer periods or quantiles, or for a part of the series with limit and offset."
         raise TooLarge(f"The forecast comes to over {MOST_VALUES:,} values.", remedy)

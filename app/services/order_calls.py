@@ -14,8 +14,9 @@ from typing_extensions import TypedDict
 from app.errors import InvalidInput
 from app.files.errors import refuse_above, refuse_rows
 from app.files.spec import Reading
-from app.services.fields import LARGEST, Amount, Day, ModelId, Positive, Text
+from app.services.fields import LARGEST, Amount, Day, ModelId, Name, Positive, Text, tidied
 from app.services.items import FIELDS, ORDERING, check_terms
+from app.services.order_terms import SMALLEST_PACK
 from app.services.preferences import LONGEST_LEAD_TIME
 from app.services.receipts import DEFAULT_LOCATION
 from app.store.frames import Schema
@@ -58,7 +59,7 @@ class Item(TypedDict, total=False):
     shortage_cost: Positive | None
     service_level: Annotated[float, Field(strict=True, gt=0, lt=1)] | None
     min_order: Amount | None
-    pack_size: Positive | None
+    pack_size: Annotated[Amount, Field(ge=SMALLEST_PACK)] | None
     max_stock: Amount | None
     unit_cost: Amount | None
     supplier: Text | None
@@ -73,7 +74,7 @@ class OrderOptions(BaseModel):
     order_date: Day | None = Field(None, description="By default, today in the time zone of `/settings`.")
     model: ModelId | None = None
     budget: Amount | None = Field(None, description="The most that the run may cost, at each item's `unit_cost`.")
-    supplier_minimums: dict[Text, Amount] = Field({}, description="The least value of an order to each supplier.")
+    supplier_minimums: dict[Name, Amount] = Field({}, description="The least value of an order to each supplier.")
     dry_run: bool = Field(False, description="Answer, and store nothing.")
 
 
@@ -99,10 +100,14 @@ class OrderRequest(OrderOptions):
 
 @dataclass(frozen=True)
 class OrderCall:
-    """`items` has the columns of ITEM, and `reading` says how they were read from a file."""
+    """`items` has the columns of ITEM, and `reading` says how they were read from a file.
+
+    `names` has each item's location and SKU exactly as the caller wrote them, for the reply.
+    """
 
     options: OrderOptions
     items: pl.DataFrame
+    names: pl.DataFrame
     reading: Reading | None = None
 
     @cached_property
@@ -125,7 +130,8 @@ def from_request(request: OrderRequest) -> OrderCall:
 def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None = None) -> OrderCall:
     """The call, if its items make sense together. `rows` has ITEM's columns and the `row` that the user sees."""
     refuse_above("max_series", len(rows), "items")
-    rows = rows.with_columns(pl.col("location").fill_null(DEFAULT_LOCATION))
+    sent = rows.with_columns(pl.col("location").fill_null(DEFAULT_LOCATION))
+    rows = tidied(sent)
     named, twice = "SKU {sku!r} at {location!r}", ~pl.struct(KEYS).is_first_distinct()
     refuse_rows(rows, twice, f"{named} is in the call twice.", "Send each series once.", field="sku", kind=InvalidInput)
     refuse_rows(
@@ -138,7 +144,7 @@ def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None =
     )
     if _given_terms(rows):
         check_terms(rows)
-    return OrderCall(options, rows[ITEM.names()], reading)
+    return OrderCall(options, rows[ITEM.names()], sent[KEYS], reading)
 
 
 def with_stored_terms(items: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

@@ -85,7 +85,7 @@ def with_quantity_overrides(lines: pl.DataFrame, overridden: pl.DataFrame) -> pl
     old, quantity = lines[changes["line"]], changes["quantity"]
     limits = limits_of(old)
     room = limits.max_stock - numbers(old, "on_hand").clip(0) - numbers(old, "on_order")
-    allowed = Lots.within(numbers(old, "min_order"), numbers(old, "pack_size"), room).allow(quantity.to_numpy())
+    allowed = Lots.within(limits.min_order, limits.pack_size, room).allow(quantity.to_numpy())
     added = np.where(allowed, "quantity_override", "quantity_override override_breaks_limits")
     kept = pl.col("flags").list.set_difference(["override_breaks_limits"])
     new = old.with_columns(

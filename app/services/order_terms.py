@@ -11,6 +11,7 @@ from app.core.inventory import Stock, Terms
 from app.core.ordering import Limits
 from app.core.periods import Calendar
 
+SMALLEST_PACK = 1e-6
 MOST_DELIVERIES = 64  # for one item; neighbours beyond that are merged, so that one long list does not widen all
 
 
@@ -51,7 +52,8 @@ def terms_of(items: pl.DataFrame, calendar: Calendar, order_date: date | None = 
 
 def limits_of(items: pl.DataFrame) -> Limits:
     """The lots and ceilings of rows from `items.terms`."""
-    return Limits(numbers(items, "min_order"), numbers(items, "pack_size"), numbers(items, "max_stock", np.inf))
+    pack = numbers(items, "pack_size").clip(SMALLEST_PACK)
+    return Limits(numbers(items, "min_order"), pack, numbers(items, "max_stock", np.inf))
 
 
 def stock_of(items: pl.DataFrame, terms: Terms, calendar: Calendar, order_date: date) -> Stock:

@@ -1,7 +1,7 @@
 """Answer a call for orders, once: a repeat gets the run that is stored."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import sqlalchemy as sa
@@ -47,16 +47,24 @@ def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = N
     """With an idempotency `key`, a repeat gets the first reply, whatever has changed since."""
     if call.options.dry_run:
         with closing(db.begin_nested()):  # Undoes what the stock says of stockouts.
-            return _answer(db, call, asked_by)
-    if key is None:
-        return _answer(db, call, asked_by, as_it_stands=True)
-    if not try_lock(db, f"order key {key}"):
-        raise CallInFlight("A call with this Idempotency-Key is in progress.", "Wait a moment, then send it again.")
+            answer = _answer(db, call, asked_by)
+    elif key is None:
+        answer = _answer(db, call, asked_by, as_it_stands=True)
+    else:
+        answer = _answer_once(db, call, asked_by, key)
+    return replace(answer, lines=answer.lines[FIELDS].with_columns(*call.names))
+
+
+def _answer_once(db: sa.Connection, call: OrderCall, asked_by: str, key: str) -> Answer:
+    # The lock is tried first, so that whatever its last holder stored is seen.
+    is_free = try_lock(db, f"order key {key}")
     if first := db.execute(order_keys.select().filter_by(key=key)).first():
         if first.request_digest != call.digest():
             detail = f"This Idempotency-Key was used for run {first.run_id}, with a different request."
             raise KeyReused(detail, "Give each new request a key of its own.", field="Idempotency-Key")
-        return Answer(order_store.get(db, first.run_id), order_store.lines(db, first.run_id)[FIELDS], True)
+        return Answer(order_store.get(db, first.run_id), order_store.lines(db, first.run_id), repeated=True)
+    if not is_free:
+        raise CallInFlight("A call with this Idempotency-Key is in progress.", "Wait a moment, then send it again.")
     answer = _answer(db, call, asked_by)
     db.execute(order_keys.insert().values(key=key, request_digest=call.digest(), run_id=answer.run.id))
     return answer
@@ -74,7 +82,7 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
         lock(db, f"order run {fingerprint.hex()}")  # A twin in flight finishes first, and is then found.
         if stored := order_store.find(db, fingerprint):
             lines = order_runs.standing(db, stored) if as_it_stands else order_store.lines(db, stored.id)
-            return Answer(stored, lines[FIELDS], repeated=True)
+            return Answer(stored, lines, repeated=True)
 
     series = with_stored_terms(call.items, items.terms(db, call.items))
     situation = order_planning.Situation.of(day, series, overridden, settings.calendar)
@@ -86,8 +94,7 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
         order_store.draft(call, day, model_id, asked_by),
     )
     if options.dry_run:
-        return Answer(run, plan.lines[FIELDS])
+        return Answer(run, plan.lines)
     if past.panel.cutoff == whole.panel.cutoff:  # A forecast of periods that are known already proves nothing.
         outlook.record(db, model_id, model, past)
-    stored, lines = order_store.save(db, run, fingerprint, plan)
-    return Answer(stored, lines[FIELDS])
+    return Answer(*order_store.save(db, run, fingerprint, plan))

@@ -30,13 +30,13 @@ class Outlook:
 
 
 def outlook(
-    db: sa.Connection, model: Model, history: History, series: pl.DataFrame, overridden: pl.DataFrame, reach: Ints
+    db: sa.Connection, model: Model, history: History, series: pl.DataFrame, overridden: pl.DataFrame, reach: Ints | int
 ) -> Outlook:
     """For rows from `items.terms`, and the overrides in force on them. Each row needs `reach` periods.
 
     Flags and notes speak only of a row's own periods, so that they do not depend on the other rows.
     """
-    horizon, calendar = int(reach.max()), history.panel.calendar
+    horizon, reach, calendar = int(np.max(reach)), np.full(len(series), reach), history.panel.calendar
     whole = catalogue.forecast(model, history, horizon).head(horizon)
     rows, heirs = _sources(history.settled, whole, series)
     forecast = catalogue.forecast_rows(model, history, horizon, rows.clip(0))

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.errors import InvalidInput, NotFound
 from app.services import preferences
-from app.services.fields import Amount, Day, Text
+from app.services.fields import Amount, Day, Name
 from app.services.receipts import DEFAULT_LOCATION
 from app.store.database import lock
 from app.store.paging import Page, Window, fetch_page
@@ -45,8 +45,8 @@ class OverrideRequest(BaseModel):
     )
 
     kind: Literal["forecast", "quantity"]
-    location: Text = DEFAULT_LOCATION
-    sku: Text
+    location: Name = DEFAULT_LOCATION
+    sku: Name
     order_date: Day | None = Field(None, description="For a quantity: the one order date that it applies to.")
     start: Day | None = Field(None, description="For a forecast: any day of the first period.")
     end: Day | None = Field(None, description="For a forecast: any day of the last period. By default, `start`.")

@@ -28,6 +28,7 @@ def test_get_and_csv_give_the_same_forecast(shop, viewer):
         assert ok(viewer.get("/forecast", params={"sku": "B", "horizon": 2, "quantiles": levels}))["lines"] == [posted]
     page = ok(viewer.get("/forecast", params={"location": "default", "limit": 1, "offset": 1}))
     assert (page["total"], [line["sku"] for line in page["lines"]]) == (2, ["B"])
+    assert ok(viewer.get("/forecast", params={"offset": 2}))["lines"] == []
     text = viewer.get("/forecast", params={"horizon": 2}, headers={"Accept": "text/csv"}).text
     rows = list(csv.DictReader(io.StringIO(text)))
     assert [(row["sku"], row["period"]) for row in rows] == [(sku, day(n)) for sku in "AB" for n in (0, 7)]

@@ -1,5 +1,7 @@
 """The lines that /orders gives."""
 
+import random
+
 import pytest
 
 from app.services.flags import FLAGS
@@ -151,6 +153,43 @@ def test_an_empty_shelf_marks_the_week_before_as_a_stockout_of_that_series_alone
     assert stockouts() == [("A", day(-7), True)]
     assert shop.forecast("A")["mean"][0] > before[0]["mean"][0]
     assert shop.forecast("B") == before[1]
+
+
+def test_a_name_finds_its_series_however_it_is_padded_and_comes_back_as_sent(empty_shop):
+    name = "Cafe\u0301\xa01  "
+    empty_shop.sell({name: [5] * 8, "007": [20] * 8, "7": [0] * 8}).train()
+    lines = empty_shop.order(item(name), item("007"), item(7))["lines"]
+    assert [(line["sku"], round(line["demand_after_arrival"])) for line in lines] == [(name, 5), ("007", 20), ("7", 0)]
+    assert empty_shop.forecast(name)["sku"] == name
+    empty_shop.override(name, kind="quantity", order_date=day(0), quantity=9)
+    assert empty_shop.line(name)["quantity"] == 9
+
+
+def test_items_at_the_limits_of_every_field_all_get_a_finite_line(shop):
+    extremes = {
+        "on_hand": [-1e12, 0, 1e-300, 1e12],
+        "reserved": [None, 1e12],
+        "in_transit": [[], [1e12] * 200],
+        "lead_time_days": [0, 0.1, 366],
+        "order_every_days": [None, 1, 366],
+        "min_order": [None, 1e12],
+        "pack_size": [None, 1e-6, 1e12],
+        "max_stock": [None, 0, 1e12],
+        "unit_cost": [None, 0, 1e-9, 1e12],
+        "launch_date": [None, "0001-01-01"],
+        "discontinue_date": [None, None, "0001-01-01", "9999-12-31"],
+    }
+    costs = [{"service_level": level} for level in (None, 1e-300, 1 - 1e-16)]
+    costs += [{"holding_cost": holding, "shortage_cost": 1 / holding} for holding in (1e-12, 1e12)]
+    pick = random.Random(0).choice
+    items = [
+        item(str(n), replaces="B", supplier=pick("XY"), **pick(costs)) | {k: pick(v) for k, v in extremes.items()}
+        for n in range(200)
+    ]
+    for money in ({}, {"budget": 1e6, "supplier_minimums": {"X": 1e12, "Y": 5}}):
+        lines = shop.order(*items, **money)["lines"]
+        assert len(lines) == 200
+        assert all(line[name] >= 0 for line in lines for name in ("quantity", "stock_at_arrival", "money_at_stake"))
 
 
 def test_a_bad_call_names_its_fault_and_stores_nothing(shop):
