@@ -88,8 +88,8 @@ def test_too_long_a_span_of_dates_is_refused(service):
 
 
 @pytest.mark.parametrize("path", ["/train", "/forecast"])
-def test_too_long_a_horizon_is_refused(service, path):
-    response = service.http.post(path, json={"horizon": 10**9})
+def test_too_long_a_horizon_is_refused(trained, path):
+    response = trained.post(path, json={"horizon": 10**9})
     assert (response.status_code, response.json()["field"]) == (422, "horizon")
 
 
