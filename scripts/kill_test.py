@@ -37,7 +37,7 @@ class Trial:
         self.folder, self.random, self.tally = folder, random.Random(seed), Counter()
         port = free_port()
         self.commands = {"api": ["serve", "--no-worker", "--port", str(port)], "worker": ["worker"]}
-        self.settings = {"database_url": url, "worker_timeout_seconds": 3, "log_level": "error"}
+        self.settings = {"database_url": url, "worker_timeout_seconds": 3, "log_level": "warning"}
         self.running, self.jobs, self.runs = {}, set(), {}
         headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False)
@@ -132,7 +132,7 @@ class Trial:
 
         jobs = until(all_ended)
         assert self.jobs <= {job["id"] for job in jobs}
-        assert {job["status"] for job in jobs} == {"succeeded"}
+        assert {job["status"] for job in jobs} == {"succeeded"}, [job["error"] for job in jobs if job["error"]]
         assert shop.count(self.http, "/models") == len(jobs)
         self.tally["jobs started again"] = sum(job["attempts"] > 1 for job in jobs)
 

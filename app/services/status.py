@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from app.services import history, preferences, registry
+from app.services.jobs import IS_OPEN
 from app.settings import get_settings
 from app.store import queue
 from app.store.tables.platform import jobs
@@ -23,12 +24,11 @@ class Status(BaseModel):
 
 def current(db: sa.Connection) -> Status:
     sales, champion = history.summary(db), registry.champion(db)
-    counts = sa.select(*(sa.func.count().filter(jobs.c.status == status) for status in ("queued", "running")))
-    queued, running = db.execute(counts).one()
+    open_jobs = db.scalars(sa.select(jobs.c.status).where(IS_OPEN)).all()
     return Status(
         workers=len(db.scalars(queue.live_workers(get_settings().worker_timeout_seconds)).all()),
-        jobs_queued=queued,
-        jobs_running=running,
+        jobs_queued=open_jobs.count("queued"),
+        jobs_running=open_jobs.count("running"),
         champion=champion.id if champion else None,
         series=sales.series,
         sales_through=sales.last,
