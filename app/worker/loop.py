@@ -32,7 +32,6 @@ class Worker:
             asyncio.create_task(self._take_jobs()),
             asyncio.create_task(self._every(self.timeout / 6, attempts.recover)),
             asyncio.create_task(self._every(60, schedule.tick)),
-            asyncio.create_task(self._every(3600, retention.apply)),
         ]
         everything = asyncio.gather(*tasks, return_exceptions=True)
         for stop in (signal.SIGTERM, signal.SIGINT):
@@ -45,10 +44,7 @@ class Worker:
         """Procrastinate's worker ends, with or without an error, when it loses the database: start another."""
         this = asyncio.current_task()
         while this and not this.cancelling():
-            # With the pool's default timeout, a stop would wait half a minute for a database that is away.
-            connector = procrastinate.PsycopgConnector(conninfo=self.url, min_size=1, max_size=3, timeout=5)
-            app = procrastinate.App(connector=connector)
-            app.task(name=queue.TASK, pass_context=True)(self._attempt)
+            app = self._queue_app()
             try:
                 async with app.open_async():
                     await app.run_worker_async(
@@ -62,6 +58,19 @@ class Worker:
                 log.warning("The worker lost the queue: %s", error.__cause__ or error)
             if not this.cancelling():
                 await asyncio.sleep(SECONDS_BETWEEN_TRIES)
+
+    def _queue_app(self) -> procrastinate.App:
+        # With the pool's default timeout, a stop would wait half a minute for a database that is away.
+        connector = procrastinate.PsycopgConnector(conninfo=self.url, min_size=1, max_size=3, timeout=5)
+        app = procrastinate.App(connector=connector)
+        app.task(name=queue.TASK, pass_context=True)(self._attempt)
+        # Keep at least one periodic task. Procrastinate watches its side tasks only until the first of them ends, and
+        # with none its scheduler ends at once: a heartbeat lost in an outage would then never be noticed.
+        app.periodic(cron="@hourly")(app.task(name="retention")(self._apply_retention))
+        return app
+
+    async def _apply_retention(self, timestamp: int) -> None:
+        await self._commit(retention.apply)
 
     async def _attempt(self, context: procrastinate.JobContext) -> None:
         """Procrastinate cancels this coroutine when the job is cancelled or the worker stops."""

@@ -7,6 +7,7 @@ from itertools import count
 
 import httpx
 import psutil
+import psycopg
 import pytest
 import sqlalchemy as sa
 
@@ -119,6 +120,10 @@ def test_killing_postgres_under_load_loses_nothing_acknowledged_and_the_service_
         whole = len(shop.sales()["rows"])
         for location, reply in replies.items():
             assert shop.stored_sales(http, location=location) in ([whole] if reply.is_success else [0, whole])
+        with psycopg.connect(
+            host=str(folder / "postgres"), user="restock", dbname="postgres", autocommit=True
+        ) as server:
+            until(lambda: server.execute("SELECT FROM pg_stat_activity WHERE query LIKE 'LISTEN%'").rowcount, 30)
         assert service.finish(shop.train(http))["status"] == "succeeded"
 
         # A killed service leaves no worker behind, and its next start takes over the Postgres that it left.
