@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
@@ -45,10 +45,11 @@ def _caller(request: Request, secret: str | None) -> keys.Key | None:
 
 
 class SignedInRoute(APIRoute):
-    """Needs a sign-in, checked before any of the body is read. A program may read with an API key instead."""
+    """Sign-in and role are checked before any of the body is read. A program may read with an API key instead."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        roles = [role for each in self.dependant.dependencies for role in each.own_oauth_scopes or []]
 
         async def admit_then_handle(request: Request) -> Response:
             reading = request.method == "GET"
@@ -58,6 +59,8 @@ class SignedInRoute(APIRoute):
                 wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if reading else PREFIX
                 return RedirectResponse(f"{PREFIX}/sign-in?{urlencode({'next': wanted})}", 303)
             request.state.caller = caller
+            for role in roles:
+                caller.require(cast("keys.Role", role))
             if reading:
                 return await handle(request)
             async with request.form():  # Closes any uploaded file afterwards.

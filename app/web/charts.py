@@ -240,7 +240,6 @@ def _figure(traces: list[Trace], y_title: str, x_axis: dict[str, Any], **layout:
         "showlegend": True,
         "legend": {
             "orientation": "h",
-            "xref": "container",
             "x": 0,
             "y": 1.02,
             "yanchor": "bottom",
