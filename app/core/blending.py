@@ -50,7 +50,7 @@ def candidates(ensemble: Blend, folds: Folds, known: int) -> dict[str, tuple[dic
 
 
 def least_cost(rehearsal: Rehearsal) -> Floats:
-    """(n, T) costs under the best of a few newsvendors, so that no forecaster wins by a bias that a policy would undo."""
+    """(n, T) costs under the best of a few newsvendors, so that no forecaster loses by a bias that one would undo."""
     return min((rehearsal.play(Newsvendor(shift).order).cost for shift in _SHIFTS), key=np.sum)
 
 

@@ -38,7 +38,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Block:
-    """Some series over `columns` periods: the history and those to forecast.
+    """Some series, to `horizon` periods past their history.
 
     `shared` holds, for the chain and then each group, its `seasons` and `momentum`, and where there are offers
     its mean `offers` and its `response` to them.
@@ -46,12 +46,12 @@ class Block:
 
     panel: Panel
     design: Design
-    columns: int
+    horizon: int
     shared: dict[str, list[Shared]] = field(default_factory=dict)
 
     def take(self, rows: Rows) -> "Block":
         shared = {name: [table.take(rows) for table in tables] for name, tables in self.shared.items()}
-        return Block(self.panel.take(rows), self.design, self.columns, shared)
+        return Block(self.panel.take(rows), self.design, self.horizon, shared)
 
     def pieces(self) -> Iterator["Block"]:
         return (self.take(rows) for rows in chunks(len(self.panel)))
@@ -59,6 +59,11 @@ class Block:
     def sharing(self, **tables: list[Floats]) -> "Block":
         added = {name: list(map(Shared, values, self.members)) for name, values in tables.items()}
         return replace(self, shared=self.shared | added)
+
+    @property
+    def columns(self) -> int:
+        """Seasons are smoothed, so they run past the horizon: a period's forecast is then the same at any horizon."""
+        return self.panel.periods + self.horizon + seasons.MAX_RADIUS
 
     @cached_property
     def members(self) -> list[Ints]:
@@ -119,7 +124,7 @@ class Block:
 
 def with_seasons(panel: Panel, design: Design, horizon: int, run: Runner) -> Block:
     """The whole panel with its groups' seasons and offers, to `horizon` periods past its end."""
-    block, calendar = Block(panel, design, panel.periods + horizon), panel.calendar
+    block, calendar = Block(panel, design, horizon), panel.calendar
     totals = pooling.merge(run(_totals, block.pieces()), block.members)
     sales = [table[:, :2, : panel.periods] for table in totals]
     chain = seasons.chain_pattern(sales[0], calendar, design.horizon, block.columns)

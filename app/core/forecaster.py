@@ -46,14 +46,13 @@ class Forecaster:
         return np.concatenate(list(run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())))
 
     def _forecast_block(self, block: Block) -> Forecast:
-        n, now = len(block.panel), np.array([block.panel.periods])
-        horizon = block.columns - block.panel.periods
+        n, now, horizon = len(block.panel), np.array([block.panel.periods]), block.horizon
         learned, followed = min(horizon, self.design.horizon), block.follow(now)
         rows = examples(block, followed, *grid(1, n, learned))
         mean = blend({name: member.predict(rows) for name, member in self.members.items()}, self.weights)
         variance = self.spread.variance(rows, mean).reshape(n, learned)
         last = np.minimum(np.arange(horizon), learned - 1)
-        factor = block.factor[:, block.panel.periods :]
+        factor = block.factor[:, block.panel.periods :][:, :horizon]
         growth = factor / factor[:, last]
         mean, variance = mean.reshape(n, learned)[:, last], variance[:, last]
         known = followed.statistics[:, 0, demand.KNOWN]

@@ -23,7 +23,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Model:
-    """`recipe` names what was trained, with `auto` settled: several members are an `ensemble`, and several policies a `blend`."""
+    """`recipe` is what `auto` settled on: several members are an `ensemble`, and several policies a `blend`."""
 
     recipe: Recipe
     forecaster: Forecaster

@@ -9,6 +9,7 @@ from app.core.periods import Calendar
 _FADE = 0.5  # the weight of a year relative to the one after it
 _DOUBT = 20.0  # weighted units of sales at which a group's own pattern counts for half
 VIEWS = 3
+MAX_RADIUS = 4
 
 
 def usual_demand(demand: Floats, calendar: Calendar, horizon: int) -> Floats:
@@ -64,4 +65,4 @@ def _log_ratio(past: Floats, reach: int) -> Floats:
 
 def _radius(calendar: Calendar, horizon: int) -> int:
     """About a month either side, but never so far that it would reach past the cut-off."""
-    return min(round(calendar.per_year / 13), calendar.per_year - horizon)
+    return min(round(MAX_RADIUS * calendar.per_year / 52), calendar.per_year - horizon)

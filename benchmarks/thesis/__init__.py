@@ -1,0 +1,1 @@
+"""The thesis's experiment on the VN2 competition data: see docs/thesis.md."""

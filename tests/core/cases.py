@@ -1,0 +1,33 @@
+"""Small panels and forecasts for the core's tests."""
+
+import numpy as np
+
+from app.core.forecast import Forecast
+from app.core.inventory import Terms
+from app.core.model import Recipe
+from app.core.panel import Panel
+from app.core.periods import Calendar
+from app.core.study import Study
+
+
+def panel_of(*series, stockouts=(), calendar=None):
+    """Series end together; shorter ones start later. `stockouts` are (row, column) pairs."""
+    width = max(map(len, series))
+    sales = np.array([[np.nan] * (width - len(values)) + list(values) for values in series], np.float32)
+    stockout = np.zeros(sales.shape, bool)
+    for cell in stockouts:
+        stockout[cell] = True
+    return Panel(calendar or Calendar(), 600, sales, stockout)
+
+
+def train(panel, forecaster="moving_average", policy="base_stock", horizon=13, seed=0):
+    return Study(panel, Terms.uniform(len(panel)), horizon, seed).model(Recipe(forecaster, policy))
+
+
+def next_mean(panel):
+    return train(panel).forecast(panel, 1).mean[:, 0]
+
+
+def forecast_of(*means, dispersion=0.0):
+    mean = np.array(means, float)
+    return Forecast(0, mean, mean + dispersion * mean**2, np.ones(len(mean)))

@@ -1,0 +1,16 @@
+import pytest
+
+from app.core.generated import generate
+from app.core.inventory import Terms
+from app.core.study import Study
+
+
+@pytest.fixture(scope="session")
+def chain():
+    return generate(120, 130, seed=1)
+
+
+@pytest.fixture(scope="session")
+def study(chain):
+    """Trained on all but the chain's last 13 weeks. Fits are shared by every test that uses it."""
+    return Study(chain.panel.cut(117), Terms.uniform(120), 13)
