@@ -14,31 +14,22 @@ from app.core.arrays import Bools, Floats, Ints
 from app.core.counts import at_least
 from app.core.panel import Panel
 
-HALF_LIVES = (1.0, 2.0, 4.0, 8.0, 20.0, 60.0)  # periods
-LAGS = 4
+HALF_LIVES = (1, 2, 4, 8, 20, 60)  # periods
 STATISTICS = (
-    "level",
-    "spread",
-    "known",
-    *(f"level_{life:g}" for life in HALF_LIVES),
-    *(f"lag_{lag + 1}" for lag in range(LAGS)),
-    "typical_recent",
-    "typical",
-    "zeros_recent",
-    "zeros",
-    "stockouts_recent",
-    "evidence",
-    "size",
-    "since_sale",
-    "since_known",
-    "age",
-    "log_level",
+    *("level", "spread", "known"),
+    *(f"level_{life}" for life in HALF_LIVES),
+    *(f"lag_{lag}" for lag in (1, 2, 3, 4)),
+    *("typical_recent", "typical", "zeros_recent", "zeros", "stockouts_recent", "evidence"),
+    *("size", "since_sale", "since_known", "age", "log_level"),
 )
 LEVEL, SPREAD, KNOWN = range(3)
 FLOOR = 0.03  # units a period; keeps ratios to the level finite for series that hardly sell
+
 _DECAY = 0.5 ** (1 / np.array(HALF_LIVES))
-_MIX = np.array([0.1, 0.0, 0.1, 0.3, 0.3, 0.2])
-_COUNT, _SPEEDS = len(STATISTICS), len(HALF_LIVES)
+_MIX = np.array([0.1, 0.0, 0.1, 0.3, 0.3, 0.2])  # the level, from the averages at each half-life
+_TAIL_SPREAD = 0.6  # rare spikes make up the rest of the spread, and would overstate the usual stockout
+_COUNT, _SPEEDS, _LAGS = len(STATISTICS), len(HALF_LIVES), 4
+_DEMAND, _FACTOR, _ROOTS, _SEEN, _ZEROS = range(5)  # the fading sums that are kept at each half-life
 
 
 @dataclass(frozen=True)
@@ -115,74 +106,106 @@ def _clean(sold: Floats, promoted: Bools) -> tuple[Floats, Ints]:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+    """A period's variance is taken as mean + spread * mean ** 1.5."""
     n, periods = sold.shape
     mean, variance = sold.copy(), np.zeros((n, periods), np.float32)
     expected = np.full((n, periods), np.nan, np.float32)
     statistics = np.zeros((n, len(origins), _COUNT), np.float32)
-    total, weight, seen, zeros = np.zeros(_SPEEDS), np.zeros(_SPEEDS), np.zeros(_SPEEDS), np.zeros(_SPEEDS)
-    levels, roots, lags = np.zeros(_SPEEDS), np.zeros(_SPEEDS), np.zeros(LAGS)
+    sums, levels, lags = np.zeros((5, _SPEEDS)), np.zeros(_SPEEDS), np.zeros(_LAGS)
     for i in range(n):
-        total[:], weight[:], seen[:], zeros[:], roots[:], lags[:] = 0.0, 0.0, 0.0, 0.0, 0.0, np.nan
-        excess = room = outs = 0.0
+        sums[:], lags[:] = 0.0, np.nan
+        excess = errors = stockouts = 0.0
         origin = known = since_sale = since_known = age = 0
         for t in range(periods + 1):
-            level = _level(total, weight, levels)
-            spread = max((excess + 2.0) / (room + 3.0), 0.0)
+            level, spread = _level(sums, levels), max((excess + 2) / (errors + 3), 0.0)
             if origin < len(origins) and origins[origin] == t:
-                row, scale = statistics[i, origin], level + FLOOR
-                row[0], row[1], row[2] = level, spread, known
-                for k in range(_SPEEDS):
-                    row[3 + k] = math.log((levels[k] + 0.1 * scale) / (1.1 * scale))
-                for k in range(LAGS):
-                    row[3 + _SPEEDS + k] = 1.0 if np.isnan(lags[k]) else math.sqrt(lags[k] / scale)
-                row[-11] = roots[2] / (seen[2] + 1e-3) / math.sqrt(scale)
-                row[-10] = roots[4] / (seen[4] + 1e-3) / math.sqrt(scale)
-                row[-9], row[-8] = zeros[2] / (seen[2] + 1e-3), zeros[4] / (seen[4] + 1e-3)
-                row[-7], row[-6] = outs, math.log1p(seen[3])
-                row[-5] = math.log1p(total[5] / (seen[5] - zeros[5] + 1e-3) / scale)
-                row[-4], row[-3] = math.log1p(since_sale), math.log1p(since_known)
-                row[-2], row[-1] = math.log1p(min(age, 52)), math.log(scale)
+                row = statistics[i, origin]
+                row[LEVEL], row[SPREAD], row[KNOWN] = level, spread, known
+                _describe(row[KNOWN + 1 :], level + FLOOR, sums, levels, lags, stockouts, since_sale, since_known, age)
                 origin += 1
             if t == periods:
                 break
             value, foretold = float(sold[i, t]), level * factor[i, t]
-            if age > 0:
-                expected[i, t] = foretold
             if stockout[i, t] and value > 0:
-                prior = foretold + FLOOR if age > 0 else value
-                value, variance[i, t] = at_least(value, prior, prior + spread * prior * math.sqrt(prior))
+                prior = foretold + FLOOR if age else value
+                value, variance[i, t] = at_least(value, prior, _variance(prior, _TAIL_SPREAD * spread))
                 mean[i, t] = value
-            outs += (stockout[i, t] - outs) * (1 - _DECAY[2])
-            for k in range(LAGS - 1, 0, -1):
+            observed = not np.isnan(value)
+            if age:
+                expected[i, t] = foretold
+            if age and observed:
+                size = (foretold + level) / 2 + 0.2
+                error = ((value - foretold) ** 2 + variance[i, t] - foretold) / (size * math.sqrt(size))
+                excess, errors = excess * _DECAY[4] + min(error, 30 + 10 * spread), errors * _DECAY[4] + 1
+            for k in range(_LAGS - 1, 0, -1):
                 lags[k] = lags[k - 1]
             lags[0] = value / factor[i, t]
-            observed = not np.isnan(value)
+            stockouts += (stockout[i, t] - stockouts) * (1 - _DECAY[2])
             known, since_known = known + observed, 0 if observed else since_known + 1
             since_sale = 0 if value > 0 else since_sale + observed
-            if observed and age > 0:
-                error = (value - foretold) ** 2 + variance[i, t] - foretold
-                size = (foretold + level) / 2 + 0.2
-                size *= math.sqrt(size)
-                excess, room = excess * _DECAY[4] + min(error / size, 30 + 10 * spread), room * _DECAY[4] + 1
             age += age > 0 or value > 0  # the time before the first sale is taken as before launch
-            counted = observed and age > 0
-            trust = 1 / (factor[i, t] * math.sqrt(factor[i, t])) if factor[i, t] > 1 else 1.0
-            if age > 8:
-                value = min(value, foretold + 1 + 3 * math.sqrt(foretold + spread * foretold * math.sqrt(foretold)))
-            for k in range(_SPEEDS):
-                total[k] = total[k] * _DECAY[k] + (value * trust if counted else 0.0)
-                weight[k] = weight[k] * _DECAY[k] + (factor[i, t] * trust if counted else 0.0)
-                roots[k] = roots[k] * _DECAY[k] + (math.sqrt(lags[0]) if counted else 0.0)
-                seen[k] = seen[k] * _DECAY[k] + counted
-                zeros[k] = zeros[k] * _DECAY[k] + (counted and value == 0)
+            # Once a level has settled, one outlier may move it only so far.
+            most = foretold + 1 + 3 * math.sqrt(_variance(foretold, spread)) if age > 8 else np.inf
+            _remember(sums, value if age else np.nan, most, factor[i, t])
     return mean, variance, expected, statistics
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _level(total: Floats, weight: Floats, levels: Floats) -> float:
+@njit(inline="always")
+def _variance(mean: float, spread: float) -> float:
+    return mean + spread * mean * math.sqrt(mean)
+
+
+@njit(inline="always")
+def _remember(sums: Floats, value: float, most: float, factor: float) -> None:
+    """Fade the sums and add a period, unless it is NaN. A peak counts for less: its factor is the least certain."""
+    trust = 1 / (factor * math.sqrt(factor)) if factor > 1 else 1.0
+    added = (min(value, most) * trust, factor * trust, math.sqrt(value / factor), 1.0, 1.0 if value == 0 else 0.0)
+    for which in range(5):
+        amount = 0.0 if np.isnan(value) else added[which]
+        for k in range(_SPEEDS):
+            sums[which, k] = sums[which, k] * _DECAY[k] + amount
+
+
+@njit(inline="always")
+def _level(sums: Floats, levels: Floats) -> float:
     """Fill `levels` and mix them. Each leans on the next slower one as its own evidence fades."""
-    slower, mixed = total[-1] / (weight[-1] + 1e-30), 0.0
+    slower, mixed = sums[_DEMAND, -1] / (sums[_FACTOR, -1] + 1e-30), 0.0
     for k in range(_SPEEDS - 1, -1, -1):
-        slower = levels[k] = (total[k] + 0.3 * slower) / (weight[k] + 0.3)
+        slower = levels[k] = (sums[_DEMAND, k] + 0.3 * slower) * (1 / (sums[_FACTOR, k] + 0.3))
         mixed += _MIX[k] * slower
     return mixed
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _describe(
+    row: Floats,
+    scale: float,
+    sums: Floats,
+    levels: Floats,
+    lags: Floats,
+    stockouts: float,
+    since_sale: int,
+    since_known: int,
+    age: int,
+) -> None:
+    """Write the STATISTICS that follow `known`."""
+    for k in range(_SPEEDS):
+        row[k] = math.log((levels[k] + 0.1 * scale) / (1.1 * scale))
+    for k in range(_LAGS):
+        row[_SPEEDS + k] = 1.0 if np.isnan(lags[k]) else math.sqrt(lags[k] / scale)
+    recent, longer = sums[_SEEN, 2] + 1e-3, sums[_SEEN, 4] + 1e-3
+    rest = (
+        sums[_ROOTS, 2] / recent / math.sqrt(scale),
+        sums[_ROOTS, 4] / longer / math.sqrt(scale),
+        sums[_ZEROS, 2] / recent,
+        sums[_ZEROS, 4] / longer,
+        stockouts,
+        math.log1p(sums[_SEEN, 3]),
+        math.log1p(sums[_DEMAND, -1] / (sums[_SEEN, -1] - sums[_ZEROS, -1] + 1e-3) / scale),
+        math.log1p(since_sale),
+        math.log1p(since_known),
+        math.log1p(min(age, 52)),
+        math.log(scale),
+    )
+    for k, value in enumerate(rest):
+        row[_SPEEDS + _LAGS + k] = value

@@ -55,4 +55,5 @@ def sample_lessons(block: Block, followed: demand.Demand, seen: Bools, rng: np.r
 
 def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     """`count` indices in proportion to the weights, spread more evenly than independent draws."""
-    return np.searchsorted(weights.cumsum(), (np.arange(count) + rng.random()) / max(count, 1) * weights.sum())
+    points: Floats = (np.arange(count) + rng.random()) / max(count, 1) * weights.sum()
+    return np.searchsorted(weights.cumsum()[:-1], points)

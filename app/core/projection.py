@@ -18,7 +18,7 @@ _LEVELS = (np.arange(PATHS) + 0.5) / PATHS
 _NORMAL = ndtri(_LEVELS)
 _TABLE_STEPS = 128  # longer timelines use the table again from its start
 _LINGER = 26.0  # the most periods that a leftover is charged for
-_sell = njit(sell)
+_sell = njit()(sell)
 
 
 @dataclass(frozen=True)

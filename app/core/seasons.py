@@ -20,8 +20,10 @@ def usual_demand(demand: Floats, calendar: Calendar, horizon: int) -> Floats:
     year = calendar.per_year
     ahead = min(year - horizon - _radius(calendar, horizon), year // 2 - 1)
     known = ~np.isnan(demand) & np.logical_or.accumulate(demand > 0, axis=1)
+    # At either end of the history the window stops moving, since part of a year would have a season of its own.
+    centre = np.arange(demand.shape[1]).clip(year - 1 - ahead, max(demand.shape[1] - 1 - ahead, 0))
     total, share = (
-        uniform_filter1d(values.astype(np.float32), year, mode="constant", origin=(year - 1) // 2 - ahead)
+        uniform_filter1d(values.astype(np.float32), year, mode="constant", origin=(year - 1) // 2 - ahead)[:, centre]
         for values in (np.where(known, demand, 0), known)
     )
     return np.asarray(np.where(known & (share > 0.2), total.clip(0) / share.clip(0.1), np.nan), np.float32)

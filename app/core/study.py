@@ -60,13 +60,12 @@ class Study:
         progress(0.02, "Reading seasons and levels")
         self.folds = folds = Folds(panel, horizon, horizon_needed(terms), seed, run)
         self._played = panel.take(folds.rows)
-        rate = np.array([plain_rule.average_sales(self._played.cut(origin)) for origin in folds.origins])
+        rate = np.array([plain_rule.average_sales(self._played.cut(origin)) for origin in folds.origins.tolist()])
         demand = folds.by_origin(folds.answers)[..., 0].T * folds.unit[:, None]
         self._stage = Rehearsal([], demand, rate.reshape(-1, len(folds.rows)).T, terms.take(folds.rows))
         self._all, self._early = len(folds.origins), len(folds.origins) - folds.stretch
-        self._members, self._blend, self._policy, self._mix = map(
-            cache, (self._choose_members, self._fit_blend, self._fit_policy, self._choose_policies)
-        )
+        self._members, self._blend = cache(self._choose_members), cache(self._fit_blend)
+        self._mix, self._policy = cache(self._choose_policies), cache(self._fit_policy)
 
     def model(self, recipe: Recipe) -> Model:
         """The recipe, trained on all of the history."""

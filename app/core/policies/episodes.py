@@ -76,7 +76,7 @@ class Sampler:
         rng, (n, periods, depth) = self.rng, self.mean.shape
         rows = rng.choice(n, _BATCH, p=self.size / self.size.sum())
         lead = int(self.terms.lead[rows[0]] if rng.random() < _OWN_TERMS else rng.integers(MAX_LEAD + 1))
-        anywhere = np.exp(rng.uniform(*np.log(RATIOS), _BATCH))
+        anywhere = np.exp(rng.uniform(np.log(RATIOS[0]), np.log(RATIOS[1]), _BATCH))
         ratio = np.where(rng.random(_BATCH) < _OWN_TERMS, self.terms.ratio[rows].clip(*RATIOS), anywhere)
         # A rehearsal that is too short for the episode is played again from its start.
         t = (

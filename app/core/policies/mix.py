@@ -16,7 +16,8 @@ class Mix:
     weights: dict[str, float]
 
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
-        total, flags = np.zeros(len(projection)), {}
+        total = np.zeros(len(projection))
+        flags: dict[str, Bools] = {}
         for name, weight in self.weights.items():
             quantity, raised = self.parts[name].order(projection)
             total += weight * quantity
@@ -25,12 +26,10 @@ class Mix:
 
     def save(self) -> Saved:
         """Each part keeps its values and files under names of its own."""
-        values, files = {"weights": self.weights}, {}
-        for part in self.parts.values():
-            saved = part.save()
-            values |= saved.values
-            files |= saved.files
-        return Saved(values, files)
+        whole = Saved({"weights": self.weights})
+        for saved in (part.save() for part in self.parts.values()):
+            whole = Saved(whole.values | saved.values, whole.files | saved.files)
+        return whole
 
     @classmethod
     def load(cls, saved: Saved) -> "Mix":
