@@ -69,6 +69,11 @@ def words(name: str) -> str:
     return " + ".join(_NAMES.get(part) or part.replace("_", " ").capitalize() for part in name.split(" + "))
 
 
+def in_words(sentence: str) -> str:
+    """A sentence of ours about recipes, with the names of their parts in words."""
+    return re.sub(r"\blightgbm\b|\b[a-z]+_[a-z]+\b", lambda name: words(name[0]), sentence)
+
+
 def prose(message: str) -> Markup:
     """A service's message, with what it puts in backticks set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
@@ -76,5 +81,5 @@ def prose(message: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (number, quantity, estimate, money, percent, cell, counted, day, moment, words, prose)
+    for each in (number, quantity, estimate, money, percent, cell, counted, day, moment, words, in_words, prose)
 }

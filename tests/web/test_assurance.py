@@ -33,8 +33,8 @@ def test_an_empty_database_has_pages_that_say_what_comes_next(planner):
 def test_the_report_has_the_figures_of_the_api(planner, viewer):
     report = viewer.get("/backtests/2").json()
     costs = planner.read("/backtests/2")
-    assert (
-        report["summary"].replace("`", "").split()[:3] == planner.read("/backtests").split("Backtest 2 ")[1].split()[:3]
+    assert report["summary"].replace("moving_average", "Moving average").split(" with ")[0] in planner.read(
+        "/backtests"
     )
     for recipe in [*report["costs"]["recipes"], report["costs"]["plain_rule"]]:
         assert f"{recipe['cost']:,.2f} {recipe['holding_cost']:,.2f} {recipe['shortage_cost']:,.2f}" in costs

@@ -88,7 +88,7 @@ def test_a_series_shows_a_year_of_sales_in_black_with_the_forecast_that_the_api_
     assert trace(whole, "Stockout")["x"] == [str(day) for day in SALES.filter(**series, in_stock=False)["date"]]
     assert trace(whole, "Promotion")["x"] == [str(day) for day in SALES.filter(**series, promo=True)["date"]]
     forecast = viewer.get("/forecast", params=series).json()
-    assert trace(figure, "Model 1: Moving average")["y"] == forecast["lines"][0]["mean"]
+    assert trace(figure, "Model 1")["y"] == forecast["lines"][0]["mean"]
     assert figure["layout"]["shapes"][0]["x0"] == forecast["periods"][0]
 
 
@@ -114,7 +114,7 @@ def test_another_model_can_be_overlaid_and_a_planner_can_change_the_forecast(pla
     planner.send("/overrides", **SERIES, kind="forecast", start=ORDER_DATE, end="", quantity=77, reason="Fair")
     page = planner.open("/series/view", **SERIES, compare=2, wait="true")
     assert "Forecast of 77 5 Jan 2026 to 11 Jan 2026 Fair" in words_of(page)
-    assert [trace(figures_of(page)[0], f"Model {id}: Moving average")["y"][0] for id in (1, 2)] == [77, 77]
+    assert [trace(figures_of(page)[0], f"Model {id}")["y"][0] for id in (1, 2)] == [77, 77]
 
 
 def test_an_odd_address_gets_a_page_that_says_what_is_wrong(planner):

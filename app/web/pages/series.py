@@ -16,7 +16,6 @@ from app.services.selection import Selection
 from app.store.paging import Window
 from app.web import charts
 from app.web.access import page_router
-from app.web.formats import words
 from app.web.paging import Rows
 from app.web.rendering import render
 
@@ -80,7 +79,7 @@ def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:
 def _prediction(db: sa.Connection, location: str, sku: str, model: ModelRecord) -> charts.Prediction:
     asked = ForecastQuery(location=location, sku=sku, model=model.id, quantiles=[0.1, 0.9])
     answer = forecasts.answer(db, asked, record=False)
-    line, name = answer.lines.row(0, named=True), f"Model {model.id}: {words(model.forecaster)}"
+    line, name = answer.lines.row(0, named=True), f"Model {model.id}"
     plans = promotions.page(db, Selection(location, sku), _ALL_PERIODS).items
     low, high = line["quantiles"].values()
     planned = {plan.date for plan in plans if plan.promo}
