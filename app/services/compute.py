@@ -59,8 +59,10 @@ def _on_threads(calls: Iterable[Callable[[], R]]) -> Iterator[R]:
 
 def _on_cluster(calls: Iterable[Callable[[], R]], scheduler: str) -> Iterator[R]:
     """Orders must not wait for a cluster that is away, so what it cannot do is done here, with the same results."""
+    import dask.config
     from distributed import Client
 
+    dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})  # Our tasks carry their data.
     try:
         client: Any = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError as error:
