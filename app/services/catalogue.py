@@ -106,14 +106,17 @@ def _entry(model: Model, history: History) -> _Entry:
 
 
 def _pooled(model: Model, history: History, horizon: int) -> tuple[Block, Forecast]:
-    """One thread computes, and those that need its result wait. Doubling keeps ever longer horizons cheap."""
+    """One thread computes, and those that need its result wait.
+
+    Reading the history costs far more than a period ahead, so it goes to the model's horizon, and beyond by doubling.
+    """
     entry = _entry(model, history)
     if entry.pooled and entry.pooled[1].horizon >= horizon:
         return entry.pooled
     with entry.lock:
         have = entry.pooled[1].horizon if entry.pooled else 0
         if not entry.pooled or have < horizon:
-            longer = max(horizon, min(2 * have, history.panel.calendar.per_year))
+            longer = max(horizon, model.forecaster.design.horizon, min(2 * have, history.panel.calendar.per_year))
             block = model.forecaster.pool(history.panel, longer, compute.runner())
             entry.pooled = block, model.forecaster.predict(block, compute.runner())
         return entry.pooled

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -116,6 +117,14 @@ def test_there_is_no_demand_before_the_launch_or_after_the_end(shop):
     assert line["flags"] == ["discontinued", "not_launched"]
 
 
+def test_a_forecast_does_not_depend_on_the_longest_that_was_asked_for(empty_shop):
+    seasonal = [round(50 + 40 * math.sin(week * 2 * math.pi / 52)) for week in range(120)]
+    empty_shop.sell(dict.fromkeys("ABC", seasonal)).train(horizon=4)
+    before = empty_shop.forecast()
+    empty_shop.forecast(horizon=40)
+    assert empty_shop.forecast() == before
+
+
 def test_a_forecast_is_computed_once_however_many_ask(shop, monkeypatch):
     horizons, original = [], Forecaster.pool
 
@@ -128,4 +137,5 @@ def test_a_forecast_is_computed_once_however_many_ask(shop, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda sku: shop.forecast(sku, horizon=6), "ABAB"))
     shop.order(item(on_hand=3))
-    assert horizons == [6]
+    shop.forecast(horizon=13)
+    assert horizons == [13]
