@@ -11,6 +11,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from app.errors import CannotStart
 
 MIB = 2**20
+MODEL_LIBRARIES = ("lightgbm", "torch")
+"""They take seconds to import. With `preload`, that happens in the background after a start, not at first use."""
 
 
 def default_data_dir() -> Path:

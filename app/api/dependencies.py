@@ -21,7 +21,7 @@ async def _transaction(request: Request) -> AsyncIterator[sa.Connection]:
 
 
 async def _caller(request: Request, _documented: Annotated[object, Depends(bearer)]) -> Key:
-    """The role travels as a security scope, which `KeyedRoute` has checked and the OpenAPI document states."""
+    """The role travels as a security scope, which `routing.admit` has checked and the OpenAPI document states."""
     caller: Key = request.state.caller
     return caller
 

@@ -7,6 +7,7 @@ import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.datastructures import MutableHeaders
@@ -25,22 +26,28 @@ class StrictJsonRequest(Request):
 class KeyedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        roles = [
-            cast("keys.Role", role) for each in self.dependant.dependencies for role in each.own_oauth_scopes or []
-        ]
 
         async def authenticate_then_handle(request: Request) -> Response:
             sent = await bearer(request)
             if sent is None:
                 raise keys.UnknownKey("The request has no key.", "Send the header `Authorization: Bearer KEY`.")
-            request.state.caller = await run_in_threadpool(_look_up, request.app.state.engine, sent.credentials)
-            for role in roles:
-                request.state.caller.require(role)
+            admit(
+                request, self.dependant, await run_in_threadpool(_look_up, request.app.state.engine, sent.credentials)
+            )
             if self.body_field:  # A declared body is JSON, even when `curl -d` labels it a form.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handle(StrictJsonRequest(request.scope, request.receive))
 
         return authenticate_then_handle
+
+
+def admit(request: Request, route: Dependant, caller: keys.Key) -> None:
+    """Make this key the request's caller, if it has each role that the route, or anything it depends on, asks for."""
+    request.state.caller = caller
+    for role in route.own_oauth_scopes or []:
+        caller.require(cast("keys.Role", role))
+    for dependency in route.dependencies:
+        admit(request, dependency, caller)
 
 
 def _look_up(engine: sa.Engine, secret: str) -> keys.Key:

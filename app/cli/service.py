@@ -1,6 +1,8 @@
 """Runs the whole service: the database, a worker and the API. Leaving the `with` block stops all three."""
 
+import ctypes
 import errno
+import importlib
 import logging
 import os
 import signal
@@ -18,12 +20,14 @@ import uvicorn
 from app import logs
 from app.errors import CannotStart
 from app.services import keys
-from app.settings import Settings
+from app.settings import MODEL_LIBRARIES, Settings
 from app.store import database, schema
 
 log = logging.getLogger(__name__)
 
 SECONDS_TO_STOP = 20
+SECONDS_BEFORE_PRELOAD = 1  # The first health check goes first.
+M_ARENA_MAX = -8
 
 
 @dataclass
@@ -55,6 +59,8 @@ def open_database(settings: Settings) -> Iterator[tuple[str, sa.Engine]]:
 @contextmanager
 def running(settings: Settings, host: str, port: int, *, worker: bool = True) -> Iterator[Service]:
     """Yield the service once it answers. Port 0 takes any free port. Call this from the main thread."""
+    # Glibc keeps freed memory in an arena for each thread, so large requests would each leave theirs behind.
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         url, engine = stack.enter_context(open_database(settings))
@@ -63,7 +69,14 @@ def running(settings: Settings, host: str, port: int, *, worker: bool = True) ->
         with engine.begin() as db:
             generated = keys.ensure_admin(db, settings.admin_key.get_secret_value() if settings.admin_key else None)
         api = stack.enter_context(_api(engine, listener))
+        if settings.preload:
+            threading.Timer(SECONDS_BEFORE_PRELOAD, _import_model_libraries).start()
         yield Service(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", generated, api)
+
+
+def _import_model_libraries() -> None:
+    for name in MODEL_LIBRARIES:
+        importlib.import_module(name)
 
 
 def _leave(number: int, _frame: object) -> None:

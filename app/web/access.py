@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Coroutine
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
-from app.api.routing import bearer
+from app.api.routing import admit, bearer
 from app.errors import Problem
 from app.services import keys, sign_ins
 
@@ -49,7 +49,6 @@ class SignedInRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        roles = [role for each in self.dependant.dependencies for role in each.own_oauth_scopes or []]
 
         async def admit_then_handle(request: Request) -> Response:
             reading = request.method == "GET"
@@ -58,9 +57,7 @@ class SignedInRoute(APIRoute):
             if caller is None:
                 wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if reading else PREFIX
                 return RedirectResponse(f"{PREFIX}/sign-in?{urlencode({'next': wanted})}", 303)
-            request.state.caller = caller
-            for role in roles:
-                caller.require(cast("keys.Role", role))
+            admit(request, self.dependant, caller)
             if reading:
                 return await handle(request)
             async with request.form():  # Closes any uploaded file afterwards.

@@ -11,7 +11,7 @@ from multiprocessing.process import BaseProcess
 
 from app import logs
 from app.services import attempts
-from app.settings import get_settings
+from app.settings import MODEL_LIBRARIES, get_settings
 from app.store import database
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def warm_up() -> None:
     settings = get_settings()
     for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ.setdefault(variable, str(settings.threads))
-    forkserver.set_forkserver_preload([__name__, "lightgbm", "torch"] if settings.preload else [__name__])
+    forkserver.set_forkserver_preload([__name__, *MODEL_LIBRARIES] if settings.preload else [__name__])
     if settings.preload:
         forkserver.ensure_running()
 
