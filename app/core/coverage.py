@@ -101,7 +101,7 @@ class Survey:
         surveyed = np.clip(days, self._origin, self._origin + self._shape[1] - 1)
         columns, periods = self._locate(surveyed)
         whole = self._whole_days[places, columns] | self._whole_totals[places, periods]
-        return (days == surveyed) & whole & ~self.verdict().thin[places, periods]
+        return np.asarray((days == surveyed) & whole & ~self.verdict().thin[places, periods])
 
     def _per_period(self, days: Bools) -> Ints:
         return np.add.reduceat(days, self._starts, axis=1, dtype=np.int8)
@@ -115,7 +115,7 @@ class Survey:
 
 def reach(held: Bools) -> Ints:
     """One past the last true column of each row, or 0."""
-    return (held * np.arange(1, held.shape[1] + 1, dtype=np.int32)).max(axis=1, initial=0)
+    return np.asarray((held * np.arange(1, held.shape[1] + 1, dtype=np.int32)).max(axis=1, initial=0))
 
 
 def _thin(rows: Floats, judged: Bools) -> Bools:

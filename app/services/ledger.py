@@ -1,8 +1,9 @@
 """Stored cells added up into arrays of series by period."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -121,9 +122,10 @@ class Tally:
         self.has_total, self.has_days = np.zeros(shape, bool), np.zeros(shape, bool)
         self.loose_days, self.in_stock = np.zeros(shape, np.int8), np.full(shape, -1, np.int8)
         # By period, and only for periods that have any.
-        self.takings: dict[int, Floats] = {}
-        self.promo: dict[int, Floats] = {}
-        self.plans: dict[str, dict[int, Floats]] = {"price": {}, "promo": {}}
+        self.takings: dict[int, Floats] = defaultdict(partial(np.zeros, (2, len(ids)), np.float32))
+        unknown = partial(np.full, len(ids), np.nan, np.float32)
+        self.promo: dict[int, Floats] = defaultdict(unknown)
+        self.plans: dict[str, dict[int, Floats]] = {name: defaultdict(unknown) for name in PLANS.columns}
 
     def _place(self, day: date, cells: Arrays) -> tuple[int, Ints, Arrays]:
         """The date's period, and the rows and cells of the chosen series."""
@@ -137,10 +139,11 @@ class Tally:
         sold = np.maximum(cells["quantity"], 0)
         if (priced := ~np.isnan(cells["price"])).any():
             weights = np.fmax(sold[priced], _SMALLEST_WEIGHT)
-            takings = self.takings.setdefault(period, np.zeros((2, len(self.series)), np.float32))
-            takings[:, rows[priced]] += cells["price"][priced] * weights, weights
+            takings, units = self.takings[period]
+            takings[rows[priced]] += cells["price"][priced] * weights
+            units[rows[priced]] += weights
         if (flagged := cells["promo"] >= 0).any():
-            promo = self.promo.setdefault(period, np.full(len(self.series), np.nan, np.float32))
+            promo = self.promo[period]
             promo[rows[flagged]] = np.fmax(promo[rows[flagged]], cells["promo"][flagged])
         if not 0 <= period < len(self.sold):
             return
@@ -161,15 +164,14 @@ class Tally:
         period, rows, cells = self._place(day, cells)
         for name, periods in self.plans.items():
             if (planned := cells[name] >= 0).any():
-                values = periods.setdefault(period, np.full(len(self.series), np.nan, np.float32))
-                values[rows[planned]] = cells[name][planned]
+                periods[period][rows[planned]] = cells[name][planned]
 
     def ledger(self) -> Ledger:
         verdict = self.survey.verdict()
         periods = int(reach(verdict.ended).max(initial=0))
         self._blank_unknown(verdict)
         with np.errstate(invalid="ignore"):
-            prices = {period: takings / weights for period, (takings, weights) in self.takings.items()}
+            prices = {period: np.divide(*self.takings.pop(period)) for period in list(self.takings)}
         return Ledger(
             self.calendar,
             self.survey.periods.start,

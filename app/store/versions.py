@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -77,20 +77,38 @@ def reading(db: sa.Connection) -> Iterator[None]:
         savepoint.rollback()
 
 
+class _Caches:
+    """Every reader's results since the last upload. All go at once, so that old arrays are freed first."""
+
+    def __init__(self) -> None:
+        self._uploads = _EMPTY
+        self._results: dict[object, dict[str, Any]] = {}
+
+    def move_to(self, uploads: str) -> None:
+        if uploads != self._uploads:
+            self._uploads, self._results = uploads, {}
+
+    def of(self, read: Reader[T]) -> dict[str, T]:
+        return self._results.setdefault(read, {})
+
+
+_caches = _Caches()
+
+
 def cached_by(token_of: Reader[str], keep: int = 1) -> Callable[[Reader[T]], Reader[T]]:
     """Run the decorated reader once for each state of the data, however many threads ask at the same time."""
 
     def decorate(read: Reader[T]) -> Reader[T]:
-        cache: dict[str, T] = {}
         building = threading.Lock()
 
         @wraps(read)
         def read_once(db: sa.Connection) -> T:
-            if (found := cache.get(token_of(db))) is not None:
+            if (found := _caches.of(read).get(token_of(db))) is not None:
                 return found
             # In this order, no thread waits for a writer while it holds what that writer may need.
             with reading(db), building:
-                token = token_of(db)
+                _caches.move_to(uploads_version(db))
+                cache, token = _caches.of(read), token_of(db)
                 if token not in cache:
                     if len(cache) == keep:
                         del cache[next(iter(cache))]
