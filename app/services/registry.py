@@ -190,7 +190,8 @@ def _load(db: sa.Connection, record: ModelRecord) -> Model:
     key = tuple(artifact.sha256 for artifact in record.artifacts)
     model = _loaded.get(key)
     if model is None:
-        model = _loaded[key] = _read(db, record)
+        # Threads that read at once must end up with one object, since forecasts are cached by it.
+        model = _loaded.setdefault(key, _read(db, record))
         if len(_loaded) > _MODELS_IN_MEMORY:
             _loaded.popitem(last=False)
     return model
