@@ -104,7 +104,7 @@ def _clean(sold: Floats, promoted: Bools) -> tuple[Floats, Ints]:
     return unit, last_spike
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tuple[Floats, Floats, Floats, Floats]:
     """A period's variance is taken as mean + spread * mean ** 1.5."""
     n, periods = sold.shape

@@ -52,8 +52,8 @@ def timeline(forecast: Forecast, stock: Stock, terms: Terms, today: float = 0.0)
     mean, variance = _between(forecast.mean, at), _between(forecast.variance, at)
     return Timeline(
         length=np.diff(cuts) / _TICKS,
-        mean=mean[:, :-1],
-        variance=variance[:, :-1],
+        mean=mean[:, :-1].copy(),
+        variance=variance[:, :-1].copy(),
         arriving=arriving * real,
         in_cycle=real & (starts >= lead),
         afterwards=mean[:, -1] / LOOK_AHEAD,
