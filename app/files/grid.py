@@ -90,6 +90,8 @@ def text_type() -> pl.Categorical:
 
 def tidy(texts: pl.Series) -> pl.Series:
     """Texts as they look: no padding or guard on formulas, plain spaces, composed accents, and null if blank."""
+    if texts.str.contains(r"^[[:alnum:]]([[:print:]]*[[:graph:]])?$").all():  # Most codes need none of it.
+        return texts
     stripped = texts.str.strip_chars(_PADDING).str.normalize("NFC").str.replace(_GUARDED_FORMULA, "$1")
     return stripped.str.replace_all("[\xa0\u202f]", " ").replace("", None)
 

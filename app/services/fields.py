@@ -28,4 +28,4 @@ ModelId = Annotated[int, Field(ge=1, lt=2**31, description="The model to use in 
 def tidied(rows: pl.DataFrame) -> pl.DataFrame:
     """Texts trimmed and composed as the cells of an upload are, so that the same name finds the same series."""
     texts = (column for column in rows if column.dtype == pl.String and column.null_count() < len(column))
-    return rows.with_columns(tidy(column).fill_null(column) for column in texts)
+    return rows.with_columns(pl.coalesce(tidy(column), column) for column in texts)

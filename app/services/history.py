@@ -88,6 +88,13 @@ class History:
         return days[self.panel.groups["location"]]
 
     @cached_property
+    def location_ends(self) -> dict[str, int]:
+        """For each location that has a known period, the number of the period after its last."""
+        firsts = self.keys["location"].is_first_distinct().to_numpy() & ~np.isnat(self.ends)
+        numbers = self.panel.calendar.number(self.ends[firsts]).tolist()
+        return dict(zip(self.keys["location"].filter(firsts), numbers, strict=True))
+
+    @cached_property
     def gaps(self) -> pl.DataFrame:
         """`location`, `period` and `reason` of each period that is unknown, though an earlier one is known."""
         return self.ledger.gaps().filter(pl.col("period") < self.panel.calendar.first_day(self.panel.cutoff))

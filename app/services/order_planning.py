@@ -129,16 +129,18 @@ def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
 
 def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
     """The forecast on which one line was ordered."""
-    mean, variance = (line[name][0].to_numpy()[None] for name in ("forecast_mean", "forecast_variance"))
+    mean, variance = (line[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
     return Forecast(basis.first, mean, variance, numbers(line, "forecast_unit"), basis.correlation)
 
 
-def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, pl.Series | Floats]:
-    def ragged(values: Floats) -> pl.Series:
-        return pl.Series(values).arr.to_list().list.head(pl.lit(reach))
-
-    columns = {"forecast_mean": ragged(forecast.mean), "forecast_variance": ragged(forecast.variance)}
-    return {**columns, "forecast_unit": forecast.unit}
+def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
+    """Periods past a line's own reach are stored as zeros, which take no room."""
+    needed = np.arange(forecast.horizon) < reach[:, None]
+    return {
+        "forecast_mean": forecast.mean * needed,
+        "forecast_variance": forecast.variance * needed,
+        "forecast_unit": forecast.unit,
+    }
 
 
 def _fixed(stopped: Bools, overridden: pl.DataFrame) -> Floats:

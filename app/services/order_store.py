@@ -135,7 +135,6 @@ def _first(db: sa.Connection, runs: sa.Select[*tuple[Any, ...]]) -> StoredRun | 
 
 def _for_each(lines: pl.DataFrame, runs: Sequence[Any]) -> pl.Series:
     """Each line's run, from an array each of locations, SKUs and runs. Those are null if they would be empty."""
-    if runs[0] is None:
-        return pl.Series([None], dtype=pl.Int64).new_from_index(0, len(lines))
-    found = pl.DataFrame(dict(zip([*KEYS, "run"], runs, strict=True)))
-    return lines[KEYS].join(found, KEYS, "left", maintain_order="left")["run"]
+    locations, skus, ids = (array or [] for array in runs)
+    found = dict(zip(zip(locations, skus, strict=True), ids, strict=True))
+    return pl.Series([found.get(key) for key in lines[KEYS].iter_rows()], dtype=pl.Int64)

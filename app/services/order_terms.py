@@ -83,8 +83,8 @@ def _whole_days(days: Floats) -> NDArray[np.timedelta64]:
 
 def _entries(lists: pl.Series) -> tuple[Ints, pl.Series]:
     """The entries of all the lists, and before them the row that each came from."""
-    lengths = lists.list.len().fill_null(0).to_numpy()
-    return np.arange(len(lists)).repeat(lengths), lists.explode().drop_nulls()
+    lengths = np.nan_to_num(lists.list.len().to_numpy()).astype(np.int64)
+    return np.arange(len(lists)).repeat(lengths), lists.explode(empty_as_null=False, keep_nulls=False)
 
 
 def _places(line: Ints) -> Ints:

@@ -59,11 +59,8 @@ def stale(history: History, series: pl.DataFrame, now: float) -> Bools:
 
     A location with no sales at all is as fresh as the history as a whole.
     """
-    calendar = history.panel.calendar
-    firsts = history.keys["location"].search_sorted(series["location"]).to_numpy().clip(0, len(history.keys) - 1)
-    known = (history.keys["location"].gather(firsts) == series["location"]).to_numpy()
-    behind = periods_until(pl.Series(history.settled.ends[firsts]), calendar, now, np.nan)
-    return np.where(known & ~np.isnan(behind), behind, history.panel.cutoff - now) < -STALE_AFTER - 1e-9
+    ends, latest = history.settled.location_ends, history.panel.cutoff
+    return np.array([ends.get(location, latest) for location in series["location"]]) < now - STALE_AFTER - 1e-9
 
 
 def _sources(history: History, whole: Forecast, series: pl.DataFrame) -> tuple[Ints, Bools]:
