@@ -157,27 +157,26 @@ def _decide_piece(order: Order, lines: Lines) -> tuple[Columns, Columns, Columns
     lot = lots.choose(projection, wanted, allowed)
     quantity = np.where(np.isnan(limits.fixed), np.minimum(lot, allowed.largest), limits.fixed)
 
+    # Rounding to demand's own unit is no constraint. Of the reasons that hold, the first is named.
     bound = np.abs(quantity - wanted) > np.minimum(lines.forecast.unit, 1) - 1e-6
     capped = (lot > allowed.largest) | (bound & (allowed.above(wanted) > allowed.largest))
     reasons = {
-        "fixed": ~np.isnan(limits.fixed + wanted),
+        "fixed": quantity == limits.fixed,
         "discontinued": (limits.ends_in <= terms.lead) | (capped & (sellable < room)),
         "max_stock": capped,
         "min_order": bound & (wanted < allowed.smallest) & (allowed.smallest > allowed.pack),
         "pack_size": bound,
     }
     constraint = np.select(list(reasons.values()), list(reasons), "")
-    flags = (
-        flags
-        | _supply_flags(projection, wanted)
-        | {
-            "reserved_exceeds_stock": limits.reserved > lines.stock.on_hand,
-            "max_stock_exceeded": room < -TINY,
-            "max_stock_too_low": limits.max_stock < projection.timeline.mean.sum(axis=1) - 1e-6,
-            "no_room_for_lot": (quantity == 0) & (constraint == "max_stock") & (room >= -TINY),
-            "lot_not_worth_it": (quantity == 0) & np.isin(constraint, ["min_order", "pack_size"]),
-        }
-    )
+    flags = {
+        **flags,
+        **_supply_flags(projection, wanted),
+        "reserved_exceeds_stock": np.less(lines.stock.on_hand, limits.reserved),
+        "max_stock_exceeded": room < -TINY,
+        "max_stock_too_low": limits.max_stock < projection.timeline.mean.sum(axis=1) - 1e-6,
+        "no_room_for_lot": (quantity == 0) & (constraint == "max_stock") & (room >= -TINY),
+        "lot_not_worth_it": (quantity == 0) & np.isin(constraint, ["min_order", "pack_size"]),
+    }
     ladder = vars(allocation.ladder(projection, quantity, allowed, lines.purse)) if lines.purse else {}
     return {"quantity": quantity, "constraint": constraint} | _working(projection, wanted, quantity), flags, ladder
 

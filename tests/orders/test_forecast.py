@@ -6,9 +6,11 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from app.core.forecaster import Forecaster
+from app.core.forecasters import FORECASTERS
 from tests.orders.conftest import day, item, ok
 
 
@@ -66,6 +68,20 @@ def test_new_sales_and_new_series_are_used_with_no_retraining(shop):
     assert shop.forecast()["mean"][0] > before + 1
     newcomer = shop.forecast("C")
     assert (newcomer["mean"][0], newcomer["flags"]) == (pytest.approx(8, abs=1), ["short_history"])
+
+
+def test_every_forecaster_serves_the_smallest_histories_and_names_its_fallback(empty_shop):
+    empty_shop.sell({"none": [0, 0, 0, 0], "once": [0, 0, 3, 0], "steady": [4, 4, 5, 4], "young": [2, 2]})
+    for forecaster in FORECASTERS:
+        empty_shop.train(forecaster=forecaster)
+        lines = ok(empty_shop.http.post("/forecast"))["lines"]
+        for line in lines:
+            low, middle, high = np.array(list(line["quantiles"].values()))
+            assert min(line["mean"]) >= 0
+            assert ((low >= 0) & (low <= middle) & (middle <= high)).all()
+        assert "short_history" in lines[-1]["flags"]
+        learns = forecaster not in ("moving_average", "croston_sba")
+        assert ("fallback_moving_average" in empty_shop.line("steady")["flags"]) == learns
 
 
 def test_gaps_are_zeros_and_every_forecast_starts_together(empty_shop):
