@@ -31,9 +31,9 @@ def calibrate(folds: Folds, stage: Rehearsal, weights: dict[str, float], known: 
     answers = np.where(np.isin(folds.examples.target, folds.origins[:known]), folds.answers, np.nan)
     rows = np.random.default_rng(folds.seed).permutation(np.flatnonzero(~np.isnan(answers)))[:_SPREAD_ROWS]
     spread = fit_spread(folds.examples.take(rows), mean[rows], answers[rows])
-    variance = spread.variance(folds.examples, mean)
+    variance = spread.around(folds.examples, mean)[0]
     correlation = _correlation(folds.by_origin((answers - mean) / np.sqrt(variance + 1e-9)), folds.by_origin(mean))
-    return Blend(weights, spread, correlation, replace(stage, forecasts=_forecasts(folds, mean, variance, correlation)))
+    return Blend(weights, spread, correlation, replace(stage, forecasts=_forecasts(folds, mean, spread, correlation)))
 
 
 def candidates(ensemble: Blend, folds: Folds, known: int) -> dict[str, tuple[dict[str, float], Rehearsal]]:
@@ -44,7 +44,7 @@ def candidates(ensemble: Blend, folds: Folds, known: int) -> dict[str, tuple[dic
     found = {}
     for name, weights in mixes.items():
         mean = blend(folds.out_of_fold, weights)
-        forecasts = _forecasts(folds, mean, ensemble.spread.variance(folds.examples, mean), ensemble.correlation)
+        forecasts = _forecasts(folds, mean, ensemble.spread, ensemble.correlation)
         found[name] = weights, replace(ensemble.rehearsal, forecasts=forecasts).between(0, known)
     return found
 
@@ -63,13 +63,13 @@ def average(mixes: list[dict[str, float]], shares: Floats) -> dict[str, float]:
     return {name: round(weight, 4) for name, weight in weights.items() if weight}
 
 
-def _forecasts(folds: Folds, mean: Floats, variance: Floats, correlation: float) -> list[Forecast]:
+def _forecasts(folds: Folds, mean: Floats, spread: Spread, correlation: float) -> list[Forecast]:
     """Numbered by column: a rehearsal has no calendar."""
+    mean, variance, lumpiness = map(folds.by_origin, (mean, *spread.around(folds.examples, mean)))
+    unit = folds.unit
     return [
-        Forecast(origin, *in_stock_units(means, variances, folds.unit), folds.unit, correlation)
-        for origin, means, variances in zip(
-            folds.origins.tolist(), folds.by_origin(mean), folds.by_origin(variance), strict=True
-        )
+        Forecast(origin, *in_stock_units(mean[t], variance[t], unit), unit, correlation, {}, lumpiness[t, :, 0])
+        for t, origin in enumerate(folds.origins.tolist())
     ]
 
 

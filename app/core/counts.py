@@ -1,10 +1,13 @@
-"""The distribution of one period's demand: a negative binomial, given by its mean and variance in whole units."""
+"""The distribution of one period's demand in whole units, given by its mean, variance and lumpiness.
+
+A period is either idle or has negative-binomial demand. Lumpiness, from 0 to below 1, is the share of the variance
+beyond a Poisson's that idle periods account for: high for an item that is bought now and then by the case.
+"""
 
 import math
 
 import numpy as np
 from numba import njit
-from scipy.special import ndtri
 
 from app.core.arrays import Floats
 
@@ -20,18 +23,37 @@ def _recursion(mean: float, variance: float) -> tuple[float, float, float]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def fill_quantiles(mean: float, variance: float, levels: Floats, normal: Floats, out: Floats) -> None:
-    """Write the quantiles at ascending `levels` to `out`. `normal` holds the standard normal's at those levels."""
+def _busy(mean: float, variance: float, lumpiness: float) -> tuple[float, float, float]:
+    """The chance of an idle period, and the mean and variance of the others."""
+    excess = max(variance - mean, 0.0) / max(mean * mean, 1e-18)
+    odds = lumpiness * excess
+    busy = mean * (1 + odds)
+    return odds / (1 + odds), busy, busy + busy * mean * (excess - odds)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _normal_quantile(level: float) -> float:
+    """Tukey's lambda approximation, which is within 0.05 from the 0.1% to the 99.9% level."""
+    return float(4.91 * (level**0.14 - (1 - level) ** 0.14))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def fill_quantiles(mean: float, variance: float, lumpiness: float, levels: Floats, out: Floats) -> None:
+    """Write the quantiles at ascending `levels` to `out`."""
+    idle, mean, variance = _busy(mean, variance, lumpiness)
     if mean < 1e-9:
         out[:] = 0
     elif mean > _LARGE and variance * 4 < mean * mean:
         skew = variance / (9 * mean * mean)  # Wilson and Hilferty's cube root
         for i in range(len(levels)):
-            out[i] = np.rint(mean * max(1 - skew + normal[i] * math.sqrt(skew), 0.0) ** 3)
+            level = (levels[i] - idle) / (1 - idle)
+            root = 1 - skew + _normal_quantile(level) * math.sqrt(skew) if level > 0 else 0.0
+            out[i] = np.rint(mean * max(root, 0.0) ** 3)
     else:
         stride = math.ceil((mean + 4 * math.sqrt(variance)) / _STEPS)
         chance, a, b = _recursion(mean / stride, variance / stride**2)
-        k, below = 0, chance
+        chance *= 1 - idle
+        k, below = 0, idle + chance
         for i in range(len(levels)):
             while below < levels[i] and chance > 1e-300:
                 chance *= (a + b * k) / (k + 1)
@@ -41,24 +63,27 @@ def fill_quantiles(mean: float, variance: float, levels: Floats, normal: Floats,
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _quantiles(mean: Floats, variance: Floats, levels: Floats, normal: Floats) -> Floats:
+def _quantiles(mean: Floats, variance: Floats, lumpiness: Floats, levels: Floats) -> Floats:
     out = np.empty(levels.shape)
     for i in range(len(mean)):
-        fill_quantiles(mean[i], variance[i], levels[i], normal[i], out[i])
+        fill_quantiles(mean[i], variance[i], lumpiness[i], levels[i], out[i])
     return out
 
 
-def quantiles(mean: Floats, variance: Floats, levels: Floats) -> Floats:
+def quantiles(mean: Floats, variance: Floats, lumpiness: Floats, levels: Floats) -> Floats:
     """(m, Q) quantiles of m distributions. `levels` is (Q,) or (m, Q), ascending, each between 0 and 1."""
-    shape = (len(mean), levels.shape[-1])
-    normal = np.broadcast_to(ndtri(levels), shape).astype(np.float64, order="C")
-    every = np.broadcast_to(levels, shape).astype(np.float64, order="C")
-    return _quantiles(mean.astype(np.float64), variance.astype(np.float64), every, normal)
+    every = np.broadcast_to(levels, (len(mean), levels.shape[-1])).astype(np.float64, order="C")
+    return _quantiles(mean.astype(np.float64), variance.astype(np.float64), lumpiness.astype(np.float64), every)
+
+
+def draw(mean: Floats, variance: Floats, lumpiness: Floats, rng: np.random.Generator) -> Floats:
+    """(m,) one value from each of m distributions."""
+    return quantiles(mean, variance, lumpiness, rng.random((len(mean), 1)))[:, 0]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def at_least(sold: float, mean: float, variance: float) -> tuple[float, float]:
-    """The mean and variance of demand, given that it was at least `sold`."""
+    """The mean and variance of negative-binomial demand, given that it was at least `sold`."""
     stride = math.ceil((max(mean, sold) + 4 * math.sqrt(variance)) / _STEPS)
     chance, a, b = _recursion(mean / stride, variance / stride**2)
     mass, first, second = 1.0, mean, variance + mean * mean

@@ -13,6 +13,7 @@ FLAGS = {
     "spike_ignored": "A freak quantity in the last year was not taken as demand.",
     "fallback_moving_average": "There was too little history to train the forecaster, so a moving average stands in.",
 }
+BY_SERIES = ("mean", "variance", "unit", "lumpiness")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Forecast:
     unit         (n,) the step in which demand comes: 1, or a decimal fraction for goods sold by measure
     correlation  between the errors of two periods of one series
     flags        a name in FLAGS to (n,)
+    lumpiness    (n,) as in `counts`; one value stands for every series
     """
 
     first: int
@@ -33,6 +35,10 @@ class Forecast:
     unit: Floats
     correlation: float = 0.0
     flags: dict[str, Bools] = field(default_factory=dict)
+    lumpiness: Floats = field(default_factory=lambda: np.zeros(1))
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lumpiness", np.broadcast_to(self.lumpiness, len(self)).astype(np.float64))
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -43,7 +49,7 @@ class Forecast:
 
     def take(self, rows: Rows) -> "Forecast":
         flags = {name: raised[rows] for name, raised in self.flags.items()}
-        return replace(self, mean=self.mean[rows], variance=self.variance[rows], unit=self.unit[rows], flags=flags)
+        return replace(self, flags=flags, **{name: getattr(self, name)[rows] for name in BY_SERIES})
 
     def head(self, horizon: int) -> "Forecast":
         return replace(self, mean=self.mean[:, :horizon], variance=self.variance[:, :horizon])
@@ -51,7 +57,8 @@ class Forecast:
     def quantiles(self, levels: Floats) -> Floats:
         """(n, H, Q) for Q levels between 0 and 1, in any order."""
         order, unit = np.argsort(levels), self.unit[:, None]
-        steps = counts.quantiles((self.mean / unit).ravel(), (self.variance / unit**2).ravel(), levels[order])
+        mean, variance = (self.mean / unit).ravel(), (self.variance / unit**2).ravel()
+        steps = counts.quantiles(mean, variance, self.lumpiness.repeat(self.horizon), levels[order])
         return np.round(steps[:, np.argsort(order)].reshape(*self.mean.shape, len(levels)) * unit[..., None], 9)
 
 
@@ -60,8 +67,6 @@ def concatenate(parts: list[Forecast]) -> Forecast:
     names = {name: None for part in parts for name in part.flags}
     return replace(
         parts[0],
-        mean=np.concatenate([part.mean for part in parts]),
-        variance=np.concatenate([part.variance for part in parts]),
-        unit=np.concatenate([part.unit for part in parts]),
+        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_SERIES},
         flags={name: np.concatenate([p.flags.get(name, np.zeros(len(p), bool)) for p in parts]) for name in names},
     )

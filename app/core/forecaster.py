@@ -50,7 +50,7 @@ class Forecaster:
         learned, followed = min(horizon, self.design.horizon), block.follow(now)
         rows = examples(block, followed, *grid(1, n, learned))
         mean = blend({name: member.predict(rows) for name, member in self.members.items()}, self.weights)
-        variance = self.spread.variance(rows, mean).reshape(n, learned)
+        variance, lumpiness = (values.reshape(n, learned) for values in self.spread.around(rows, mean))
         last = np.minimum(np.arange(horizon), learned - 1)
         factor = block.factor[:, block.panel.periods :][:, :horizon]
         growth = factor / factor[:, last]
@@ -64,7 +64,7 @@ class Forecaster:
         }
         variance = mean * growth + (variance - mean) * growth**2
         mean, variance = in_stock_units(mean * growth, variance, block.counts.unit)
-        return Forecast(block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags)
+        return Forecast(block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags, lumpiness[:, 0])
 
     def save(self) -> Saved:
         values = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core import demand
+from app.core import counts, demand
 from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.blocks import Block
 from app.core.features import Examples, examples
@@ -31,9 +31,8 @@ class Lessons:
 def draw_demand(block: Block, followed: demand.Demand, rng: np.random.Generator) -> Floats:
     """(n, T) demand in which each stockout is its sales plus a draw of the sales that it lost."""
     drawn, short = block.counts.sold.copy(), followed.variance > 0
-    lost, variance = (followed.mean - drawn)[short].clip(1e-6), followed.variance[short]
-    scale = np.maximum(variance / lost - 1, 1e-3)
-    drawn[short] += rng.poisson(rng.gamma(lost / scale, scale))
+    lost = (followed.mean - drawn)[short]
+    drawn[short] += counts.draw(lost, followed.variance[short], np.zeros_like(lost), rng)
     return drawn
 
 

@@ -33,8 +33,8 @@ def borrow(forecast: Forecast, known: pl.DataFrame, new: pl.DataFrame) -> tuple[
             better = seeking & (group >= 0) & ((peers == 0) | (size[group] < peers))
             mean[better], variance[better] = pooled.mean[better], pooled.variance[better]
             unit[better], peers[better] = pooled.unit[better], size[group][better]
-    blank = forecast.take(np.zeros(len(new), np.int64))
-    return replace(blank, mean=mean, variance=variance, unit=unit, flags={"no_history": np.ones(len(new), bool)}), peers
+    flags = {"no_history": np.ones(len(new), bool)}
+    return Forecast(forecast.first, mean, variance, unit, forecast.correlation, flags), peers
 
 
 def _pool(members: Forecast, size: Ints) -> Forecast:

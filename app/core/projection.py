@@ -15,7 +15,6 @@ from app.core.timeline import Timeline, timeline
 
 PATHS = 256
 _LEVELS = (np.arange(PATHS) + 0.5) / PATHS
-_NORMAL = ndtri(_LEVELS)
 _TABLE_STEPS = 128  # longer timelines use the table again from its start
 _LINGER = 26.0  # the most periods that a leftover is charged for
 _sell = njit()(sell)
@@ -103,6 +102,7 @@ def project(forecast: Forecast, stock: Stock, terms: Terms, today: float = 0.0) 
         steps.in_cycle,
         np.ascontiguousarray(stock.on_hand, np.float64),
         unit,
+        forecast.lumpiness,
         _ranks(forecast.correlation),
         int(steps.in_cycle.sum(axis=1).max(initial=1)),
     )
@@ -130,6 +130,7 @@ def _play(
     in_cycle: Bools,
     on_hand: Floats,
     unit: Floats,
+    lumpiness: Floats,
     ranks: Ints,
     cycle: int,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
@@ -145,7 +146,7 @@ def _play(
                 break
             if in_cycle[i, k] and c == 0:
                 dry[i], missed[:] = (missed > 1e-9).sum() / PATHS, 0.0
-            fill_quantiles(mean[i, k] / unit[i], variance[i, k] / unit[i] ** 2, _LEVELS, _NORMAL, values)
+            fill_quantiles(mean[i, k] / unit[i], variance[i, k] / unit[i] ** 2, lumpiness[i], _LEVELS, values)
             rank, size = ranks[k % len(ranks)], unit[i]
             for path in range(PATHS):
                 wanted[path] = values[rank[path]] * size

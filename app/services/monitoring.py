@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Ints
-from app.core.forecast import Forecast
+from app.core.forecast import BY_SERIES, Forecast
 from app.core.validation import drift
 from app.core.validation.accuracy import estimated_demand
 from app.core.validation.drift import Monitoring, Served
@@ -85,15 +85,18 @@ def _assess(db: sa.Connection, rows: list[sa.Row[*tuple[Any, ...]]]) -> Monitori
 def _pack(keys: pl.DataFrame, forecast: Forecast) -> bytes:
     rows, buffer = np.argsort(-forecast.mean[:, 0], kind="stable")[:MAX_SERIES], io.BytesIO()
     largest = forecast.take(rows)
-    keys[rows].with_columns(mean=largest.mean, variance=largest.variance, unit=largest.unit).write_parquet(buffer)
+    columns = {name: getattr(largest, name) for name in BY_SERIES}
+    keys[rows].with_columns(**columns).write_parquet(buffer)
     return buffer.getvalue()
 
 
 def _unpack(model: int, first: int, table: pl.DataFrame, places: Ints, scored: Ints) -> Served:
     """Lay a stored forecast out on the `scored` rows of the history. `places` are its own, -1 if deleted since."""
     table, rows = table.filter(places >= 0), np.searchsorted(scored, places[places >= 0])
-    (mean, variance), unit = np.full((2, len(scored), HORIZON), np.nan), np.ones(len(scored))
+    mean, variance = np.full((2, len(scored), HORIZON), np.nan)
+    unit, lumpiness = np.ones(len(scored)), np.zeros(len(scored))
     for whole, part in ((mean, table["mean"].to_numpy()), (variance, table["variance"].to_numpy())):
         whole[rows, : part.shape[1]] = part
-    unit[rows] = table["unit"].to_numpy()
-    return Served(model, Forecast(first, np.nan_to_num(mean), np.nan_to_num(variance), unit), ~np.isnan(mean))
+    unit[rows], lumpiness[rows] = table["unit"].to_numpy(), table["lumpiness"].to_numpy()
+    forecast = Forecast(first, np.nan_to_num(mean), np.nan_to_num(variance), unit, lumpiness=lumpiness)
+    return Served(model, forecast, ~np.isnan(mean))

@@ -130,7 +130,8 @@ def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
 def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
     """The forecast on which one line was ordered."""
     mean, variance = (line[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
-    return Forecast(basis.first, mean, variance, numbers(line, "forecast_unit"), basis.correlation)
+    unit, lumpiness = numbers(line, "forecast_unit"), numbers(line, "forecast_lumpiness")
+    return Forecast(basis.first, mean, variance, unit, basis.correlation, lumpiness=lumpiness)
 
 
 def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
@@ -140,6 +141,7 @@ def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
         "forecast_mean": forecast.mean * needed,
         "forecast_variance": forecast.variance * needed,
         "forecast_unit": forecast.unit,
+        "forecast_lumpiness": forecast.lumpiness,
     }
 
 

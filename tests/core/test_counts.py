@@ -13,14 +13,24 @@ def reference(mean, variance):
 
 @pytest.mark.parametrize(("mean", "variance"), [(0.05, 0.05), (0.4, 3), (5, 5), (5, 40), (45, 600)])
 def test_small_quantiles_are_exact(mean, variance):
-    found = counts.quantiles(np.array([mean]), np.array([variance]), LEVELS)
+    found = counts.quantiles(np.array([mean]), np.array([variance]), np.zeros(1), LEVELS)
     assert found.tolist() == [reference(mean, variance).ppf(LEVELS).tolist()]
 
 
 @pytest.mark.parametrize(("mean", "variance"), [(400, 400), (400, 9000), (3000, 2e7), (1e6, 1e6), (1e6, 1e12)])
 def test_large_quantiles_are_within_a_tenth_of_a_deviation(mean, variance):
-    found = counts.quantiles(np.array([mean]), np.array([variance]), LEVELS)[0]
+    found = counts.quantiles(np.array([mean]), np.array([variance]), np.zeros(1), LEVELS)[0]
     assert found == pytest.approx(reference(mean, variance).ppf(LEVELS), abs=0.1 * variance**0.5)
+
+
+@pytest.mark.parametrize(("mean", "variance"), [(2, 14), (200, 40_000)])
+def test_lumpiness_adds_idle_periods_and_keeps_the_moments(mean, variance):
+    smooth, lumpy = (
+        counts.quantiles(np.array([mean]), np.array([variance]), np.array([lumpiness]), np.arange(0.5, 9999) / 9999)
+        for lumpiness in (0.0, 0.9)
+    )
+    assert (lumpy == 0).mean() > (smooth == 0).mean() + 0.1
+    assert (lumpy.mean(), lumpy.var()) == pytest.approx((mean, variance), rel=0.02)
 
 
 @pytest.mark.parametrize(("sold", "mean", "variance"), [(1, 0.5, 0.9), (4, 5, 12), (30, 20, 150), (5200, 5000, 1e6)])

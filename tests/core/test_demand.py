@@ -39,6 +39,13 @@ def test_a_lasting_jump_is_followed():
     assert next_mean(panel_of([10] * 60 + [60] * 13)) > 35
 
 
+def test_an_item_bought_now_and_then_by_the_case_is_forecast_as_all_or_nothing():
+    rng = np.random.default_rng(0)
+    panel = panel_of(*(rng.random((60, 80)) < 0.5) * rng.poisson(24, (60, 80)))
+    low, high = np.median(train(panel).forecast(panel, 1).quantiles(np.array([0.3, 0.7]))[:, 0], axis=0)
+    assert (low, high) == (0, pytest.approx(23, abs=3))
+
+
 def test_goods_sold_by_measure_have_fractional_quantiles():
     panel = panel_of(np.random.default_rng(0).normal(0.3, 0.05, 40).round(3))
     low, high = train(panel).forecast(panel, 1).quantiles(np.array([0.1, 0.9]))[0, 0]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from app.core import counts
 from app.core.arrays import Floats, Ints
 from app.core.networks import Weights
 from app.core.policies import order_network
@@ -69,6 +70,7 @@ class Sampler:
         self.rng, self.terms, self.drawn = np.random.default_rng(seed), rehearsal.terms, drawn
         self.mean = np.stack([f.mean / unit for f in rehearsal.forecasts], axis=1).astype(np.float32)
         self.variance = np.stack([f.variance / unit**2 for f in rehearsal.forecasts], axis=1).astype(np.float32)
+        self.lumpiness = np.stack([f.lumpiness for f in rehearsal.forecasts], axis=1)
         self.demand = rehearsal.demand / unit
         self.size = np.sqrt(self.variance[:, :, 0].mean(axis=1, dtype=float) + 0.3)
 
@@ -86,13 +88,17 @@ class Sampler:
         mean, variance = (a[rows, t[:_ORDERS]][..., ahead].reshape(-1, len(ahead)) for a in (self.mean, self.variance))
         afterwards, until = mean[:, lead + 1 :].mean(axis=1), slice(lead + 1)
         leads, ratios = np.full(len(mean), float(lead)), np.tile(ratio, _ORDERS)
-        seen = order_network.outlook(mean[:, until], variance[:, until], afterwards, leads, ratios)
+        lumpiness = self.lumpiness[rows, t[:_ORDERS]].ravel()
+        seen = order_network.outlook(mean[:, until], variance[:, until], lumpiness, afterwards, leads, ratios)
         opening = np.rint(self.mean[rows, t[0], 0] * rng.uniform(0, 1.6, (lead + 1, _BATCH)))
         values = (self._demand(rows, t), opening, afterwards[-_BATCH:] + 0.05, 1 / (self.size[rows] * np.sqrt(ratio)))
         return Episodes(rows, t[:_ORDERS], seen, *(torch.tensor(value, dtype=torch.float32) for value in values))
 
     def _demand(self, rows: Ints, t: Ints) -> Floats:
-        mean, actual = self.mean[rows, t, 0] + 1e-6, self.demand[rows, t]
-        scale = (self.variance[rows, t, 0] / mean - 1).clip(1e-3)
-        drawn = self.rng.poisson(self.rng.gamma(mean / scale, scale))
+        actual, forecast = (
+            self.demand[rows, t],
+            (self.mean[rows, t, 0], self.variance[rows, t, 0], self.lumpiness[rows, t]),
+        )
+        mean, variance, lumpiness = map(np.ravel, forecast)
+        drawn = counts.draw(mean, variance, lumpiness, self.rng).reshape(t.shape)
         return np.where(np.isnan(actual) | (self.rng.random(_BATCH) < self.drawn), drawn, actual)

@@ -50,7 +50,8 @@ class Neural:
             np.take_along_axis(values, columns.clip(0), axis=1) * (columns >= 0) / unit[:, None] ** power
             for values, power in ((steps.mean, 1), (steps.variance, 2), (steps.arriving, 1))
         )
-        seen = order_network.outlook(mean, variance, steps.afterwards / unit, terms.lead, terms.ratio.clip(*RATIOS))
+        lumpiness, ratio = projection.forecast.lumpiness, terms.ratio.clip(*RATIOS)
+        seen = order_network.outlook(mean, variance, lumpiness, steps.afterwards / unit, terms.lead, ratio)
         plan = order_network.plan({name: tensor.double() for name, tensor in self.weights.items()}, seen)
         on_hand = torch.tensor(projection.stock.on_hand / unit)
         return np.asarray(order_network.order(*plan, on_hand, list(torch.tensor(arriving.T))).numpy() * unit)

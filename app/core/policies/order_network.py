@@ -23,7 +23,7 @@ from app.core.networks import Weights, forward, new_layers
 
 FUTURES = 8
 _LAYERS = 8  # with a table of luck of their own; earlier steps use the tables again
-_CONTEXT, _HIDDEN = 8, 32
+_CONTEXT, _HIDDEN = 9, 32
 _QUANTILE_RATIOS = np.array([0.35, 0.6, 1.0])  # multiples of the cost ratio whose critical quantiles are seen
 
 # What the ordinary network puts out, with the values from which training starts.
@@ -46,7 +46,7 @@ class Outlook:
 
     mean, deviation  (m, K + 1) demand in each step before the arrival, padded in front with zeros, then in the cycle
     quantiles        (m, 3) of the cycle's demand
-    context          (m, 8) ratios and logs, none of which depends on the costs
+    context          (m, 9) ratios and logs, none of which depends on the costs
     ratio            (m,) shortage cost over holding cost
     """
 
@@ -57,7 +57,9 @@ class Outlook:
     ratio: Tensor
 
 
-def outlook(mean: Floats, variance: Floats, afterwards: Floats, lead: Floats, ratio: Floats) -> Outlook:
+def outlook(
+    mean: Floats, variance: Floats, lumpiness: Floats, afterwards: Floats, lead: Floats, ratio: Floats
+) -> Outlook:
     """`mean` and `variance` are (m, K + 1), and the rest (m,). Tensors take the precision of `mean`."""
     deviation, odds, cycle = np.sqrt(variance), ratio[:, None] * _QUANTILE_RATIOS, mean[:, -1] + 0.1
     before = mean[:, :-1].sum(axis=1) / np.maximum(lead, 0.1) + 0.1
@@ -70,8 +72,9 @@ def outlook(mean: Floats, variance: Floats, afterwards: Floats, lead: Floats, ra
         np.log(before / cycle).clip(-2, 2) * (lead > 0),
         np.log1p(lead) - 1,
         lead / 4 - 0.5,
+        lumpiness,
     ]
-    quantiles = counts.quantiles(mean[:, -1], variance[:, -1], odds / (1 + odds))
+    quantiles = counts.quantiles(mean[:, -1], variance[:, -1], lumpiness, odds / (1 + odds))
     parts = (mean, deviation, quantiles, np.column_stack(context), ratio)
     return Outlook(*(torch.from_numpy(part.astype(mean.dtype)) for part in parts))
 
