@@ -70,7 +70,9 @@ def running(settings: Settings, host: str, port: int, *, worker: bool = True) ->
             generated = keys.ensure_admin(db, settings.admin_key.get_secret_value() if settings.admin_key else None)
         api = stack.enter_context(_api(engine, listener))
         if settings.preload:
-            threading.Timer(SECONDS_BEFORE_PRELOAD, _import_model_libraries).start()
+            preloading = threading.Timer(SECONDS_BEFORE_PRELOAD, _import_model_libraries)
+            preloading.start()
+            stack.callback(preloading.cancel)
         yield Service(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", generated, api)
 
 
