@@ -100,7 +100,7 @@ class Trial:
         assert not ordered or ordered == run
         assert shop.count(self.http, "/orders") == len(self.runs)
         self.check_jobs()
-        self.tally.update({"uploads cut off": not uploaded, "order calls cut off": not ordered})
+        self.tally.update({"uploads cut off": not uploaded, "order calls cut off or never made": not ordered})
 
     def kill(self, victim):
         if victim == "postgres":
