@@ -4,15 +4,16 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from app.core import demand, forecasters
+from app.core import forecasters
 from app.core.arrays import Floats
 from app.core.artifact import Saved
-from app.core.blocks import NO_ORIGINS, Block, Design, with_momentum, with_seasons
 from app.core.chunks import Runner, in_turn
-from app.core.features import examples, grid
 from app.core.forecast import Forecast, concatenate
 from app.core.forecasters import Member
 from app.core.panel import Panel
+from app.core.signals import demand
+from app.core.signals.blocks import NO_ORIGINS, Block, Design, with_momentum, with_seasons
+from app.core.signals.features import examples, grid
 from app.core.spread import Spread
 
 _SHORT_HISTORY = 4  # known periods

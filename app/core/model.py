@@ -7,10 +7,10 @@ from app.core.arrays import Bools, Floats
 from app.core.chunks import Runner, in_turn
 from app.core.forecast import Forecast
 from app.core.forecaster import Forecaster
+from app.core.orders.projection import Projection
 from app.core.panel import Panel
 from app.core.policies import Policy
 from app.core.policies.mix import Mix
-from app.core.projection import Projection
 
 
 @dataclass(frozen=True)

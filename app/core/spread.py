@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import digamma, expit, gammaln, logit
 
 from app.core.arrays import Floats
-from app.core.features import OWN, Examples
+from app.core.signals.features import OWN, Examples
 
 _RIDGE = 20.0
 _LUMPINESS = -2.0  # its logit where there is no evidence

@@ -5,8 +5,8 @@ import numpy as np
 from app.core.generated import generate
 from app.core.inventory import Stock, Terms
 from app.core.model import Recipe
-from app.core.projection import project
-from app.core.study import Study
+from app.core.orders.projection import project
+from app.core.training.study import Study
 
 
 def warm_up() -> None:

@@ -9,9 +9,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Floats, Ints
-from app.core.blocks import Block
 from app.core.forecast import Forecast, concatenate
 from app.core.model import Model
+from app.core.signals.blocks import Block
 from app.errors import Conflict
 from app.services import compute, items
 from app.services.history import History

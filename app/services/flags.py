@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from app.core import allocation, forecast, ordering, policies
+from app.core import forecast, policies
 from app.core.arrays import Bools
+from app.core.orders import allocation, ordering
 
 FLAGS = {
     "stale_history": "The location's sales end more than two periods ago, so nothing is ordered for it.",

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
-from app.core.lots import Lots
+from app.core.orders.lots import Lots
 from app.services.order_terms import limits_of, numbers
 from app.services.overrides import NOTE_FIELDS, Note
 

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from app.core import ordering
-from app.core.allocation import Purse
 from app.core.arrays import Bools, Floats, Ints
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
 from app.core.model import Model
+from app.core.orders import ordering
+from app.core.orders.allocation import Purse
+from app.core.orders.timeline import LOOK_AHEAD
 from app.core.periods import Calendar
-from app.core.timeline import LOOK_AHEAD
 from app.errors import Conflict, InvalidInput
 from app.services import catalogue, compute, flags, outlook
 from app.services.history import History

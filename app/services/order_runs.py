@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from app.core.inventory import Stock
-from app.core.ordering import set_aside
-from app.core.projection import project
+from app.core.orders.ordering import set_aside
+from app.core.orders.projection import project
 from app.errors import NotFound
 from app.services import order_store, overrides
 from app.services.order_lines import FIELDS, ExplainedLine, explained, with_quantity_overrides

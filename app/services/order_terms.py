@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.core.arrays import Dates, Floats, Ints
 from app.core.inventory import Stock, Terms
-from app.core.ordering import Limits
+from app.core.orders.ordering import Limits
 from app.core.periods import Calendar
 
 SMALLEST_PACK = 1e-6

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from app.core.inventory import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
-from app.core.study import Study
+from app.core.training.study import Study
 from app.core.validation import verdict
 from app.core.validation.verdict import HeldOut, Verdict
 from app.errors import Conflict

@@ -7,17 +7,17 @@ from itertools import product
 import numpy as np
 import torch
 
-from app.core import features
 from app.core.arrays import Floats
 from app.core.chunks import Runner
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
 from app.core.model import Model, Recipe
 from app.core.networks import Weights, descend, forward, new_layers
+from app.core.orders.projection import project
 from app.core.policies import neural, order_network
 from app.core.policies.episodes import Sampler
-from app.core.projection import project
-from app.core.study import Study
+from app.core.signals import features
+from app.core.training.study import Study
 from benchmarks.thesis.replication import Table
 from benchmarks.thesis.vn2 import OFFICIAL, Rule, Vn2, model_rule
 

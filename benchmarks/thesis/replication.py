@@ -10,7 +10,7 @@ from app.core.arrays import Floats
 from app.core.chunks import Runner
 from app.core.model import Recipe
 from app.core.simulator import Replay
-from app.core.study import Study
+from app.core.training.study import Study
 from app.core.validation.metrics import known_mean, scaled_errors
 from app.core.validation.segments import demand_classes
 from benchmarks.thesis.vn2 import OFFICIAL, WEEKS, Vn2, model_rule, weekly_cost

@@ -13,7 +13,7 @@ from app.core.chunks import SERIES_PER_CHUNK
 from app.core.generated import generate
 from app.core.inventory import Terms
 from app.core.model import Recipe
-from app.core.study import Study
+from app.core.training.study import Study
 from app.services import compute
 from tests.processes import free_port, until
 

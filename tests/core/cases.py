@@ -7,7 +7,7 @@ from app.core.inventory import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
 from app.core.periods import Calendar
-from app.core.study import Study
+from app.core.training.study import Study
 
 
 def panel_of(*series, stockouts=(), calendar=None):

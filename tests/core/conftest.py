@@ -2,7 +2,7 @@ import pytest
 
 from app.core.generated import generate
 from app.core.inventory import Terms
-from app.core.study import Study
+from app.core.training.study import Study
 
 
 @pytest.fixture(scope="session")

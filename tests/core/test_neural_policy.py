@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from app.core.inventory import Stock, Terms
+from app.core.orders.projection import project
 from app.core.policies import neural, order_network
 from app.core.policies.base_stock import BaseStock
 from app.core.policies.newsvendor import Newsvendor
-from app.core.projection import project
 from tests.core import zipkin
 
 

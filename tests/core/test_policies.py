@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
 from app.core.model import Model, Recipe
+from app.core.orders.projection import project
 from app.core.policies import POLICIES
-from app.core.projection import project
 from tests.core.cases import forecast_of
 
 LINES = 40

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from app.core.inventory import Stock, Terms
-from app.core.projection import project
-from app.core.timeline import timeline
+from app.core.orders.projection import project
+from app.core.orders.timeline import timeline
 from tests.core.cases import forecast_of
 
 FIVE = forecast_of([5] * 8)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from app.core.artifact import Saved, pack, unpack
-from app.core.contest import shares_won
 from app.core.inventory import Stock, Terms
 from app.core.model import Recipe
-from app.core.projection import project
-from app.core.study import Study
+from app.core.orders.projection import project
+from app.core.training.contest import shares_won
+from app.core.training.study import Study
 from app.services.compute import runner
 
 TERMS = Terms.uniform(120)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from app.core import policies
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
-from app.core.ordering import Limits, Lines
+from app.core.orders.ordering import Limits, Lines
 
 textbook = partial(policies.wanted, SimpleNamespace(order=lambda lines: (lines.cheapest(lines.terms.ratio), {})))
 

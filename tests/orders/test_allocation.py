@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.allocation import Purse
-from app.core.lots import Lots, cycle_cost
-from app.core.ordering import Limits, decide
-from app.core.projection import project
+from app.core.orders.allocation import Purse
+from app.core.orders.lots import Lots, cycle_cost
+from app.core.orders.ordering import Limits, decide
+from app.core.orders.projection import project
 from app.core.simulator import replay
 from tests.orders.lines import catalogues, lines_for, textbook
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.inventory import Stock
-from app.core.ordering import Limits, decide
+from app.core.orders.ordering import Limits, decide
 from app.core.simulator import replay
 from tests.orders.lines import catalogues, lines_for, textbook, wanting
 

@@ -7,7 +7,7 @@ import pytest
 from app.core.generated import generate
 from app.core.inventory import Terms
 from app.core.model import Recipe
-from app.core.ordering import Limits
+from app.core.orders.ordering import Limits
 from app.core.panel import Panel
 from app.core.periods import Calendar
 from app.core.validation import backtest

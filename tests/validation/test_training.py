@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.core.study import Study
+from app.core.training.study import Study
 from app.services import jobs, registry, training
 from app.services.model_cards import TrainRequest
 

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from app.core.arrays import Floats
-from app.core.features import Examples
-from app.core.lessons import Lessons
+from app.core.signals.features import Examples
+from app.core.training.lessons import Lessons
 
 MEMBERS = ("moving_average", "croston_sba", "lightgbm", "neural")
 LEARNERS = ("lightgbm", "neural")  # a moving average stands in for these where there is little to learn from

@@ -4,8 +4,8 @@ import numpy as np
 from statsforecast.models import CrostonSBA
 
 from app.core.arrays import Floats
-from app.core.features import Examples
-from app.core.lessons import Lessons
+from app.core.signals.features import Examples
+from app.core.training.lessons import Lessons
 
 
 class Croston:

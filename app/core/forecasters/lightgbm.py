@@ -6,8 +6,8 @@ import lightgbm
 import numpy as np
 
 from app.core.arrays import Floats
-from app.core.features import Examples
-from app.core.lessons import Lessons
+from app.core.signals.features import Examples
+from app.core.training.lessons import Lessons
 
 _TREES = 90
 _SETTINGS = {

@@ -1,8 +1,8 @@
 """A mix of exponential moving averages, with the seasons and promotions that have earned a weight."""
 
 from app.core.arrays import Floats
-from app.core.features import Examples
-from app.core.lessons import Lessons
+from app.core.signals.features import Examples
+from app.core.training.lessons import Lessons
 
 
 class MovingAverage:

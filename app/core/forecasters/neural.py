@@ -9,9 +9,9 @@ from torch import Tensor
 
 from app.core.arrays import Floats
 from app.core.chunks import chunks
-from app.core.features import OWN, SHARED, Examples
-from app.core.lessons import Lessons
 from app.core.networks import Weights, descend, forward, new_layers
+from app.core.signals.features import OWN, SHARED, Examples
+from app.core.training.lessons import Lessons
 
 _HIDDEN = (16,)
 _COPIES = 3

@@ -8,8 +8,8 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
-from app.core.projection import Projection
-from app.core.rehearsal import Rehearsal
+from app.core.orders.projection import Projection
+from app.core.training.rehearsal import Rehearsal
 
 POLICIES = ("base_stock", "newsvendor", "neural")
 

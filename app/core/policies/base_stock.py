@@ -4,9 +4,9 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
+from app.core.orders.projection import Projection, path_quantile
 from app.core.policies import Other
-from app.core.projection import Projection, path_quantile
-from app.core.rehearsal import Rehearsal
+from app.core.training.rehearsal import Rehearsal
 
 
 class BaseStock:

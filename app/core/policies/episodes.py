@@ -9,11 +9,11 @@ from torch import Tensor
 from app.core import counts
 from app.core.arrays import Floats, Ints
 from app.core.networks import Weights
+from app.core.orders.timeline import LOOK_AHEAD
 from app.core.policies import order_network
 from app.core.policies.order_network import Outlook
-from app.core.rehearsal import Rehearsal
 from app.core.simulator import simulate
-from app.core.timeline import LOOK_AHEAD
+from app.core.training.rehearsal import Rehearsal
 
 MAX_LEAD = 8
 RATIOS = (1.0, 200.0)

@@ -7,7 +7,7 @@ import numpy as np
 from app.core import policies
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
-from app.core.projection import Projection
+from app.core.orders.projection import Projection
 
 
 @dataclass(frozen=True)

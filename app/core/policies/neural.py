@@ -12,10 +12,10 @@ import torch
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
 from app.core.networks import Weights, descend
+from app.core.orders.projection import Projection
 from app.core.policies import Other, Policy, newsvendor, order_network
 from app.core.policies.episodes import MAX_LEAD, RATIOS, Sampler
-from app.core.projection import Projection
-from app.core.rehearsal import Rehearsal
+from app.core.training.rehearsal import Rehearsal
 
 STEPS, RATE, DECAY = 400, 0.01, 0.5
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
+from app.core.orders.projection import Projection
 from app.core.policies import Other
-from app.core.projection import Projection
-from app.core.rehearsal import Rehearsal
+from app.core.training.rehearsal import Rehearsal
 
 _STEPS = np.array([[0.3, 0.0], [0.15, 0.0], [0.0, 0.1], [0.075, 0.0]])
 # The evidence given to the textbook ratio. Periods count as well as decisions, since all series share a season's luck.

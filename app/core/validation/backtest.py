@@ -8,10 +8,10 @@ from app.core.arrays import Ints
 from app.core.chunks import Runner, in_turn
 from app.core.inventory import Terms
 from app.core.model import Recipe
-from app.core.ordering import Limits
+from app.core.orders.ordering import Limits
 from app.core.panel import Panel
 from app.core.simulator import in_whole_periods
-from app.core.study import Progress
+from app.core.training.study import Progress
 from app.core.validation import replays
 from app.core.validation.accuracy import Scored, Truth, estimated_demand, overfitting
 from app.core.validation.report import CostComparison, Report, Scenario, SeriesChart, Suspects, Window

@@ -11,9 +11,9 @@ from app.core.arrays import Floats
 from app.core.chunks import Runner
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
-from app.core.lots import Lots
 from app.core.model import Recipe
-from app.core.ordering import Limits, Lines, Order, decide
+from app.core.orders.lots import Lots
+from app.core.orders.ordering import Limits, Lines, Order, decide
 from app.core.panel import Panel
 from app.core.simulator import Replay, replay, steady_stock
 from app.core.validation.costs import costs, saving

@@ -6,10 +6,10 @@ from app.core.arrays import Ints
 from app.core.forecast import Forecast
 from app.core.inventory import Terms
 from app.core.model import Model, Recipe
+from app.core.orders.timeline import horizon_needed
 from app.core.panel import Panel
 from app.core.simulator import in_whole_periods
-from app.core.study import Study
-from app.core.timeline import horizon_needed
+from app.core.training.study import Study
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core import allocation, lots
-from app.core.allocation import Ladder, Purse
 from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.chunks import Runner, chunks, in_turn
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms, sell
-from app.core.lots import TINY, Lots
-from app.core.projection import Projection, project
+from app.core.orders import allocation, lots
+from app.core.orders.allocation import Ladder, Purse
+from app.core.orders.lots import TINY, Lots
+from app.core.orders.projection import Projection, project
 
 FLAGS = {
     "runs_out_before_arrival": "Stock will probably run out before this order can arrive.",

@@ -11,7 +11,7 @@ from app.core.arrays import Bools, Floats, Ints
 from app.core.counts import fill_quantiles
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms, sell
-from app.core.timeline import Timeline, timeline
+from app.core.orders.timeline import Timeline, timeline
 
 PATHS = 256
 _LEVELS = (np.arange(PATHS) + 0.5) / PATHS

@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from app.core import demand, pooling, promotions, seasons
 from app.core.arrays import Floats, Ints, Rows
 from app.core.chunks import Runner, chunks
 from app.core.panel import Panel
-from app.core.pooling import Shared
+from app.core.signals import demand, pooling, promotions, seasons
+from app.core.signals.pooling import Shared
 
 _MOMENTUM_DECAYS = (0.4, 0.85)
 NO_ORIGINS = np.zeros(0, np.int64)

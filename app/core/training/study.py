@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from app.core import blending, plain_rule, policies
+from app.core import plain_rule, policies
 from app.core.arrays import Floats
-from app.core.blending import Blend
 from app.core.chunks import Runner, in_turn
-from app.core.contest import shares_won
-from app.core.folds import Folds
 from app.core.forecaster import Forecaster
 from app.core.forecasters import FORECASTERS
 from app.core.inventory import Terms
 from app.core.model import Model, Recipe
+from app.core.orders.timeline import horizon_needed
 from app.core.panel import Panel
 from app.core.policies import Policy, mix
-from app.core.rehearsal import Rehearsal
 from app.core.simulator import Replay, in_whole_periods
-from app.core.timeline import horizon_needed
+from app.core.training import blending
+from app.core.training.blending import Blend
+from app.core.training.contest import shares_won
+from app.core.training.folds import Folds
+from app.core.training.rehearsal import Rehearsal
 
 Progress = Callable[[float, str], None]
 _MAX_LEAD, _MAX_CYCLE = 8, 4  # longer ones are rehearsed at these, to leave periods to score

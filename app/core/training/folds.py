@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from app.core import forecasters, pooling, promotions
+from app.core import forecasters
 from app.core.arrays import Bools, Floats, Ints
-from app.core.blocks import Block, Design, with_momentum, with_seasons
 from app.core.chunks import Runner
-from app.core.effects import fit_effects
-from app.core.features import Examples, examples, grid
 from app.core.forecasters import Member
-from app.core.lessons import Lessons, draw_demand, sample_lessons
 from app.core.panel import Panel
+from app.core.signals import pooling, promotions
+from app.core.signals.blocks import Block, Design, with_momentum, with_seasons
+from app.core.signals.effects import fit_effects
+from app.core.signals.features import Examples, examples, grid
+from app.core.training.lessons import Lessons, draw_demand, sample_lessons
 
 FOLDS = 3
 _MAX_CELLS = 500_000  # series times periods that members learn from

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core import demand
 from app.core.arrays import Floats, Ints, Rows
-from app.core.blocks import Block
+from app.core.signals import demand
+from app.core.signals.blocks import Block
 
 # The features in order. Where there are offers, the period's discount and promotion follow them.
 OWN = ("ahead", "factor", "spread", *demand.STATISTICS[demand.KNOWN + 1 :])

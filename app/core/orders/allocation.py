@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 
 from app.core.arrays import Bools, Floats, Ints, Rows
-from app.core.lots import TINY, Lots, cycle_cost, long_run_cost
-from app.core.projection import Projection
+from app.core.orders.lots import TINY, Lots, cycle_cost, long_run_cost
+from app.core.orders.projection import Projection
 
 FLAGS = {
     "raised_to_supplier_minimum": "The quantity was raised to reach the supplier's minimum order value.",

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core import counts, demand
+from app.core import counts
 from app.core.arrays import Bools, Floats, Ints, Rows
-from app.core.blocks import Block
-from app.core.features import Examples, examples
+from app.core.signals import demand
+from app.core.signals.blocks import Block
+from app.core.signals.features import Examples, examples
 
 MAX_ROWS = 160_000
 _ROWS_PER_PERIOD = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.arrays import Bools, Floats
-from app.core.projection import Projection
+from app.core.orders.projection import Projection
 
 TINY = 1e-9  # quantities closer than this are the same quantity
 _LEVELS = 16  # stock levels at which a lot is costed while it sells down

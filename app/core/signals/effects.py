@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from app.core import seasons
 from app.core.arrays import Bools, Floats
-from app.core.blocks import Block
+from app.core.signals import seasons
+from app.core.signals.blocks import Block
 
 _RIDGE = 30.0
 

@@ -8,7 +8,7 @@ import numpy as np
 from app.core.arrays import Bools, Floats
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
-from app.core.projection import Projection, project
+from app.core.orders.projection import Projection, project
 from app.core.simulator import Replay, replay, steady_stock
 
 

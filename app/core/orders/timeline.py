@@ -66,4 +66,4 @@ def _between(per_period: Floats, at: Floats) -> Floats:
     period = np.minimum(at.astype(np.int64), rates.shape[1] - 1)
     lines = np.arange(len(at))[:, None]
     so_far = rates.cumsum(axis=1)[lines, period] + rates[lines, period] * (at - period - 1)
-    return np.diff(so_far).clip(0)
+    return np.asarray(np.diff(so_far).clip(0))

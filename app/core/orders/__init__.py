@@ -1,0 +1,1 @@
+"""From a forecast and stock to quantities that can be ordered."""

@@ -1,0 +1,1 @@
+"""From a panel to a model: folds, blends, and the comparison behind `auto`."""
