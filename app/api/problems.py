@@ -52,8 +52,9 @@ def _invalid_request(error: RequestValidationError) -> Problem:
     """Names the first fault. A location reads like `items[3].on_hand`, and its first index is also the row."""
     first, *others = error.errors()
     if first["type"] == "json_invalid":
-        place = f"{first['ctx']['error']}, at character {first['loc'][1] + 1}"
-        return InvalidInput(f"The body is not JSON: {place}.", "Send valid JSON, in UTF-8.")
+        # FastAPI gives the position as a location, and pydantic has it in its message.
+        place = "".join(f" at character {position + 1}" for position in first["loc"][1:])
+        return InvalidInput(f"The body is not JSON: {first['ctx']['error']}{place}.", "Send valid JSON, in UTF-8.")
     path = first["loc"][1:]
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
     row = next((step + 1 for step in path if isinstance(step, int)), None)

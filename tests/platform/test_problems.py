@@ -42,6 +42,12 @@ def test_a_bad_body_gets_422_with_the_field(admin, body, field):
     assert problem(response, 422).get("field") == field
 
 
+@pytest.mark.parametrize("path", ["/train", "/orders"])
+def test_broken_json_gets_422_with_the_place(admin, path):
+    response = admin.post(path, content=b'{"a": }', headers={"Content-Type": "application/json"})
+    assert problem(response, 422)["detail"].endswith(" 7.")
+
+
 @pytest.mark.parametrize("content_type", ["", "application/x-www-form-urlencoded"])
 def test_json_is_read_as_curl_sends_it_by_default(admin, content_type):
     response = admin.post("/keys", content=b'{"name": "a", "role": "viewer"}', headers={"Content-Type": content_type})
