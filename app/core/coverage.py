@@ -90,8 +90,9 @@ class Survey:
         # A few weekdays of sales do not show that the rest of the last week will have none.
         days &= passed | (open_weekdays.sum(axis=1) >= WORKING_WEEK)[:, None]
         needed = self._per_period(trading & ~self._whole_days)
-        thin_days = _thin(self._rows[0], days & (needed == 0)) & ~self._totals
-        thin_totals = _thin(self._rows[1], self._whole_totals)
+        # Rows on most days of a single period are already a habit. Totals show one only by repeating.
+        thin_days = _missing(self._rows[0], days & (needed == 0), habit=WORKING_WEEK) & ~self._totals
+        thin_totals = _missing(self._rows[1], self._whole_totals, habit=np.inf)
         complete, thin = days | self._totals, thin_days | thin_totals
         known = complete & ~(thin & (self._rows[:, 0].sum(axis=0) == 0))
         return Verdict(complete, complete | passed, thin, known, self._whole_totals & ~thin, days & ~thin, needed)
@@ -118,11 +119,37 @@ def reach(held: Bools) -> Ints:
     return np.asarray((held * np.arange(1, held.shape[1] + 1, dtype=np.int32)).max(axis=1, initial=0))
 
 
-def _thin(rows: Floats, judged: Bools) -> Bools:
-    """`rows` is (2, locations, periods): all rows, and rows that sold.
+def _missing(rows: Floats, judged: Bools, habit: float) -> Bools:
+    """The `judged` periods that lack most of their location's usual rows.
 
-    Both must halve, so that a feed may stop sending its zeros, or send a week of nothing else.
+    `rows` is (2, locations, periods): all rows, and rows that sold. While a location has had one period only,
+    `habit` rows in it make a silence after it suspect.
     """
+    silent = judged & (rows[0] == 0)
+    found = _thin(rows, judged) | _stopped(rows[0], silent)
+    first = judged & (judged.cumsum(axis=1, dtype=np.int16) == 1)
+    found[:, 1:] |= (first & (rows[1] >= habit))[:, :-1] & silent[:, 1:]
+    for period in np.flatnonzero(silent[:, 1:].any(axis=0)) + 1:  # A long silence does not become the usual.
+        found[:, period] |= found[:, period - 1] & silent[:, period]
+    return found
+
+
+def _stopped(rows: Floats, silent: Bools) -> Bools:
+    """Where a location that never missed a period falls silent while others go on.
+
+    One with a series or two lacks too few rows in any one period, so here they are counted over several.
+    """
+    stopped = np.zeros_like(silent)
+    alone = silent & rows.any(axis=0)
+    for period in np.flatnonzero(alone.any(axis=0)):
+        if RECENT <= period <= rows.shape[1] - FEWEST_MISSING:
+            steady = rows[:, period - RECENT : period].all(axis=1)
+            stopped[:, period] = steady & alone[:, period : period + FEWEST_MISSING].all(axis=1)
+    return stopped
+
+
+def _thin(rows: Floats, judged: Bools) -> Bools:
+    """Both kinds of rows must halve, so that a feed may stop sending its zeros, or send a week of nothing else."""
     thin = np.zeros_like(judged)
     busy = np.flatnonzero(rows[0].max(axis=1, initial=0) >= FEWEST_MISSING)
     rows, judged = rows[:, busy], judged[busy]
@@ -130,9 +157,5 @@ def _thin(rows: Floats, judged: Bools) -> Bools:
     recent = np.sort(sliding_window_view(earlier[..., :-1], RECENT, axis=2), axis=3)
     seen = np.isfinite(recent).sum(axis=3, keepdims=True)
     usual = np.where(seen >= 2, np.take_along_axis(recent, seen // 4, axis=3), 0)[..., 0]
-    found = judged & (rows < usual / 2).all(axis=0) & (usual[0] - rows[0] >= FEWEST_MISSING)
-    silent = judged & (rows[0] == 0)
-    for period in np.flatnonzero(silent[:, 1:].any(axis=0)) + 1:  # A long silence does not become the usual.
-        found[:, period] |= found[:, period - 1] & silent[:, period]
-    thin[busy] = found
+    thin[busy] = judged & (rows < usual / 2).all(axis=0) & (usual[0] - rows[0] >= FEWEST_MISSING)
     return thin

@@ -116,6 +116,24 @@ def test_a_long_silence_stays_unknown_and_ends_the_locations_history(erp):
     assert erp.history.ends[0].item() == day(28)
 
 
+def test_a_daily_location_missing_from_its_second_week_is_unknown(erp):
+    erp.sales(daily(range(21), location="M") + daily([*range(7), *range(14, 21)]) + daily([0, 3, 20], location="rare"))
+    assert (erp.row(), erp.row(location="rare")) == ([7, None, 7], [2, 0, 1])
+
+
+def test_a_small_location_that_falls_silent_while_others_go_on_has_a_dead_feed(erp):
+    pausing, patchy = weekly(*[5] * 8, ..., ..., 5, 5, location="pausing"), weekly(*[5, ...] * 4, location="patchy")
+    erp.sales(weekly(*[5] * 12, location="M") + weekly(*[5] * 8) + pausing + patchy)
+    assert erp.row() == [5] * 8 + [None] * 4
+    assert erp.history.ends[0].item() == day(56)
+    assert (erp.row(location="pausing")[8:], erp.row(location="patchy")[8:]) == ([0, 0, 5, 5], [0] * 4)
+
+
+def test_a_lone_series_that_stops_selling_has_zeros(erp):
+    erp.sales(weekly(*[5] * 8), through=day(83))
+    assert erp.row() == [5] * 8 + [0] * 4
+
+
 def test_a_truncated_week_of_totals_keeps_its_rows_and_leaves_the_rest_unknown(erp):
     erp.sales([row for sku in "ABCDEFGH" for row in weekly(2, 2, 2, sku=sku)])
     erp.sales(weekly(3, start=3))
