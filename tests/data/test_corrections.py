@@ -161,3 +161,8 @@ def test_of_two_racing_uploads_that_disagree_exactly_one_lands(erp):
 def test_a_viewer_may_read_but_not_write(viewer):
     assert viewer.get("/sales").status_code == 200
     assert viewer.post("/sales", json={"rows": weekly(1, 1)}).status_code == 403
+
+
+def test_sales_for_a_week_that_had_only_a_flag_count_as_added(erp):
+    erp.sales("location,sku,date,in_stock\nL,A,2026-03-02,true\nL,A,2026-03-09,false")
+    assert counts(erp.sales(weekly(3, 4))) == (2, 0, 0)

@@ -77,7 +77,8 @@ class Merge:
             cells = SALES.beside(self.db, sent, *window)
             cells = cells.with_columns(own=pl.col("series").is_in(part["series"].unique().implode()))
             cells = self._resolve(cells, sent.columns)
-            counts += tally(cells, SALES.is_new, SALES.differs)
+            first_quantity = was("quantity").is_null() & pl.col("quantity").is_not_null()  # Flags may come earlier.
+            counts += tally(cells, SALES.is_new | first_quantity, SALES.differs)
             self.stored_any |= SALES.save(self.db, cells)
         return counts
 
