@@ -42,7 +42,8 @@ _entries_lock = threading.Lock()
 
 def require_history(history: History) -> None:
     if not len(history.panel) or not history.panel.periods:
-        raise NoHistory("There is no complete period of sales to forecast from.", "Load history with POST /sales.")
+        remedy = "Upload sales (POST /sales) that cover a whole period. Orders use only those before the order date."
+        raise NoHistory("There is no complete period of sales to forecast from.", remedy)
 
 
 def forecast(model: Model, history: History, horizon: int) -> Forecast:

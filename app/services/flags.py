@@ -17,6 +17,7 @@ FLAGS = {
     "not_launched": "The launch date is still to come, and no demand is expected before it.",
     "discontinued": "No demand is expected from the discontinue date on.",
     "replaced": "Another item replaces this one, so it is no longer ordered.",
+    "heir_not_launched": "Another item replaces this one but has no launch date or sales, so both are still ordered.",
     "forecast_override": "A planner has overridden the forecast.",
     "quantity_override": "A planner has set the quantity.",
     "override_breaks_limits": "The planner's quantity breaks the minimum order, the pack size or the maximum stock.",

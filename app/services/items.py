@@ -83,7 +83,7 @@ def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """The ordering fields of each series, in the order of `keys`, with the defaults filled in.
 
     A `service_level` wins over the costs. A null `order_every_days` is one period. `replaced_on` is the launch of
-    the item that replaces this one, or the earliest possible date if that has none.
+    the item that replaces this one: its `launch_date`, else its first row of sales, else the last possible date.
     """
     lookup, known = _terms_of_selling(db)
     rows = lookup.rows(keys)
@@ -101,7 +101,10 @@ def _terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
     resolved = _resolve(stored(db).select(*FIELDS), keys)
     resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
-    replaced = successors(db, keys).group_by(KEYS).agg(replaced_on=pl.col("launch_date").fill_null(date.min).min())
+    heirs = successors(db, keys)
+    began = series.selling(db).select("location", "first_date", heir="sku")
+    launch = pl.coalesce("launch_date", "first_date", pl.lit(date.max))
+    replaced = heirs.join(began, on=["location", "heir"], how="left").group_by(KEYS).agg(replaced_on=launch.min())
     return resolved.join(replaced, on=KEYS, how="left", maintain_order="left")
 
 

@@ -89,7 +89,12 @@ def plan(db: sa.Connection, situation: Situation, options: OrderOptions, model: 
     asked = ordering.Lines(served.forecast, situation.stock, terms, limits, today, _purse(series, options))
     orders = ordering.decide(model.order, asked, compute.runner())
 
-    raised = {"stale_history": stale, "replaced": replaced, "beyond_horizon": periods > model.forecaster.design.horizon}
+    raised = {
+        "stale_history": stale,
+        "replaced": replaced,
+        "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & np.isinf(ends_in),
+        "beyond_horizon": periods > model.forecaster.design.horizon,
+    }
     computed = {
         "quantity": orders.quantity,
         "arrival_date": arrival_dates(series, day),
@@ -121,7 +126,7 @@ def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
         raise StaleHistory(
             f"For every location in the call, the sales history ends more than {outlook.STALE_AFTER} "
             f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",
-            "Send the missing sales to POST /sales, or give an earlier order_date.",
+            "Upload the missing sales (POST /sales), or give an earlier order date.",
             field="order_date",
         )
     return stale

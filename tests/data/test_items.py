@@ -80,7 +80,7 @@ def test_a_successor_inherits_history_through_a_chain_even_with_no_sales_of_its_
     assert erp.row("B") == erp.row("C") == [5, 5, 5, 6]
     assert erp.row("C", of="stockout") == [True, False, False, False]
     assert erp.history.flags["inherited_history"].tolist() == [False, True, True]
-    assert [terms(erp, sku=sku)["replaced_on"] for sku in "ABC"] == [date.min, date(2026, 4, 6), None]
+    assert [terms(erp, sku=sku)["replaced_on"] for sku in "ABC"] == [date(2026, 3, 2), date(2026, 4, 6), None]
     assert erp.post("/items", "sku,replaces\nA,C", 422)["field"] == "replaces"
 
 

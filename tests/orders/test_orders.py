@@ -115,12 +115,28 @@ def test_a_budget_and_a_suppliers_minimum_bind_lines_together(shop):
 
 def test_an_heir_is_ordered_in_place_of_what_it_replaces_and_a_discontinued_item_is_not(shop):
     named_in_call = shop.line("C", replaces="B")
-    shop.describe({"sku": "C", "replaces": "B"}, {"sku": "A", "discontinue_date": day(10)})
+    shop.describe({"sku": "C", "replaces": "B", "launch_date": day(0)}, {"sku": "A", "discontinue_date": day(10)})
     ended, old, heir = shop.order(item("A"), item("B"), item("C"))["lines"]
     assert [(line["quantity"], line["constraint"]) for line in (ended, old)] == [(0, "discontinued"), (0, "replaced")]
     assert heir["quantity"] == named_in_call["quantity"] >= 20
     assert "inherited_history" in heir["flags"]
     assert "inherited_history" in named_in_call["flags"]
+
+
+def test_an_item_is_still_ordered_until_its_heir_has_a_launch_date_or_sales(shop):
+    before = shop.line("B")["quantity"]
+    shop.describe({"sku": "C", "replaces": "B"})
+    waiting = shop.line("B")
+    assert waiting["quantity"] == before > 0 and "heir_not_launched" in waiting["flags"]
+    shop.describe({"sku": "A", "replaces": "B"})
+    stopped = shop.line("B")
+    assert (stopped["quantity"], stopped["constraint"]) == (0, "replaced")
+    assert "heir_not_launched" not in stopped["flags"]
+
+
+def test_an_order_dated_before_all_sales_says_which_sales_count(shop):
+    reply = shop.ask(item("A"), order_date="2020-01-06")
+    assert reply.status_code == 409 and "before the order date" in reply.json()["remedy"]
 
 
 def test_a_freak_sale_leaves_the_order_near_normal_and_is_flagged(empty_shop):
