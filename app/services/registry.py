@@ -19,6 +19,7 @@ from app.store.tables.models import artifacts, champion_changes, models
 
 _MODELS_IN_MEMORY = 4
 _MAX_ROLLBACKS = 10
+_GET_ANOTHER = "Train a model (POST /train), or promote one from the list of models (GET /models)."
 _loaded: OrderedDict[tuple[str, ...], Model] = OrderedDict()
 
 _LATEST_CHANGE = sa.select(champion_changes).order_by(champion_changes.c.id.desc()).limit(1)
@@ -73,7 +74,8 @@ def add(db: sa.Connection, card: ModelCard, contents: dict[str, bytes]) -> int:
 def get(db: sa.Connection, model_id: int) -> ModelRecord:
     record = _find(db, model_id)
     if record is None:
-        raise NotFound(f"There is no model {model_id}.", "GET /models lists the models.", field="model")
+        remedy = "Choose one from the list of models (GET /models)."
+        raise NotFound(f"There is no model {model_id}.", remedy, field="model")
     return record
 
 
@@ -95,7 +97,7 @@ def serving(db: sa.Connection, model_id: int | None = None) -> tuple[int, Model]
     """The named model, or else the champion, with its id."""
     record = champion(db) if model_id is None else get(db, model_id)
     if record is None:
-        raise NoChampion("No model has been promoted.", "Train one with POST /train, or promote one from GET /models.")
+        raise NoChampion("There is no champion.", _GET_ANOTHER)
     _require_calendar(db, record)
     return record.id, _load(db, record)
 
@@ -137,7 +139,7 @@ def rollback(db: sa.Connection, asked_by: str) -> ModelRecord:
     lock_champion(db)
     fallbacks = _fallbacks(db)
     if not fallbacks:
-        raise NothingToRollBackTo("No model served before this one.", "Promote one from GET /models, or train one.")
+        raise NothingToRollBackTo("No model served before this one.", _GET_ANOTHER)
     _require_usable(db, get(db, fallbacks[0]))
     _change(db, "rollback", fallbacks[0], asked_by, "Rolled back by hand.", fallbacks[1:])
     return get(db, fallbacks[0])
@@ -181,8 +183,8 @@ def _require_usable(db: sa.Connection, record: ModelRecord) -> None:
 
 def _require_calendar(db: sa.Connection, record: ModelRecord) -> None:
     if record.calendar != preferences.load(db).calendar:
-        detail = f"Model {record.id} was trained under another `period` or `week_start` than /settings now has."
-        raise OtherCalendar(detail, "Train a new model with POST /train.", field="model")
+        detail = f"Model {record.id} was trained under another `period` or `week_start` than the settings now have."
+        raise OtherCalendar(detail, "Train a new model (POST /train).", field="model")
 
 
 def _load(db: sa.Connection, record: ModelRecord) -> Model:
@@ -201,8 +203,10 @@ def _read(db: sa.Connection, record: ModelRecord) -> Model:
     contents: dict[str, bytes] = {each.part: artifact(db, record, each.part) for each in record.artifacts}
     try:
         return Model.load(contents)
-    except ValueError as error:
-        raise _damaged(record, str(error)) from error
+    except (MemoryError, ImportError):
+        raise  # The machine is at fault, and a champion must not be replaced for that.
+    except Exception as error:  # zipfile, LightGBM, safetensors and torch each raise their own kinds.
+        raise _damaged(record, f"its artifacts cannot be read ({type(error).__name__}: {error})") from error
 
 
 def _checksum(content: bytes) -> str:

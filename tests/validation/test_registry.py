@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
+from app.core.artifact import Saved, pack
 from app.services import registry
+from app.services.model_cards import ModelCard
 from app.store.tables.models import artifacts, models
 from tests.processes import Service, until
 
@@ -80,6 +82,20 @@ def test_training_replaces_a_damaged_champion(shop, db):
     with pytest.raises(registry.DamagedArtifact):
         registry.serving(db)
     assert "damaged" in shop.train(policy="base_stock")["reason"]
+
+
+@pytest.mark.parametrize("content", [b"not a zip", pack(Saved())], ids=["no zip", "no values"])
+def test_an_artifact_that_matches_its_checksum_but_does_not_load_is_damaged_too(shop, db, content):
+    record = registry.get(db, shop.train()["model"])
+    contents = {"forecaster": content, "policy": content}
+    card = ModelCard(
+        **record.model_dump(include=set(ModelCard.model_fields)) | {"artifacts": registry.describe(contents)}
+    )
+    registry._change(db, "promote", registry.add(db, card, contents), "admin", "Restored.", [])
+    db.commit()
+    reply = shop.http.get("/forecast")
+    assert (reply.status_code, reply.json()["title"]) == (409, "Damaged artifact")
+    assert "damaged" in shop.train()["reason"]
 
 
 def test_a_change_of_calendar_leaves_no_model_to_serve_or_bring_back(empty_shop, db):
