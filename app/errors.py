@@ -7,6 +7,7 @@ class Problem(Exception):
     """Subclass this, or one of the kinds below, and name the subclass for the business situation.
 
     `field` and `row` locate the fault in the user's input. Other keywords become members of the problem document.
+    A remedy is read in the pages too, so it names any API call in brackets, which the pages leave out.
     """
 
     status: ClassVar[int] = 500

@@ -112,8 +112,11 @@ def get(db: sa.Connection, backtest_id: int) -> BacktestReport:
         return BacktestReport.model_validate({**row, **row["report"]})
     job = jobs.get(db, backtest_id)
     if job.kind != "backtest":
-        raise NotFound(f"There is no backtest {backtest_id}.", "GET /backtests lists the backtests.")
-    raise NoReport(f"The job of backtest {job.id} has the status `{job.status}`.", f"Follow it at GET /jobs/{job.id}.")
+        raise NotFound(
+            f"There is no backtest {backtest_id}.", "Choose one from the list of backtests (GET /backtests)."
+        )
+    detail = f"The job of backtest {job.id} has the status `{job.status}`."
+    raise NoReport(detail, f"Follow the job (GET /jobs/{job.id}).")
 
 
 def chart(db: sa.Connection, backtest_id: int, location: str, sku: str) -> SeriesChart | None:
@@ -135,7 +138,7 @@ def _plan(request: BacktestRequest, calendar: Calendar, stored: int) -> Plan:
     """Defaults shrink to fit a history of `stored` periods. What was asked for outright must fit."""
     if stored < _MIN_HISTORY:
         detail = f"A backtest needs {_MIN_HISTORY} complete periods of history, and there are {stored}."
-        raise TooLittleHistory(detail, "Upload more sales with POST /sales.")
+        raise TooLittleHistory(detail, "Upload more sales (POST /sales).")
     periods = request.periods or max(min(_PERIODS[calendar.period], stored // ((request.windows or 1) + 2)), 1)
     usual_windows = max(min(_WINDOWS, stored // 2 // periods), 1) if "rolling" in request.scenarios else 1
     windows = request.windows or usual_windows

@@ -55,7 +55,7 @@ def submit(db: sa.Connection, kind: Kind, params: dict[str, Any], by: str) -> Jo
 def get(db: sa.Connection, job_id: int) -> Job:
     row = db.execute(sa.select(jobs).where(jobs.c.id == job_id)).mappings().first()
     if row is None:
-        raise NotFound(f"There is no job {job_id}.", "GET /jobs lists the jobs.")
+        raise NotFound(f"There is no job {job_id}.", "Choose one from the list of jobs (GET /jobs).")
     return Job.model_validate(row)
 
 

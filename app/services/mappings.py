@@ -9,7 +9,7 @@ from app.files.spec import ReadOptions
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.data import mappings
 
-_REMEDY = "GET /mappings lists the saved ones, and PUT /mappings/NAME saves one."
+_REMEDY = "Choose a saved mapping (GET /mappings), or save this one first (PUT /mappings/NAME)."
 
 
 class Mapping(BaseModel):

@@ -79,7 +79,7 @@ def save(db: sa.Connection, run: Run, fingerprint: bytes, plan: Plan) -> tuple[S
 def get(db: sa.Connection, id: int) -> StoredRun:
     if run := _first(db, _RUNS.filter_by(id=id)):
         return run
-    raise NotFound(f"There is no order run {id}.", "List them with GET /orders.")
+    raise NotFound(f"There is no order run {id}.", "Choose one from the list of runs (GET /orders).")
 
 
 def find(db: sa.Connection, fingerprint: bytes) -> StoredRun | None:

@@ -99,7 +99,7 @@ def withdraw(db: sa.Connection, id: int) -> Override:
     when = sa.func.coalesce(overrides.c.withdrawn_at, sa.func.now())
     change = overrides.update().filter_by(id=id).values(withdrawn_at=when).returning(overrides)
     if (row := db.execute(change).mappings().first()) is None:
-        raise NotFound(f"There is no override {id}.", "List them with GET /overrides.")
+        raise NotFound(f"There is no override {id}.", "Choose one from the list of overrides (GET /overrides).")
     return Override.model_validate(row)
 
 

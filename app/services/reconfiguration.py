@@ -24,7 +24,7 @@ def apply(db: sa.Connection, changes: Preferences) -> Preferences:
             if "period" in series.spans(db)["grain"]:
                 raise TotalsStored(
                     f"The calendar cannot change, because totals by {old.period} are stored.",
-                    "Remove them with DELETE /sales, change the calendar, and send sales that fit it.",
+                    "Have them deleted (DELETE /sales), change the calendar, and upload sales that fit it.",
                     field="period" if new.period != old.period else "week_start",
                 )
             registry.retire_champion(db, "The calendar changed.")

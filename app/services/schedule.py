@@ -50,7 +50,7 @@ def find(db: sa.Connection) -> Schedule | None:
 def get(db: sa.Connection) -> Schedule:
     found = find(db)
     if found is None:
-        raise NotFound("No retraining is scheduled.", "Schedule it with PUT /schedule.")
+        raise NotFound("No retraining is scheduled.", "Schedule it (PUT /schedule).")
     return found
 
 

@@ -76,7 +76,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
 def _first_day(db: sa.Connection) -> date:
     summary = history.summary(db)
     if not summary.series or summary.first is None:
-        raise NoSales("There is no history to train on.", "Upload sales with POST /sales first.")
+        raise NoSales("There is no history to train on.", "Upload sales first (POST /sales).")
     return summary.first
 
 
@@ -119,7 +119,7 @@ def _rule(
     db: sa.Connection, panel: Panel, request: TrainRequest, champion: ModelRecord | None, backtest: HeldOut | None
 ) -> tuple[bool, str]:
     if panel.calendar != preferences.load(db).calendar:
-        return False, "The calendar in /settings changed while it was training."
+        return False, "The calendar changed while it was training."
     if request.promote != "if_better":
         return request.promote == "always", f"The request said `promote: {request.promote}`."
     if champion is None:

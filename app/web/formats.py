@@ -75,8 +75,9 @@ def in_words(sentence: str) -> str:
 
 
 def prose(message: str) -> Markup:
-    """A service's message, with what it puts in backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+    """A service's message, with what it puts in backticks set as code, and without the API calls in brackets."""
+    plain = re.sub(r" \((GET|POST|PUT|PATCH|DELETE) /[\w/]+\)", "", message)
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(plain))))
 
 
 FILTERS: dict[str, Callable[..., str]] = {

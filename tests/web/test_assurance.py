@@ -99,3 +99,8 @@ def test_settings_are_saved_or_refused_whole(manager, admin):
     assert "Not a known time zone" in words_of(manager.send("/settings", lead_time_days=5, timezone="Mars"))
     assert manager.send("/settings", lead_time_days=5, period="month").status_code == 409
     assert admin.get("/settings").json()["lead_time_days"] == 0
+
+
+def test_a_remedy_names_its_call_in_the_api_and_not_in_a_page(planner, admin):
+    assert admin.get("/models/99").json()["remedy"] == "Choose one from the list of models (GET /models)."
+    assert "Choose one from the list of models." in words_of(planner.http.get("/app/models/99"))

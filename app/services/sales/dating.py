@@ -150,7 +150,7 @@ def _refuse_other_calendar(days: Dates, calendar: Calendar) -> None:
         other = "month" if calendar.period == "week" else "week"
         raise WrongCalendar(
             f"The dates are a {other} apart, and the setting period is {calendar.period}.",
-            f'Send {{"period": "{other}"}} to PATCH /settings, or grain=day if these are single days.',
+            f"Set period to {other} in the settings (PATCH /settings), or send grain=day if these are single days.",
             field="period",
         )
 
