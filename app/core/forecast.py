@@ -1,6 +1,7 @@
 """What a forecaster hands to a policy."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -65,8 +66,9 @@ class Forecast:
 def concatenate(parts: list[Forecast]) -> Forecast:
     """The series of several forecasts that cover the same periods."""
     names = {name: None for part in parts for name in part.flags}
+    joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_SERIES}
     return replace(
         parts[0],
-        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_SERIES},
+        **joined,
         flags={name: np.concatenate([p.flags.get(name, np.zeros(len(p), bool)) for p in parts]) for name in names},
     )
