@@ -1,5 +1,6 @@
 """The entry point of the `restock` command."""
 
+import os
 import sys
 
 import typer
@@ -18,6 +19,8 @@ for group in (demo, serve, client, admin):
 
 
 def main() -> None:
+    # Pieces of numeric work run side by side, on one thread each. That also makes their results repeat exactly.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     try:
         cli(prog_name="restock")
     except Problem as problem:

@@ -49,6 +49,8 @@ def recognise(header: Sequence[str], spec: TableSpec, options: ReadOptions) -> d
                 found[column.name] = at
     for column in spec.columns:
         known = [positions.get(_letters(name)) for name in (column.name, *column.aliases)]
+        if spec.categories and known[0] is not None and _words(header[known[0]]) != _words(column.name):
+            known[0] = None  # Where any name may be a category, `leadtime_days` is a near miss, to be refused.
         free = [at for at in known if at is not None and at not in found.values()]
         if free and column.name not in options.columns:
             found[column.name] = free[0]

@@ -20,8 +20,7 @@ log = logging.getLogger(__name__)
 def warm_up() -> None:
     """Start the process that children are forked from, so that it imports the libraries before the first job."""
     settings = get_settings()
-    for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"):
-        os.environ.setdefault(variable, str(settings.threads))
+    os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
     forkserver.set_forkserver_preload([__name__, *MODEL_LIBRARIES] if settings.preload else [__name__])
     if settings.preload:
         forkserver.ensure_running()

@@ -63,7 +63,15 @@ def test_a_bad_item_is_refused_by_row_and_field_and_nothing_is_stored(erp, field
 
 
 def test_a_near_miss_of_a_field_is_refused_and_other_columns_are_categories(erp):
-    for header in ("lead_time", "lead_time_weeks", "pack_sise", "min_order_qty", "suplier", "holding_costs"):
+    for header in (
+        "lead_time",
+        "lead_time_weeks",
+        "pack_sise",
+        "min_order_qty",
+        "suplier",
+        "holding_costs",
+        "packsize",
+    ):
         assert erp.post("/items", f"sku,{header}\nA,1", 422)["field"] == header
     assert erp.post("/items", "sku,pack_size,pack_sise\nA,1,2", 422)["field"] == "pack_sise"
     erp.post("/items", "sku,supplier_group,location_type,100% 'odd',index\nA,a,b,c,d")
