@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import gc
 import importlib
 import logging
 import os
@@ -79,6 +80,7 @@ def running(settings: Settings, host: str, port: int, *, worker: bool = True) ->
 def _import_model_libraries() -> None:
     for name in MODEL_LIBRARIES:
         importlib.import_module(name)
+    gc.freeze()  # or each full collection would walk the libraries' objects, with every request waiting
 
 
 def _leave(number: int, _frame: object) -> None:
@@ -123,7 +125,8 @@ def _supervised_worker(url: str, settings: Settings) -> Iterator[None]:
 
     def supervise() -> None:
         while not leaving.is_set():
-            with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, start_new_session=True) as process:
+            # A group of its own keeps Ctrl-C from it. A session would too, but Linux weighs `nice` only within one.
+            with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, process_group=0) as process:
                 while process.poll() is None and not leaving.wait(0.5):
                     pass
                 process.terminate()

@@ -14,6 +14,7 @@ from app.errors import Conflict, InvalidInput, NotFound
 from app.services import compute, history, items, jobs, order_terms
 from app.services.jobs import Job, Progress
 from app.services.model_cards import ForecasterName, Horizon, PolicyName, Seed
+from app.store import versions
 from app.store.frames import copy_frame
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.validation import backtest_charts, backtests
@@ -78,12 +79,13 @@ def start(db: sa.Connection, request: BacktestRequest, asked_by: str) -> Job:
 
 def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     progress(0, "Loading the history")
-    stored = history.load(db)
+    with versions.snapshot(db) as frozen:
+        stored = history.load(frozen)
+        every = items.terms(frozen, stored.keys)
     calendar = stored.panel.calendar
     plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.panel.periods if len(stored.panel) else 0)
     rows = plan.sample(len(stored.panel), MAX_POINTS // plan.hidden)
-    keys = stored.keys[rows]
-    fields = items.terms(db, keys)
+    keys, fields = stored.keys[rows], every[rows]
     terms, limits = order_terms.terms_of(fields, calendar), order_terms.limits_of(fields)
     report, charts = Backtest(keys.rows(), stored.panel.take(rows), terms, limits, plan).run(compute.runner(), progress)
 

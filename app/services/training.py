@@ -18,6 +18,7 @@ from app.errors import Conflict
 from app.services import compute, history, items, jobs, order_terms, preferences, registry
 from app.services.jobs import Job, Progress
 from app.services.model_cards import ModelCard, ModelRecord, TrainRequest
+from app.store import versions
 
 _LIBRARIES = ("restock", "numpy", "scipy", "numba", "lightgbm", "statsforecast", "torch", "safetensors")
 _STUDY_SHARE = 0.85  # of the job's progress
@@ -35,7 +36,8 @@ def start(db: sa.Connection, request: TrainRequest, asked_by: str) -> Job:
 def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     request = TrainRequest.model_validate(job.params)
     progress(0, "Loading the history")
-    panel, terms = _material(db)
+    with versions.snapshot(db) as frozen:
+        panel, terms = _material(frozen)
     horizon, done = request.horizon or panel.calendar.default_horizon, 0.0
 
     def advance(share: float, what: str) -> None:

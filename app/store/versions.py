@@ -70,11 +70,19 @@ def writing(db: sa.Connection, *, dry_run: bool = False) -> Iterator[None]:
 
 @contextmanager
 def reading(db: sa.Connection) -> Iterator[None]:
-    """Keep writers out for this block alone, so that all its queries see one state of the data."""
+    """Let all the block's queries see one state of the data, by keeping writers out unless `db` is a `snapshot`."""
     with db.begin_nested() as savepoint:
-        lock(db, _LOCK, shared=True)
+        if not db.get_execution_options().get("snapshot"):
+            lock(db, _LOCK, shared=True)
         yield
         savepoint.rollback()
+
+
+@contextmanager
+def snapshot(db: sa.Connection) -> Iterator[sa.Connection]:
+    """Another connection, which sees one committed state of the data and so keeps no writer waiting."""
+    with db.engine.execution_options(isolation_level="REPEATABLE READ", snapshot=True).connect() as frozen:
+        yield frozen
 
 
 class _Caches:
