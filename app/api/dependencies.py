@@ -36,7 +36,6 @@ async def _window(
 Db = Annotated[sa.Connection, Depends(_transaction, scope="function")]
 """Commits before the response is sent, so whatever is acknowledged is stored. Any error rolls it back."""
 
-Viewer = Annotated[Key, Security(_caller, scopes=["viewer"])]
 Operator = Annotated[Key, Security(_caller, scopes=["operator"])]
 Admin = Annotated[Key, Security(_caller, scopes=["admin"])]
 Paging = Annotated[Window, Depends(_window)]
