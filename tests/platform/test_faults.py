@@ -58,6 +58,8 @@ def test_a_job_outlives_its_process_and_its_worker_and_the_champion_serves_meanw
         with holding(database_url, "artifacts") as wait_for:
             wait_for(1)
             job_process(worker).kill()
+            until(lambda: state() != ("running", 1))
+            until(lambda: state()[0] != "queued")  # The hourly retention may go first, and wait for a lock as well.
             wait_for(2)  # The dead process's connection is still blocked too.
             assert state() == ("running", 2)
 
