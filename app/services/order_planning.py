@@ -13,7 +13,7 @@ from app.core.inventory import Stock, Terms
 from app.core.model import Model
 from app.core.orders import ordering
 from app.core.orders.allocation import Purse
-from app.core.orders.timeline import LOOK_AHEAD
+from app.core.orders.timeline import LOOK_AHEAD, periods_reached
 from app.core.periods import Calendar
 from app.errors import Conflict, InvalidInput
 from app.services import catalogue, compute, flags, outlook
@@ -79,7 +79,7 @@ def plan(db: sa.Connection, situation: Situation, options: OrderOptions, model: 
     day, series, terms, calendar = situation.day, situation.series, situation.terms, history.panel.calendar
     now, stale = float(calendar.position(day)), _stale(history, series, day)
     today = now - history.panel.cutoff
-    periods = np.ceil(today + terms.lead + terms.cycle - 1e-6).astype(np.int64)
+    periods = periods_reached(terms, today)
     served = outlook.outlook(db, model, history, series, situation.overridden, periods + LOOK_AHEAD)
 
     ends_in = periods_until(series["discontinue_date"], calendar, now, np.inf)

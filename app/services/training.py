@@ -58,7 +58,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
         job=job.id,
         asked_by=job.requested_by,
         calendar=panel.calendar,
-        cutoff=panel.calendar.start(panel.cutoff).item(),
+        cutoff=panel.calendar.first_day(panel.cutoff),
         series=len(panel),
         periods=panel.periods,
         horizon=horizon,

@@ -55,10 +55,8 @@ def fit(lessons: Lessons, seed: int) -> Network:
 
     def loss() -> Tensor:
         rows = torch.randint(len(inputs), (_COPIES, _BATCH), generator=generator)
-        (base, demand), outputs = (
-            answers[rows].unbind(-1),
-            forward(layers, inputs[rows] + noise * torch.randn(_COPIES, _BATCH, len(noise), generator=generator)),
-        )
+        base, demand = answers[rows].unbind(-1)
+        outputs = forward(layers, inputs[rows] + noise * torch.randn(_COPIES, _BATCH, len(noise), generator=generator))
         log_mean = base.log() + outputs[..., 0]
         log_size = (base.log() / 2 - outputs[..., 1]).clamp(-6, 6)
         head = torch.distributions.NegativeBinomial(log_size.exp(), logits=log_mean - log_size, validate_args=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core.arrays import Bools, Floats
+from app.core.arrays import Bools, Floats, Ints
 from app.core.forecast import Forecast
 from app.core.inventory import Stock, Terms
 
@@ -12,9 +12,14 @@ LOOK_AHEAD = 2  # periods after the cycle whose demand tells how long leftovers 
 _TICKS = 10**6  # times are whole numbers of ticks a period, so that equal times compare equal
 
 
+def periods_reached(terms: Terms, today: float = 0.0) -> Ints:
+    """(n,) how many periods of the forecast have begun by the end of each line's cycle."""
+    return np.ceil(today + terms.lead + terms.cycle - 1e-6).astype(np.int64)
+
+
 def horizon_needed(terms: Terms, today: float = 0.0) -> int:
     """How many periods of forecast a timeline reads."""
-    return int(np.ceil(today + np.max(terms.lead + terms.cycle, initial=0) - 1e-6)) + LOOK_AHEAD
+    return int(periods_reached(terms, today).max(initial=0)) + LOOK_AHEAD
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from app.core.chunks import Runner
 from app.core.forecasters import Member
 from app.core.panel import Panel
 from app.core.signals import pooling, promotions
-from app.core.signals.blocks import Block, Design, with_momentum, with_seasons
+from app.core.signals.blocks import NO_ORIGINS, Block, Design, with_momentum, with_seasons
 from app.core.signals.effects import fit_effects
 from app.core.signals.features import Examples, examples, grid
 from app.core.training.lessons import Lessons, draw_demand, sample_lessons
@@ -34,7 +34,9 @@ class Fold:
 class Folds:
     """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained on all else.
 
-    The last stretch is held out in the strict sense: its members have seen neither it nor anything later.
+    The last stretch is held out: no member or effect that forecasts it was fitted to it or to anything later.
+    Three small things read the whole history: each series' weight in its groups, the cut of freak sales, and the
+    effects behind the groups' momentum.
 
     rows         the n series of the panel that are forecast out of fold, and `unit` their units
     origins      the T periods from which they are
@@ -55,10 +57,10 @@ class Folds:
         block = with_momentum(replace(whole, design=self.design), run).take(sample)
         played = np.sort(rng.permutation(len(sample))[: _MAX_DECISIONS // max(len(self.origins), 1)])
         self.rows, self.unit = sample[played], block.counts.unit[played]
-        stretches = [*self.origins.reshape(FOLDS, self.stretch), self.origins[:0]]
+        stretches = [*self.origins.reshape(FOLDS, self.stretch), NO_ORIGINS]
         self._folds = list(run(partial(_fold, block, played, depth, seed), stretches))
         self.examples = Examples.join([fold.examples for fold in self._folds])
-        drawn = draw_demand(block, block.follow(self.origins[:0]), rng)
+        drawn = draw_demand(block, block.follow(NO_ORIGINS), rng)
         drawn = np.pad(drawn, ((0, 0), (0, depth)), constant_values=np.nan)
         self.answers = drawn[self.examples.series, self.examples.target]
         self.members: dict[str, Member] = {}

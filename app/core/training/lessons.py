@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core import counts
-from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.arrays import Bools, Floats, Ints
 from app.core.signals import demand
 from app.core.signals.blocks import Block
 from app.core.signals.features import Examples, examples
@@ -21,12 +21,6 @@ class Lessons:
     examples: Examples
     mean: Floats
     drawn: Floats
-
-    def __len__(self) -> int:
-        return len(self.mean)
-
-    def take(self, rows: Rows) -> "Lessons":
-        return Lessons(self.examples.take(rows), self.mean[rows], self.drawn[rows])
 
 
 def draw_demand(block: Block, followed: demand.Demand, rng: np.random.Generator) -> Floats:

@@ -117,14 +117,11 @@ class Study:
     def _rivals(self) -> tuple[str, ...]:
         return _RIVAL_POLICIES if self.folds.can_train("neural") else _RIVAL_POLICIES[:1]
 
-    def _train(self, weights: dict[str, float]) -> None:
-        self.folds.train(weights, lambda share: self.progress(0.1 + 0.55 * share, "Training forecasters"))
-
     def _fit_blend(self, forecaster: str, known: int) -> Blend:
         weights = self._members(known).weights if forecaster == "auto" else FORECASTERS[forecaster]
         if not all(map(self.folds.can_train, weights)):
             weights = FORECASTERS["moving_average"]
-        self._train(weights)
+        self.folds.train(weights, lambda share: self.progress(0.1 + 0.55 * share, "Training forecasters"))
         return blending.calibrate(self.folds, self._stage, weights, known)
 
     def _choose_members(self, known: int) -> Choice:
