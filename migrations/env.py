@@ -5,7 +5,14 @@ from alembic import context
 
 from app.settings import get_settings
 from app.store import database, queue
-from app.store.tables import data, metadata, models, orders, platform, validation  # noqa: F401
+from app.store.tables import (
+    data,  # noqa: F401
+    metadata,
+    models,  # noqa: F401
+    orders,  # noqa: F401
+    platform,  # noqa: F401
+    validation,  # noqa: F401
+)
 
 
 def is_ours(name: str | None, kind: str, _parents: object) -> bool:

@@ -12,8 +12,8 @@ from fastapi.testclient import TestClient
 from hypothesis import settings as hypothesis_settings
 from psycopg.conninfo import make_conninfo
 
-from app.api.app import create_app
-from app.services import attempts, keys
+from app.application import create_app
+from app.services.admin import job_runner, keys
 from app.settings import get_settings
 from app.store import database, postgres, schema
 from app.store.tables.platform import jobs
@@ -147,7 +147,7 @@ def run_jobs(engine):
         with engine.connect() as db:
             entries = db.scalars(sa.select(jobs.c.entry).where(jobs.c.status == "queued").order_by(jobs.c.id)).all()
         for entry in entries:
-            attempts.run(engine, entry)
+            job_runner.run(engine, entry)
 
     return run
 

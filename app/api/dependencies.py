@@ -8,7 +8,7 @@ from fastapi import Depends, Path, Query, Request, Security
 from fastapi.concurrency import contextmanager_in_threadpool
 
 from app.api.routing import bearer
-from app.services.keys import Key
+from app.services.admin.keys import Key
 from app.store.paging import Window
 
 LARGEST_ID = 2**31 - 1

@@ -2,7 +2,7 @@
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from app.services.status import Status
+from app.services.admin.status import Status
 
 REQUESTS = Counter("restock_requests", "Requests answered.", ["route", "status"])
 SECONDS = Histogram("restock_request_seconds", "Time taken to answer.", ["route"])

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from app.api.uploads import DryRun, SentTable, table_body
 from app.errors import InvalidInput
 from app.files.spec import Upload
-from app.services import order_calls, stock_files
 from app.services.fields import Day, ModelId
-from app.services.order_calls import EXAMPLE, OrderCall, OrderOptions, OrderRequest
+from app.services.orders import calls, stock_files
+from app.services.orders.calls import EXAMPLE, OrderCall, OrderOptions, OrderRequest
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 
@@ -40,7 +40,7 @@ class OrderBody:
             if name in request.model_fields_set and getattr(request, name) != getattr(options, name):
                 raise InvalidInput(f"{name} differs between the query and the body.", "Send it once.", field=name)
             setattr(request, name, getattr(options, name))
-        return order_calls.from_request(request)
+        return calls.from_request(request)
 
 
 async def _order_body(

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.datastructures import MutableHeaders
 
-from app.services import keys
+from app.services.admin import keys
 
 bearer = HTTPBearer(auto_error=False, scheme_name="Key", description="An API key: viewer, operator or admin.")
 

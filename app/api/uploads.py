@@ -13,8 +13,8 @@ from app.errors import InvalidInput
 from app.files.errors import BadTable
 from app.files.spec import DateOrder, DecimalMark, ReadOptions, Upload, WideValues
 from app.files.writer import MEDIA_TYPES
-from app.services import mappings
-from app.services.selection import EARLIEST, LATEST, Selection
+from app.services.ingest import mappings
+from app.services.ingest.selection import EARLIEST, LATEST, Selection
 
 
 def table_body(*rows: dict[str, Any]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def create_key(
     """Make a key and print its secret, which is never shown again."""
     from pydantic import ValidationError
 
-    from app.services import keys
+    from app.services.admin import keys
 
     try:
         request = keys.KeyRequest(name=name, role=role)
@@ -70,7 +70,7 @@ def list_keys(data_dir: DataDir = None) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from app.services import keys
+    from app.services.admin import keys
     from app.store.paging import Window
 
     table = Table("id", "name", "role", "created", "revoked")
@@ -84,7 +84,7 @@ def list_keys(data_dir: DataDir = None) -> None:
 @key_commands.command("revoke")
 def revoke_key(id: Annotated[int, typer.Argument(help="From `restock keys list`.")], data_dir: DataDir = None) -> None:
     """Revoke a key at once."""
-    from app.services import keys
+    from app.services.admin import keys
 
     with _transaction(data_dir) as db:
         revoked = keys.revoke(db, id)

@@ -20,7 +20,7 @@ import uvicorn
 
 from app import logs
 from app.errors import CannotStart
-from app.services import keys
+from app.services.admin import keys
 from app.settings import MODEL_LIBRARIES, Settings
 from app.store import database, schema
 
@@ -101,7 +101,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def _api(engine: sa.Engine, listener: socket.socket) -> Iterator[threading.Thread]:
-    from app.api.app import create_app  # Slow to import, and a worker alone has no use for it.
+    from app.application import create_app  # Slow to import, and a worker alone has no use for it.
 
     config = uvicorn.Config(
         create_app(engine), log_config=None, access_log=False, timeout_graceful_shutdown=SECONDS_TO_STOP

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from app.core.arrays import Floats, Ints
+from app.core.calendar import Calendar
 from app.core.chunks import chunks
 from app.core.panel import Panel
-from app.core.periods import Calendar
 
 PLANNED_PERIODS = 13
 

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from app.core import artifact, policies
+from app.core import artifact
 from app.core.arrays import Bools, Floats
 from app.core.chunks import Runner, in_turn
-from app.core.forecast import Forecast
-from app.core.forecaster import Forecaster
-from app.core.orders.projection import Projection
+from app.core.forecasting.forecast import Forecast
+from app.core.forecasting.forecaster import Forecaster
+from app.core.inventory.projection import Projection
 from app.core.panel import Panel
-from app.core.policies import Policy
-from app.core.policies.mix import Mix
+from app.core.planning import policies
+from app.core.planning.policies import Policy
+from app.core.planning.policies.mix import Mix
 
 
 @dataclass(frozen=True)

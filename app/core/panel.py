@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from app.core.arrays import Bools, Floats, Ints, Rows
-from app.core.periods import Calendar
+from app.core.calendar import Calendar
 
 
 @dataclass(frozen=True)

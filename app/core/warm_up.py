@@ -3,10 +3,10 @@
 import numpy as np
 
 from app.core.generated import generate
-from app.core.inventory import Stock, Terms
+from app.core.inventory.projection import project
+from app.core.inventory.state import Stock, Terms
 from app.core.model import Recipe
-from app.core.orders.projection import project
-from app.core.training.study import Study
+from app.core.training.trainer import Study
 
 
 def warm_up() -> None:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from app.files.clutter import declutter
 from app.files.dates import parse_dates
 from app.files.errors import BadTable, refuse_above
 from app.files.formats import read_grid
 from app.files.grid import Cells, Grid
 from app.files.headers import Layout, arrange, recognise
+from app.files.non_data_rows import declutter
 from app.files.numbers import NOT_KNOWN, parse_numbers
 from app.files.spec import Column, Reading, ReadOptions, Table, TableSpec
 

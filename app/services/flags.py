@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from app.core import forecast, policies
 from app.core.arrays import Bools
-from app.core.orders import allocation, ordering
+from app.core.forecasting import forecast
+from app.core.planning import allocation, planner, policies
 
 FLAGS = {
     "stale_history": "The location's sales end more than two periods ago, so nothing is ordered for it.",
@@ -25,7 +25,7 @@ FLAGS = {
     "overdue_order": "An open order is overdue, and is counted as arriving on the order date.",
     "undated_order": "An open order has no due date, and is counted as arriving half way through the lead time.",
     **policies.FLAGS,
-    **ordering.FLAGS,
+    **planner.FLAGS,
     **allocation.FLAGS,
 }
 

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from app.errors import InvalidInput, NotFound
 from app.services import preferences
 from app.services.fields import Amount, Day, Name
-from app.services.receipts import DEFAULT_LOCATION
+from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.store.database import lock
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from app.core.periods import Calendar
+from app.core.calendar import Calendar
 from app.store.tables.data import preferences
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]

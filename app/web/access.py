@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 
 from app.api.routing import admit, bearer
 from app.errors import Problem
-from app.services import keys, sign_ins
+from app.services.admin import keys, sign_ins
 
 PREFIX = "/app"
 SESSION = "restock_session"

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from app.web.formats import words
 
 if TYPE_CHECKING:
-    from app.core.validation.drift import PeriodScore
-    from app.core.validation.report import Accuracy, CostComparison, SeriesChart
+    from app.core.evaluation.drift import PeriodScore
+    from app.core.evaluation.report import Accuracy, CostComparison, SeriesChart
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]

@@ -10,7 +10,7 @@ from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 
 from app import logs
-from app.services import attempts
+from app.services.admin import job_runner
 from app.settings import MODEL_LIBRARIES, get_settings
 from app.store import database
 
@@ -38,7 +38,7 @@ def _attempt(url: str, entry: int) -> None:
     os.nice(10)  # Requests come first when cores are short.
     logs.configure(get_settings().log_level)
     try:
-        attempts.run(database.create_engine(url), entry)
+        job_runner.run(database.create_engine(url), entry)
     except Exception:
         log.exception("The attempt could not record its outcome")
         sys.exit(1)

@@ -10,7 +10,8 @@ from typing import Any
 import procrastinate
 import sqlalchemy as sa
 
-from app.services import attempts, retention, schedule
+from app.services.admin import job_runner, retention
+from app.services.models import schedule
 from app.settings import get_settings
 from app.store import database, queue
 from app.worker import child
@@ -30,7 +31,7 @@ class Worker:
         child.warm_up()
         tasks = [
             asyncio.create_task(self._take_jobs()),
-            asyncio.create_task(self._every(self.timeout / 6, attempts.recover)),
+            asyncio.create_task(self._every(self.timeout / 6, job_runner.recover)),
             asyncio.create_task(self._every(60, schedule.tick)),
         ]
         everything = asyncio.gather(*tasks, return_exceptions=True)
@@ -76,15 +77,15 @@ class Worker:
         """Procrastinate cancels this coroutine when the job is cancelled or the worker stops."""
         entry = context.job.id
         assert entry is not None
-        await self._commit(attempts.count, entry)
+        await self._commit(job_runner.count, entry)
         try:
             exit_code = await self._run_child(entry)
         except asyncio.CancelledError:
-            await self._commit(attempts.hand_back, entry)
+            await self._commit(job_runner.hand_back, entry)
             raise
         # If this fails, the entry ends with its job still open, and `recover` picks the job up.
         cause = "Its process was killed" if exit_code and exit_code < 0 else "Its process ended early"
-        await self._commit(attempts.retry, entry, cause)
+        await self._commit(job_runner.retry, entry, cause)
 
     async def _run_child(self, entry: int) -> int | None:
         process = await asyncio.to_thread(child.start, self.url, entry)

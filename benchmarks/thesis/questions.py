@@ -9,15 +9,15 @@ import torch
 
 from app.core.arrays import Floats
 from app.core.chunks import Runner
-from app.core.forecast import Forecast
-from app.core.inventory import Stock, Terms
+from app.core.forecasting.features import matrix
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.projection import project
+from app.core.inventory.state import Stock, Terms
 from app.core.model import Model, Recipe
 from app.core.networks import Weights, descend, forward, new_layers
-from app.core.orders.projection import project
-from app.core.policies import neural, order_network
-from app.core.policies.episodes import Sampler
-from app.core.signals import features
-from app.core.training.study import Study
+from app.core.planning.policies import neural, order_network
+from app.core.planning.policies.episodes import Sampler
+from app.core.training.trainer import Study
 from benchmarks.thesis.replication import Table
 from benchmarks.thesis.vn2 import OFFICIAL, Rule, Vn2, model_rule
 
@@ -89,8 +89,8 @@ def _staged_and_joint(vn2: Vn2, case: tuple[int, int]) -> list[float]:
     plain, rescaled = {}, {}
     for t in range(start, start + RETRAINING.step):
         block = staged.forecaster.pool(vn2.panel.cut(t), HORIZON)
-        which, series, _ = features.grid(1, len(vn2.panel), 1)
-        rows = features.examples(block, block.follow(np.array([t])), which, series, which + 2)
+        which, series, _ = matrix.grid(1, len(vn2.panel), 1)
+        rows = matrix.examples(block, block.follow(np.array([t])), which, series, which + 2)
         plain[t], scale = staged.forecaster.predict(block), _scale(head, rows.features).numpy()
         rescaled[t] = replace(plain[t], mean=plain[t].mean * scale, variance=plain[t].variance * scale**2)
     joint = replace(staged, policy=neural.Neural(policy, staged.policy))

@@ -8,11 +8,11 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.chunks import Runner
+from app.core.evaluation.metrics import known_mean, scaled_errors
+from app.core.evaluation.segments import demand_classes
+from app.core.inventory.simulator import Replay
 from app.core.model import Recipe
-from app.core.simulator import Replay
-from app.core.training.study import Study
-from app.core.validation.metrics import known_mean, scaled_errors
-from app.core.validation.segments import demand_classes
+from app.core.training.trainer import Study
 from benchmarks.thesis.vn2 import OFFICIAL, WEEKS, Vn2, model_rule, weekly_cost
 
 FORECASTERS = ("croston_sba", "lightgbm")

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from app.core.arrays import Floats
-from app.core.inventory import Stock, Terms
+from app.core.calendar import Calendar
+from app.core.inventory.projection import project
+from app.core.inventory.simulator import Replay, replay, steady_stock
+from app.core.inventory.state import Stock, Terms
+from app.core.inventory.timeline import horizon_needed
 from app.core.model import Model
-from app.core.orders.projection import project
-from app.core.orders.timeline import horizon_needed
 from app.core.panel import Panel
-from app.core.periods import Calendar
-from app.core.simulator import Replay, replay, steady_stock
 
 OFFICIAL = 157  # weeks of history when the competition began
 WEEKS = 8

@@ -11,9 +11,9 @@ from distributed import LocalCluster
 
 from app.core.chunks import SERIES_PER_CHUNK
 from app.core.generated import generate
-from app.core.inventory import Terms
+from app.core.inventory.state import Terms
 from app.core.model import Recipe
-from app.core.training.study import Study
+from app.core.training.trainer import Study
 from app.services import compute
 from tests.processes import free_port, until
 

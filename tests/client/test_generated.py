@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from app.core.calendar import Calendar
+from app.core.evaluation.segments import demand_classes
 from app.core.generated import generate
-from app.core.periods import Calendar
-from app.core.validation.segments import demand_classes
 
 
 @pytest.fixture(scope="module")

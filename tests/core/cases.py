@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from app.core.forecast import Forecast
-from app.core.inventory import Terms
+from app.core.calendar import Calendar
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
-from app.core.periods import Calendar
-from app.core.training.study import Study
+from app.core.training.trainer import Study
 
 
 def panel_of(*series, stockouts=(), calendar=None):

@@ -1,8 +1,8 @@
 import pytest
 
 from app.core.generated import generate
-from app.core.inventory import Terms
-from app.core.training.study import Study
+from app.core.inventory.state import Terms
+from app.core.training.trainer import Study
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.core.periods import Calendar
+from app.core.calendar import Calendar
 from tests.core.cases import next_mean, panel_of, train
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from statsforecast.models import CrostonSBA
 
-from app.core.forecasters import FORECASTERS, LEARNERS
+from app.core.calendar import Calendar
+from app.core.forecasting.models import FORECASTERS, LEARNERS
 from app.core.model import Model, Recipe
-from app.core.periods import Calendar
 from tests.core.cases import panel_of, train
 
 LEVELS = np.array([0.1, 0.5, 0.9])

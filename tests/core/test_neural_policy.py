@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from app.core.inventory import Stock, Terms
-from app.core.orders.projection import project
-from app.core.policies import neural, order_network
-from app.core.policies.base_stock import BaseStock
-from app.core.policies.newsvendor import Newsvendor
+from app.core.inventory.projection import project
+from app.core.inventory.state import Stock, Terms
+from app.core.planning.policies import neural, order_network
+from app.core.planning.policies.base_stock import BaseStock
+from app.core.planning.policies.newsvendor import Newsvendor
 from tests.core import zipkin
 
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.forecast import Forecast
-from app.core.inventory import Stock, Terms
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.projection import project
+from app.core.inventory.state import Stock, Terms
 from app.core.model import Model, Recipe
-from app.core.orders.projection import project
-from app.core.policies import POLICIES
+from app.core.planning.policies import POLICIES
 from tests.core.cases import forecast_of
 
 LINES = 40

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.core.inventory import Stock, Terms
-from app.core.orders.projection import project
-from app.core.orders.timeline import timeline
+from app.core.inventory.projection import project
+from app.core.inventory.state import Stock, Terms
+from app.core.inventory.timeline import timeline
 from tests.core.cases import forecast_of
 
 FIVE = forecast_of([5] * 8)

@@ -6,8 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.inventory import Stock, Terms
-from app.core.simulator import replay, simulate
+from app.core.inventory.simulator import replay, simulate
+from app.core.inventory.state import Stock, Terms
 from benchmarks.thesis import vn2
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse, stats
 
-from app.core.forecast import Forecast
-from app.core.inventory import Stock, Terms
-from app.core.orders.projection import project
-from app.core.training.rehearsal import Rehearsal
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.projection import project
+from app.core.inventory.state import Stock, Terms
+from app.core.planning.simulation import Rehearsal
 
 # By shortage cost, for lead times 1 to 4. Demand is Poisson with mean 5, and holding costs 1.
 OPTIMAL = {

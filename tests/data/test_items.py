@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from app.services import items
+from app.services.ingest import items
 from tests.data.conftest import daily, day, weekly
 
 

@@ -18,7 +18,7 @@ from app.files.errors import AmbiguousTable, BadTable
 from app.files.reader import read_table
 from app.files.spec import ReadOptions
 from app.files.writer import write_table
-from app.services.sales.contract import SPEC
+from app.services.ingest.sales.contract import SPEC
 
 CLEAN = "sku,date,quantity\nKäse,2026-03-02,1234.5\n007,2026-03-16,-2\n"
 ROWS = [("Käse", date(2026, 3, 2), 1234.5), ("007", date(2026, 3, 16), -2)]

@@ -3,7 +3,8 @@
 import polars as pl
 import pytest
 
-from app.services import history, stockouts
+from app.services import history
+from app.services.history import stockouts
 from tests.data.conftest import day, weekly
 
 

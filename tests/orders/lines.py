@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 from hypothesis import strategies as st
 
-from app.core import policies
-from app.core.forecast import Forecast
-from app.core.inventory import Stock, Terms
-from app.core.orders.ordering import Limits, Lines
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.state import Stock, Terms
+from app.core.planning import policies
+from app.core.planning.planner import Limits, Lines
 
 textbook = partial(policies.wanted, SimpleNamespace(order=lambda lines: (lines.cheapest(lines.terms.ratio), {})))
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.orders.allocation import Purse
-from app.core.orders.lots import Lots, cycle_cost
-from app.core.orders.ordering import Limits, decide
-from app.core.orders.projection import project
-from app.core.simulator import replay
+from app.core.inventory.projection import project
+from app.core.inventory.simulator import replay
+from app.core.planning.allocation import Purse
+from app.core.planning.lot_sizing import Lots, cycle_cost
+from app.core.planning.planner import Limits, decide
 from tests.orders.lines import catalogues, lines_for, textbook
 
 

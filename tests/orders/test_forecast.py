@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from app.core.forecaster import Forecaster
-from app.core.forecasters import FORECASTERS
+from app.core.forecasting.forecaster import Forecaster
+from app.core.forecasting.models import FORECASTERS
 from tests.orders.conftest import day, item, ok
 
 

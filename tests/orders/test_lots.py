@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.inventory import Stock
-from app.core.orders.ordering import Limits, decide
-from app.core.simulator import replay
+from app.core.inventory.simulator import replay
+from app.core.inventory.state import Stock
+from app.core.planning.planner import Limits, decide
 from tests.orders.lines import catalogues, lines_for, textbook, wanting
 
 

@@ -3,7 +3,9 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from app.services import catalogue, order_planning, registry
+from app.services.forecasts import cache
+from app.services.models import registry
+from app.services.orders import planning
 from tests.orders.conftest import day, item, ok
 
 
@@ -52,14 +54,14 @@ def test_a_dry_run_stores_nothing_wherever_it_is_asked_for(shop):
 
 
 def test_a_repeat_of_a_key_in_flight_is_told_to_wait(shop, monkeypatch):
-    started, release, plan = threading.Event(), threading.Event(), order_planning.plan
+    started, release, plan = threading.Event(), threading.Event(), planning.plan
 
     def held(*arguments):
         started.set()
         release.wait(30)
         return plan(*arguments)
 
-    monkeypatch.setattr(order_planning, "plan", held)
+    monkeypatch.setattr(planning, "plan", held)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(shop.order, item(), key="k")
         started.wait(30)
@@ -90,5 +92,5 @@ def test_a_process_that_starts_afresh_gives_the_same_answers(shop):
 
     before = ask()
     registry._loaded.clear()
-    catalogue._entries.clear()
+    cache._entries.clear()
     assert ask() == before

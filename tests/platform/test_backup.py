@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.errors import Conflict, InvalidInput
-from app.services import attempts
+from app.services.admin import job_runner
 from app.store import backup, database
 from app.store.tables import metadata
 from tests.conftest import scratch_database
@@ -55,9 +55,9 @@ def test_a_restored_service_has_every_row_gives_the_same_orders_and_carries_on(
     assert shop.ok(shop.order(trained, on_hand=0, dry_run=True)) == expected
     assert shop.ok(shop.order(trained, on_hand=0))["id"] == first["id"] + 1
     with restored.begin() as db:
-        attempts.recover(db)
+        job_runner.recover(db)
         entry = db.scalar(sa.text("SELECT id FROM procrastinate_jobs"))
-    attempts.run(restored, entry)
+    job_runner.run(restored, entry)
     assert shop.ok(trained.get(f"/jobs/{waiting['id']}"))["result"]["model"] == 2
 
 

@@ -4,7 +4,8 @@ import pytest
 import sqlalchemy as sa
 
 from app.errors import InvalidInput
-from app.services import attempts, jobs, keys
+from app.services import jobs
+from app.services.admin import job_runner, keys
 from app.store import queue
 from app.store.paging import Window
 from app.store.tables import platform
@@ -26,7 +27,7 @@ def run_with(monkeypatch, run_jobs):
             then(progress)
             return {"seed": job.params["seed"]}
 
-        monkeypatch.setitem(attempts.WORK, "train", work)
+        monkeypatch.setitem(job_runner.WORK, "train", work)
         run_jobs()
 
     return run
@@ -92,25 +93,25 @@ def test_a_cancelled_job_leaves_the_queue_and_a_finished_one_cannot_be_cancelled
 def test_a_late_result_is_dropped_once_the_job_has_gone_to_another_worker(job, run_with, engine, db):
     def presume_dead(_):
         with engine.begin() as other:
-            attempts.retry(other, entry_of(other), "Its worker went silent")
+            job_runner.retry(other, entry_of(other), "Its worker went silent")
 
     run_with(presume_dead)
     assert (jobs.get(db, job.id).status, was_kept(db)) == ("queued", False)
 
 
 def test_a_job_that_keeps_dying_ends_as_failed_with_the_cause(job, db):
-    for _ in range(attempts.MAX_ATTEMPTS):
+    for _ in range(job_runner.MAX_ATTEMPTS):
         assert jobs.get(db, job.id).status == "queued"
-        attempts.count(db, entry_of(db))
-        attempts.retry(db, entry_of(db), "Its process was killed")
+        job_runner.count(db, entry_of(db))
+        job_runner.retry(db, entry_of(db), "Its process was killed")
     assert jobs.get(db, job.id).status == "failed"
     assert "killed" in jobs.get(db, job.id).error
 
 
 def test_recovery_requeues_only_a_job_that_has_lost_its_entry(job, db):
     first = entry_of(db)
-    attempts.recover(db)
+    job_runner.recover(db)
     assert entry_of(db) == first
     db.execute(sa.delete(queue.entries))
-    attempts.recover(db)
+    job_runner.recover(db)
     assert db.scalars(sa.select(queue.entries.c.id)).all() == [entry_of(db)] != [first]

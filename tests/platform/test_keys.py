@@ -2,7 +2,7 @@ import logging
 
 import sqlalchemy as sa
 
-from app.services import keys, sign_ins
+from app.services.admin import keys, sign_ins
 from app.store.tables import platform
 
 

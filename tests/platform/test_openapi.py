@@ -10,7 +10,8 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from app.services import jobs, keys
+from app.services import jobs
+from app.services.admin import keys
 from tests.platform import shop
 from tests.processes import ADMIN_KEY
 

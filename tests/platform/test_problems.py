@@ -6,7 +6,8 @@ import pytest
 import sqlalchemy as sa
 
 from app.logs import JsonFormatter
-from app.services import jobs, keys
+from app.services import jobs
+from app.services.admin import keys
 from app.store import database
 
 

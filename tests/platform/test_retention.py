@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from app.services import retention
+from app.services.admin import retention
 from app.store.tables.models import artifacts, models
 from app.store.tables.orders import order_runs
 from tests.platform import shop

@@ -4,16 +4,16 @@ from datetime import date
 import numpy as np
 import pytest
 
+from app.core.calendar import Calendar
+from app.core.evaluation import backtest
+from app.core.evaluation.backtest import Backtest, Plan
+from app.core.evaluation.replays import Warehouse
+from app.core.evaluation.trials import Training
 from app.core.generated import generate
-from app.core.inventory import Terms
+from app.core.inventory.state import Terms
 from app.core.model import Recipe
-from app.core.orders.ordering import Limits
 from app.core.panel import Panel
-from app.core.periods import Calendar
-from app.core.validation import backtest
-from app.core.validation.backtest import Backtest, Plan
-from app.core.validation.replays import Warehouse
-from app.core.validation.trials import Training
+from app.core.planning.planner import Limits
 
 SCENARIOS = ["smoke", "semi_strict", "strict", "rolling"]
 PLAN = Plan(["moving_average"], ["base_stock"], SCENARIOS, windows=2, periods=3)

@@ -1,6 +1,6 @@
 import pytest
 
-from app.services import backtests
+from app.services.models import backtests
 
 QUICK = {"forecasters": ["moving_average"], "policies": ["base_stock"]}
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from app.core.inventory import Stock, Terms
+from app.core.evaluation.challenger import compare, earns_promotion
+from app.core.evaluation.costs import costs, saving
+from app.core.evaluation.replays import effects
+from app.core.inventory.simulator import Replay, replay
+from app.core.inventory.state import Stock, Terms
 from app.core.model import Recipe
-from app.core.simulator import Replay, replay
-from app.core.validation.costs import costs, saving
-from app.core.validation.replays import effects
-from app.core.validation.verdict import compare, earns_promotion
 
 
 def costing(cost):

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from app.core.forecast import Forecast
-from app.core.validation.metrics import LEVELS, Points, Scores
+from app.core.evaluation.metrics import LEVELS, Points, Scores
+from app.core.forecasting.forecast import Forecast
 
 METRICS = [name for name in Scores.model_fields if name not in ("series", "points")]
 

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from app.services import monitoring, schedule
+from app.services.forecasts import monitoring
+from app.services.models import schedule
 
 
 def serve(shop, **body):

@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from app.core.artifact import Saved, pack
-from app.services import registry
-from app.services.model_cards import ModelCard
+from app.services.models import registry
+from app.services.models.cards import ModelCard
 from app.store.tables.models import artifacts, models
 from tests.processes import Service, until
 

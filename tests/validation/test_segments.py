@@ -1,8 +1,8 @@
 import numpy as np
 
+from app.core.calendar import Calendar
+from app.core.evaluation.segments import demand_classes, seasonal_peaks, special_periods
 from app.core.panel import Panel
-from app.core.periods import Calendar
-from app.core.validation.segments import demand_classes, seasonal_peaks, special_periods
 
 MONTHS = Calendar("month")
 

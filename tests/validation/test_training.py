@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from app.core.training.study import Study
-from app.services import jobs, registry, training
-from app.services.model_cards import TrainRequest
+from app.core.training.trainer import Study
+from app.services import jobs
+from app.services.models import registry, training
+from app.services.models.cards import TrainRequest
 
 
 def test_training_is_a_job_that_records_how_its_model_was_made(shop):

@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from psycopg.conninfo import conninfo_to_dict
 
 from app.core.generated import generate
-from app.services import attempts
+from app.services.admin import job_runner
 from app.store import database
 from tests.conftest import KEYS, scratch_database
 
@@ -42,7 +42,7 @@ def stocked_template(new_database, application):
             recipes = {"forecasters": ["moving_average"], "policies": ["base_stock", "newsvendor"], "windows": 2}
             api.post("/backtests", json=recipes).raise_for_status()
             for entry in (1, 2):
-                attempts.run(engine, entry)
+                job_runner.run(engine, entry)
             api.post("/orders", json={"order_date": ORDER_DATE, "items": STOCK.to_dicts()}).raise_for_status()
         engine.dispose()
         yield conninfo_to_dict(url)["dbname"]

@@ -6,9 +6,9 @@ from fastapi import Query, Response
 
 from app.api.dependencies import Admin, Db, Id, Paging
 from app.api.routing import keyed_router
-from app.core.validation.report import SeriesChart
-from app.services import backtests
+from app.core.evaluation.report import SeriesChart
 from app.services.jobs import Job
+from app.services.models import backtests
 from app.store.paging import Page
 
 router = keyed_router("Backtests")

@@ -9,9 +9,10 @@ from app.api.replies import ALSO_CSV, WantsCsv, file_reply, json_reply
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT, ChosenCells
 from app.files.writer import write_table
-from app.services import flags, forecasts, lost_sales
+from app.services import flags
 from app.services.fields import ModelId
-from app.services.forecasts import ForecastQuery, ForecastReply, ForecastRequest
+from app.services.forecasts import lost_sales, serving
+from app.services.forecasts.serving import ForecastQuery, ForecastReply, ForecastRequest
 
 router = keyed_router("Forecast")
 
@@ -23,13 +24,13 @@ def forecast(db: Db, as_csv: WantsCsv, request: ForecastRequest | None = None) -
     It uses the latest sales, plans and overrides with no retraining. With `Accept: text/csv`, the reply has a row
     for each series and period.
     """
-    return _reply(forecasts.answer(db, request or ForecastRequest()), as_csv)
+    return _reply(serving.answer(db, request or ForecastRequest()), as_csv)
 
 
 @router.get("/forecast", response_model=ForecastReply, responses=ALSO_CSV)
 def look_up_forecast(db: Db, as_csv: WantsCsv, query: Annotated[ForecastQuery, Query()]) -> Response:
     """As `POST /forecast`, for one series, a location, a SKU or all. `quantiles` repeats, or is a list with commas."""
-    return _reply(forecasts.answer(db, query), as_csv)
+    return _reply(serving.answer(db, query), as_csv)
 
 
 @router.get("/lost-sales", dependencies=STRICT)
@@ -46,7 +47,7 @@ def list_flags() -> dict[str, str]:
     return flags.FLAGS
 
 
-def _reply(answer: forecasts.Answer, as_csv: bool) -> Response:
+def _reply(answer: serving.Answer, as_csv: bool) -> Response:
     if as_csv:
         return file_reply(write_table(answer.table(), "csv"), "forecast", "csv")
     return json_reply(answer.heading, lines=answer.lines)

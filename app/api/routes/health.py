@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from app.api import metrics
 from app.api.dependencies import Db
 from app.api.routing import keyed_router
-from app.services import status
+from app.services.admin import status
 
 open_router = APIRouter(tags=["Health"])
 router = keyed_router("Health")

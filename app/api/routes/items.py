@@ -7,8 +7,8 @@ from fastapi import Query
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenSeries, DryRun, SentTable, table_body
-from app.services import items
-from app.services.receipts import Deleted, Receipt
+from app.services.ingest import items
+from app.services.ingest.upload_reports import Deleted, Receipt
 from app.store.paging import Page
 
 router = keyed_router("Items")

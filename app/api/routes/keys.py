@@ -2,7 +2,7 @@
 
 from app.api.dependencies import Admin, Db, Id, Paging
 from app.api.routing import keyed_router
-from app.services import keys
+from app.services.admin import keys
 from app.store.paging import Page
 
 router = keyed_router("Keys")

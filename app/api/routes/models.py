@@ -4,8 +4,8 @@ from fastapi import Response
 
 from app.api.dependencies import Admin, Db, Id, Paging
 from app.api.routing import keyed_router
-from app.services import registry
-from app.services.model_cards import ModelRecord, Part
+from app.services.models import registry
+from app.services.models.cards import ModelRecord, Part
 from app.store.paging import Page
 
 router = keyed_router("Models")

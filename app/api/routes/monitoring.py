@@ -2,8 +2,8 @@
 
 from app.api.dependencies import Db
 from app.api.routing import keyed_router
-from app.core.validation.drift import Monitoring
-from app.services import monitoring
+from app.core.evaluation.drift import Monitoring
+from app.services.forecasts import monitoring
 
 router = keyed_router("Monitoring")
 

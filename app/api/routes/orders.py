@@ -13,13 +13,13 @@ from app.api.replies import ALSO_CSV, WantsCsv, file_reply, json_reply
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT
 from app.files.writer import MEDIA_TYPES, write_table
-from app.services import order_downloads, order_runs, order_store, orders
-from app.services.order_calls import ITEM, Item
-from app.services.order_downloads import Download
-from app.services.order_lines import FIELDS, ExplainedLine, Line
-from app.services.order_runs import LineQuery, ProjectedStock, Totals
-from app.services.order_store import Run, StoredRun
-from app.services.receipts import DEFAULT_LOCATION
+from app.services.ingest.upload_reports import DEFAULT_LOCATION
+from app.services.orders import downloads, ordering, runs, storage
+from app.services.orders.calls import ITEM, Item
+from app.services.orders.downloads import Download
+from app.services.orders.lines import FIELDS, ExplainedLine, Line
+from app.services.orders.runs import LineQuery, ProjectedStock, Totals
+from app.services.orders.storage import Run, StoredRun
 from app.store.paging import Page
 
 router = keyed_router("Orders")
@@ -49,9 +49,9 @@ def order(caller: Operator, body: SentOrderBody, db: Db, as_csv: WantsCsv, key: 
     The run is stored. Retrying is safe: the same request on the same model and data gets the same run, with the
     header `Idempotent-Replayed`. A different request for the same series and date supersedes the earlier line.
     """
-    answer = orders.place(db, body.call(db), caller.name, key)
+    answer = ordering.place(db, body.call(db), caller.name, key)
     if as_csv:
-        reply = file_reply(write_table(order_downloads.plain(answer.run, answer.lines), "csv"), "orders", "csv")
+        reply = file_reply(write_table(downloads.plain(answer.run, answer.lines), "csv"), "orders", "csv")
     else:
         reply = json_reply(answer.run, lines=answer.lines)
     if answer.repeated:
@@ -64,7 +64,7 @@ def list_runs(
     db: Db, window: Paging, order_date: Annotated[date | None, Query(description="Only this date's runs.")] = None
 ) -> Page[StoredRun]:
     """The stored runs, the latest first, without their lines."""
-    return order_store.page(db, window, order_date)
+    return storage.page(db, window, order_date)
 
 
 @router.get("/orders/{id}", response_model=RunWithInputs, responses=ALSO_CSV)
@@ -72,21 +72,21 @@ def get_run(db: Db, id: Id, as_csv: WantsCsv) -> Response:
     """A run with its inputs and all its lines, showing the quantities that planners have set since."""
     if as_csv:
         return download_run(db, id, Download())
-    run = order_store.get(db, id)
-    lines = order_runs.standing(db, run)
+    run = storage.get(db, id)
+    lines = runs.standing(db, run)
     return json_reply(run, lines=lines.select(FIELDS), items=lines.select(ITEM.names()))
 
 
 @router.get("/orders/{id}/lines", dependencies=STRICT)
 def find_lines(db: Db, id: Id, query: Annotated[LineQuery, Depends()], window: Paging) -> Page[ExplainedLine]:
     """Search, filter and sort a run's lines, each with its reason in words. The most money at stake comes first."""
-    return order_runs.find_lines(db, id, query, window)
+    return runs.find_lines(db, id, query, window)
 
 
 @router.get("/orders/{id}/totals")
 def get_totals(db: Db, id: Id) -> Totals:
     """A run's units and value, and how many of its lines have each flag."""
-    return order_runs.summary(db, id)
+    return runs.summary(db, id)
 
 
 @router.get("/orders/{id}/stock", dependencies=STRICT)
@@ -97,10 +97,10 @@ def get_projected_stock(
     location: Annotated[str, Query(examples=["61"])] = DEFAULT_LOCATION,
 ) -> ProjectedStock:
     """One line's expected stock over time, with its order and without."""
-    return order_runs.projected_stock(db, id, location, sku)
+    return runs.projected_stock(db, id, location, sku)
 
 
 @router.get("/orders/{id}/download", response_class=Response, responses={200: {"content": FILES}})
 def download_run(db: Db, id: Id, wanted: Annotated[Download, Query()]) -> Response:
     """A run as a spreadsheet, or as a file for ERPNext's import of material requests or Odoo's of purchase orders."""
-    return file_reply(order_downloads.download(db, id, wanted), f"orders-{id}-{wanted.layout}", wanted.format)
+    return file_reply(downloads.download(db, id, wanted), f"orders-{id}-{wanted.layout}", wanted.format)

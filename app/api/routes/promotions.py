@@ -3,8 +3,8 @@
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenCells, DryRun, SentTable, table_body
-from app.services import promotions
-from app.services.receipts import Deleted, Receipt
+from app.services.ingest import promotions
+from app.services.ingest.upload_reports import Deleted, Receipt
 from app.store.paging import Page
 
 router = keyed_router("Promotions")

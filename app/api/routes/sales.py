@@ -7,9 +7,10 @@ from fastapi import Header, Query
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenCells, SentTable, table_body
-from app.services import data_check, sales
-from app.services.receipts import Deleted
-from app.services.sales import stored
+from app.services.history import data_check
+from app.services.ingest import sales
+from app.services.ingest.sales import stored
+from app.services.ingest.upload_reports import Deleted
 from app.store.paging import Page
 
 router = keyed_router("Sales")

@@ -2,7 +2,7 @@
 
 from app.api.dependencies import Admin, Db
 from app.api.routing import keyed_router
-from app.services import schedule
+from app.services.models import schedule
 
 router = keyed_router("Monitoring")
 

@@ -2,7 +2,8 @@
 
 from app.api.dependencies import Admin, Db
 from app.api.routing import keyed_router
-from app.services import preferences, reconfiguration
+from app.services import preferences
+from app.services.admin import reconfiguration
 from app.services.preferences import Preferences
 
 router = keyed_router("Settings")

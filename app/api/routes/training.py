@@ -4,9 +4,9 @@ from fastapi import Response
 
 from app.api.dependencies import Admin, Db
 from app.api.routing import keyed_router
-from app.services import training
 from app.services.jobs import Job
-from app.services.model_cards import TrainRequest
+from app.services.models import training
+from app.services.models.cards import TrainRequest
 
 router = keyed_router("Models")
 

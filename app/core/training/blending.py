@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 
 from app.core.arrays import Floats
-from app.core.forecast import Forecast
-from app.core.forecaster import blend, in_stock_units
-from app.core.policies.newsvendor import Newsvendor
-from app.core.spread import Spread, fit_spread
-from app.core.training.folds import Folds
-from app.core.training.rehearsal import Rehearsal
+from app.core.forecasting.dispersion import Spread, fit_spread
+from app.core.forecasting.forecast import Forecast
+from app.core.forecasting.forecaster import blend, in_stock_units
+from app.core.planning.policies.newsvendor import Newsvendor
+from app.core.planning.simulation import Rehearsal
+from app.core.training.cross_validation import Folds
 
 _SPREAD_ROWS = 30_000
 _SHIFTS = (-1.1, -0.7, -0.3)

@@ -6,10 +6,11 @@ import sqlalchemy as sa
 from fastapi import Request, Response
 
 from app.api.dependencies import Admin, Db, Id
-from app.core.validation.report import SeriesChart, Suspect
-from app.services import backtests, jobs
-from app.services.backtests import BacktestReport, BacktestRequest
-from app.services.model_cards import ForecasterName, PolicyName
+from app.core.evaluation.report import SeriesChart, Suspect
+from app.services import jobs
+from app.services.models import backtests
+from app.services.models.backtests import BacktestReport, BacktestRequest
+from app.services.models.cards import ForecasterName, PolicyName
 from app.store.paging import Window
 from app.web.access import page_router
 from app.web.forms import filled

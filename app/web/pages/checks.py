@@ -6,7 +6,8 @@ Both read the whole history once after each upload, so each page first comes wit
 from fastapi import Request, Response
 
 from app.api.dependencies import Db
-from app.services import data_check, monitoring
+from app.services.forecasts import monitoring
+from app.services.history import data_check
 from app.web.access import page_router
 from app.web.paging import Rows
 from app.web.rendering import render

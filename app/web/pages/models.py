@@ -5,8 +5,8 @@ from typing import Annotated, get_args
 from fastapi import Request, Response
 
 from app.api.dependencies import Admin, Db, Id
-from app.services import registry, schedule, training
-from app.services.model_cards import ForecasterName, PolicyName, TrainRequest
+from app.services.models import registry, schedule, training
+from app.services.models.cards import ForecasterName, PolicyName, TrainRequest
 from app.store.paging import Window
 from app.web.access import page_router
 from app.web.forms import filled

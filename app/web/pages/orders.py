@@ -7,10 +7,12 @@ from fastapi import Query, Request, Response
 
 from app.api.dependencies import Db, Id, Operator
 from app.api.replies import file_reply
-from app.services import history, jobs, order_downloads, order_runs, order_store, overrides, preferences, registry
+from app.services import history, jobs, overrides, preferences
 from app.services.flags import FLAGS
-from app.services.order_downloads import Download
-from app.services.order_runs import LineQuery
+from app.services.models import registry
+from app.services.orders import downloads, runs, storage
+from app.services.orders.downloads import Download
+from app.services.orders.runs import LineQuery
 from app.services.overrides import OverrideRequest
 from app.store.paging import Window
 from app.web.access import page_router
@@ -34,25 +36,25 @@ def show_orders(
     id: Annotated[int | None, Query(alias="run", ge=1, lt=2**31)] = None,
     view: Literal["flagged", "to_order", "all"] | None = None,
 ) -> Response:
-    run = order_store.get(db, id) if id else order_store.latest(db)
+    run = storage.get(db, id) if id else storage.latest(db)
     if run is None:
         return _first_steps(request, db)
-    totals = order_runs.summary(db, run.id)
+    totals = runs.summary(db, run.id)
     view = view or ("flagged" if totals.flagged else "to_order" if totals.to_order else "all")
     query = parse(request.query_params, LineQuery, only=None if view == "all" else view)
-    lines = order_runs.find_lines(db, run.id, query, window)
+    lines = runs.find_lines(db, run.id, query, window)
     return render(request, "orders.html", run=run, totals=totals, view=view, query=query, lines=lines, flags=FLAGS)
 
 
 @router.get("/orders/runs")
 def show_runs(request: Request, db: Db, window: Rows) -> Response:
-    return render(request, "runs.html", runs=order_store.page(db, window))
+    return render(request, "runs.html", runs=storage.page(db, window))
 
 
 @router.get("/orders/{id}/download")
 def download_orders(request: Request, db: Db, id: Id) -> Response:
     wanted = parse(request.query_params, Download)
-    return file_reply(order_downloads.download(db, id, wanted), f"orders-{id}", wanted.format)
+    return file_reply(downloads.download(db, id, wanted), f"orders-{id}", wanted.format)
 
 
 @router.post("/overrides")

@@ -6,13 +6,17 @@ import sqlalchemy as sa
 from fastapi import Query, Request, Response
 
 from app.api.dependencies import Db
-from app.services import backtests, forecasts, history, order_runs, overrides, promotions, registry
+from app.services import history, overrides
 from app.services.fields import Text
 from app.services.flags import FLAGS
-from app.services.forecasts import ForecastQuery
-from app.services.model_cards import ModelRecord
-from app.services.sales import stored
-from app.services.selection import Selection
+from app.services.forecasts import serving
+from app.services.forecasts.serving import ForecastQuery
+from app.services.ingest import promotions
+from app.services.ingest.sales import stored
+from app.services.ingest.selection import Selection
+from app.services.models import backtests, registry
+from app.services.models.cards import ModelRecord
+from app.services.orders import runs
 from app.store.paging import Window
 from app.web import charts
 from app.web.access import page_router
@@ -42,7 +46,7 @@ def show_series(
     wait: bool = False,
 ) -> Response:
     """A model's first forecast after an upload is made for every series, so the page first comes without that chart."""
-    run, line = order_runs.latest_line(db, location, sku) or (None, None)
+    run, line = runs.latest_line(db, location, sku) or (None, None)
     champion, backtest = registry.champion(db), backtest or backtests.latest_id(db)
     models = [model for model in (champion, compare and registry.get(db, compare)) if model]
     return render(
@@ -54,7 +58,7 @@ def show_series(
         run=run,
         line=line,
         flags=FLAGS,
-        stock=run and order_runs.projected_stock(db, run.id, location, sku),
+        stock=run and runs.projected_stock(db, run.id, location, sku),
         overrides=overrides.page(db, Window(), location, sku).items,
         sales=_sales(db, location, sku) if wait else None,
         predictions=[_prediction(db, location, sku, model) for model in models if wait],
@@ -78,7 +82,7 @@ def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:
 
 def _prediction(db: sa.Connection, location: str, sku: str, model: ModelRecord) -> charts.Prediction:
     asked = ForecastQuery(location=location, sku=sku, model=model.id, quantiles=[0.1, 0.9])
-    answer = forecasts.answer(db, asked, record=False)
+    answer = serving.answer(db, asked, record=False)
     line, name = answer.lines.row(0, named=True), f"Model {model.id}"
     plans = promotions.page(db, Selection(location, sku), _ALL_PERIODS).items
     low, high = line["quantiles"].values()

@@ -5,7 +5,8 @@ from typing import Annotated, get_args
 from fastapi import Request, Response
 
 from app.api.dependencies import Admin, Db
-from app.services import preferences, reconfiguration
+from app.services import preferences
+from app.services.admin import reconfiguration
 from app.services.preferences import Preferences, Weekday
 from app.web.access import page_router
 from app.web.forms import filled

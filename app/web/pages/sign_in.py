@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.api.dependencies import Db
 from app.errors import TooLarge
-from app.services import sign_ins
+from app.services.admin import sign_ins
 from app.web.access import PREFIX, SESSION, form_token, page_router, require_own_form, set_cookie
 from app.web.rendering import link, own_address, redirect, render
 

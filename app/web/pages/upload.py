@@ -10,10 +10,13 @@ from starlette.datastructures import FormData, UploadFile
 from app.api.dependencies import Db, Operator
 from app.errors import InvalidInput, Problem
 from app.files.spec import ReadOptions, Upload
-from app.services import history, items, mappings, orders, preferences, promotions, registry, sales, stock_files
-from app.services.order_calls import OrderOptions
-from app.services.receipts import Receipt
-from app.services.sales.contract import SPEC as SALES
+from app.services import history, preferences
+from app.services.ingest import items, mappings, promotions, sales
+from app.services.ingest.sales.contract import SPEC as SALES
+from app.services.ingest.upload_reports import Receipt
+from app.services.models import registry
+from app.services.orders import ordering, stock_files
+from app.services.orders.calls import OrderOptions
 from app.store.paging import Window
 from app.web.access import page_router
 from app.web.formats import counted
@@ -90,7 +93,7 @@ def _table(db: sa.Connection, form: FormData, meanings: dict[str, str]) -> Uploa
 def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run: bool, by: str) -> dict[str, Any]:
     """Hand the table to its service, and return what the preview shows."""
     if kind == "stock":
-        answer = orders.place(db, stock_files.read(db, table, parse(form, OrderOptions, dry_run=dry_run)), by)
+        answer = ordering.place(db, stock_files.read(db, table, parse(form, OrderOptions, dry_run=dry_run)), by)
         return {"run": answer.run, "reading": answer.run.reading}
     if kind == "sales":
         options = parse(form, sales.SalesOptions, dry_run=dry_run)

@@ -1,0 +1,127 @@
+"""The shape of a backtest's report."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from app.core.evaluation.costs import Costs, Saving
+from app.core.evaluation.metrics import Scores
+
+Scenario = Literal["smoke", "semi_strict", "strict", "rolling"]
+Fault = Literal["collapse", "runaway", "lasting_bias", "missed_peak"]
+
+
+class Window(BaseModel):
+    """Periods that were hidden from training. Everything before them was trained on."""
+
+    first: date
+    last: date = Field(description="The first day of the last period.")
+    trained_periods: int
+
+
+class Accuracy(BaseModel):
+    """One forecaster in one scenario. A breakdown leaves out the groups that have nothing to score."""
+
+    scenario: Scenario
+    forecaster: str
+    includes_seen: bool = Field(description="Whether some of these periods were trained on, which flatters a model.")
+    overall: Scores
+    by_horizon: dict[str, Scores] = Field(description="By periods ahead, from 1.")
+    by_class: dict[str, Scores] = Field(description="smooth, erratic, intermittent and lumpy series.")
+    by_segment: dict[str, Scores] = Field(description="promoted, seasonal_peak and short_history periods.")
+
+
+class Overfitting(BaseModel):
+    """A gap is the pooled WAPE on unseen periods less that on seen ones. A large gap means memorising."""
+
+    forecaster: str
+    seen_wape: float | None = Field(description="On the last periods that the strict model trained on.")
+    unseen_wape: float | None
+    gap: float | None
+    same_periods_gap: float | None = Field(description="Against the smoke model, which saw the hidden periods.")
+
+
+class RecipeCosts(Costs):
+    forecaster: str
+    policy: str
+    saving: Saving = Field(description="Against the plain rule.")
+    by_window: list[float] = Field(description="The cost in each window.")
+
+
+class Effect(BaseModel):
+    """What changing one part of a recipe saves, averaged over the choices for the other part."""
+
+    name: str
+    instead_of: str
+    saving: Saving
+
+
+class Curve(BaseModel):
+    """Fill rate against stock, from lean to generous. Costs are at the items' own rates throughout."""
+
+    name: str
+    points: list[Costs]
+
+
+class CostComparison(BaseModel):
+    series: int = Field(description="How many were replayed: a random sample of a large catalogue.")
+    series_left_out: int = Field(description="Of those, the ones with no known demand after their lead time.")
+    plain_rule: Costs
+    plain_rule_by_window: list[float]
+    recipes: list[RecipeCosts] = Field(description="Cheapest first.")
+    forecaster_effects: list[Effect]
+    policy_effects: list[Effect]
+    curves: list[Curve] = Field(description="For the cheapest recipe and for the plain rule.")
+
+
+class Suspect(BaseModel):
+    location: str
+    sku: str
+    fault: Fault
+    money: float = Field(description="Units missed at the shortage cost, plus units too many at the holding cost.")
+    actual: float = Field(description="Demand in the periods at fault.")
+    forecast: float = Field(description="What was forecast for them.")
+
+
+class Suspects(BaseModel):
+    forecaster: str
+    counts: dict[Fault, int]
+    series: list[Suspect] = Field(description="The costliest, by money.")
+
+
+class Report(BaseModel):
+    summary: str
+    period: Literal["week", "month"]
+    series: int = Field(description="How many were scored for accuracy.")
+    windows: list[Window] = Field(description="Oldest first. The last one is the strict scenario's.")
+    stockouts_estimated: int = Field(description="Hidden periods that sold out, scored with their lost sales added.")
+    stockouts_left_out: int = Field(description="Hidden periods with nothing to sell, which are not scored.")
+    accuracy: list[Accuracy]
+    overfitting: list[Overfitting]
+    costs: CostComparison
+    suspicious: list[Suspects]
+
+
+class Line(BaseModel):
+    """One forecaster's forecasts for one series, with an 80% band. The lists have an entry for each period."""
+
+    forecaster: str
+    scenario: Scenario
+    periods: list[date]
+    seen: list[bool] = Field(description="Whether the model had trained on the period.")
+    mean: list[float]
+    low: list[float]
+    high: list[float]
+
+
+class SeriesChart(BaseModel):
+    """One series as the backtest saw it. The lists have an entry for each period."""
+
+    location: str
+    sku: str
+    periods: list[date]
+    sales: list[float | None]
+    stockout: list[bool]
+    promoted: list[bool]
+    lines: list[Line] = Field(description="The strict scenario is the unseen part of semi_strict.")

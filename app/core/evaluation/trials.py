@@ -1,0 +1,61 @@
+"""The training in a backtest: every recipe fitted before a cut-off, and the forecasts that it would then have made."""
+
+from dataclasses import dataclass
+
+from app.core.arrays import Ints
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.simulator import in_whole_periods
+from app.core.inventory.state import Terms
+from app.core.inventory.timeline import horizon_needed
+from app.core.model import Model, Recipe
+from app.core.panel import Panel
+from app.core.training.trainer import Study
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one cut-off's training gave.
+
+    forecasts  by forecaster and origin, for all series
+    mornings   by forecaster, the forecast before each period of the window, for the series that are replayed
+    """
+
+    models: dict[Recipe, Model]
+    forecasts: dict[tuple[str, int], Forecast]
+    mornings: dict[str, list[Forecast]]
+
+
+@dataclass(frozen=True)
+class Training:
+    """One piece of work. It trains on the first `trained` periods, and its window is the `periods` after them.
+
+    origins   the periods from which every series is forecast, `periods` ahead
+    replayed  the rows whose orders are replayed
+    """
+
+    panel: Panel
+    terms: Terms
+    recipes: list[Recipe]
+    seed: int
+    trained: int
+    periods: int
+    origins: list[int]
+    replayed: Ints
+
+    def __call__(self) -> Trial:
+        """Whatever forecasts or trains is handed a panel cut at its date, so it cannot see ahead."""
+        horizon = max(self.periods, self.panel.calendar.default_horizon)
+        study = Study(self.panel.cut(self.trained), self.terms, horizon, self.seed)
+        models = {recipe: study.model(recipe) for recipe in self.recipes}
+        forecasters = {recipe.forecaster: model for recipe, model in models.items()}  # whatever the policy
+        forecasts = {
+            (name, origin): model.forecast(self.panel.cut(origin), self.periods)
+            for name, model in forecasters.items()
+            for origin in self.origins
+        }
+        return Trial(models, forecasts, {name: self._mornings(model) for name, model in forecasters.items()})
+
+    def _mornings(self, model: Model) -> list[Forecast]:
+        panel, horizon = self.panel.take(self.replayed), horizon_needed(in_whole_periods(self.terms))
+        window = range(self.trained, min(self.trained + self.periods, panel.periods))
+        return [model.forecast(panel.cut(period), horizon) for period in window]

@@ -1,0 +1,1 @@
+"""From a panel of sales to the distribution of coming demand."""

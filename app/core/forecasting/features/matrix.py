@@ -1,0 +1,82 @@
+"""What a forecaster sees: one row for a series, an origin and a period ahead, from history before the origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.core.arrays import Floats, Ints, Rows
+from app.core.forecasting.features.pooled import Block
+from app.core.history import smoothing
+
+# The features in order. Where there are offers, the period's discount and promotion follow them.
+OWN = ("ahead", "factor", "spread", *smoothing.STATISTICS[smoothing.KNOWN + 1 :])
+SHARED = (
+    *(f"{whose}_{view}" for whose in ("own", "group") for view in ("period", "month", "amplitude")),
+    *("group_momentum_fast", "group_momentum_slow", "chain_momentum"),
+)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """m rows to forecast, in steps of each series' unit.
+
+    features  (m, F), free of the series' scale but for `log_level`
+    base      (m,) the moving average with its seasons and promotions, which learned members correct
+    series    (m,) row of `history`, and `origin` the number of its columns that may be read
+    ahead     (m,) periods after the origin, from 0
+    history   (n, T) demand, NaN where unknown
+    """
+
+    features: Floats
+    base: Floats
+    series: Ints
+    origin: Ints
+    ahead: Ints
+    history: Floats
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    @property
+    def target(self) -> Ints:
+        """(m,) the column that each row forecasts."""
+        return self.origin + self.ahead
+
+    def take(self, rows: Rows) -> "Examples":
+        where = (self.series[rows], self.origin[rows], self.ahead[rows])
+        return Examples(self.features[rows], self.base[rows], *where, self.history)
+
+    @staticmethod
+    def join(parts: list["Examples"]) -> "Examples":
+        """Rows of the same series, read from the last part's history."""
+        columns = zip(*((p.features, p.base, p.series, p.origin, p.ahead) for p in parts), strict=True)
+        features, base, series, origin, ahead = map(np.concatenate, columns)
+        return Examples(features, base, series, origin, ahead, parts[-1].history)
+
+
+def grid(origins: int, series: int, horizon: int) -> tuple[Ints, Ints, Ints]:
+    """Every origin, series and period ahead, in that order of nesting."""
+    which, rows, ahead = np.indices((origins, series, horizon)).reshape(3, -1)
+    return which, rows, ahead
+
+
+def examples(block: Block, followed: smoothing.Demand, which: Ints, series: Ints, ahead: Ints) -> Examples:
+    """Rows for each `series` from the origin `followed.origins[which]`."""
+    origin, statistics = followed.origins[which], followed.statistics[series, which]
+    target = origin + ahead
+    factor = block.factor[series, target]
+    chain_momentum, *momentum = (s.table[s.codes[series], :, origin] for s in block.shared["momentum"])
+    chain_seasons, *seasons = (s.table[s.codes[series], :, target] for s in block.shared["seasons"])
+    groups = max(len(seasons), 1)
+    columns = [
+        np.log(np.stack([ahead + 1, factor, statistics[:, smoothing.SPREAD] + 0.1], axis=1), dtype=np.float32),
+        statistics[:, smoothing.KNOWN + 1 :],
+        block.own_seasons[series, :, target],
+        # What groups share is averaged: apart, it would name each period, and learners would memorise them.
+        sum(seasons, np.zeros_like(chain_seasons)) / groups,
+        sum((group - chain_momentum for group in momentum), np.zeros_like(chain_momentum)) / groups,
+        chain_momentum[:, 1:],
+        *([block.offers[series, :, target]] if block.design.offers else []),
+    ]
+    base = (statistics[:, smoothing.LEVEL] + smoothing.FLOOR) * factor
+    return Examples(np.hstack(columns), base, series, origin, ahead, followed.mean)

@@ -1,0 +1,164 @@
+"""A panel with what its series learn from each other, in a form that can be cut into chunks.
+
+Two passes over the chunks gather each group's totals. After them, a series gives the same figures alone as in bulk.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.core.arrays import Floats, Ints, Rows
+from app.core.chunks import Runner, chunks
+from app.core.forecasting.features import pooling, promotions, seasons
+from app.core.forecasting.features.pooling import Shared
+from app.core.history import smoothing
+from app.core.panel import Panel
+
+_MOMENTUM_DECAYS = (0.4, 0.85)
+NO_ORIGINS = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The choices, made in training, that fix the features.
+
+    horizon  how many periods ahead are learned, at most a year
+    groups   the groupings pooled over
+    prices   whether prices are used, and `offers` whether they or promotions are
+    effects  the weight that each driver has earned in the factor by which a period differs from an ordinary one
+    """
+
+    horizon: int
+    groups: list[str]
+    prices: bool
+    offers: bool
+    effects: list[float]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some series, to `horizon` periods past their history.
+
+    `shared` holds, for the chain and then each group, its `seasons` and `momentum`, and where there are offers
+    its mean `offers` and its `response` to them.
+    """
+
+    panel: Panel
+    design: Design
+    horizon: int
+    shared: dict[str, list[Shared]] = field(default_factory=dict)
+
+    def take(self, rows: Rows) -> "Block":
+        shared = {name: [table.take(rows) for table in tables] for name, tables in self.shared.items()}
+        return Block(self.panel.take(rows), self.design, self.horizon, shared)
+
+    def pieces(self) -> Iterator["Block"]:
+        return (self.take(rows) for rows in chunks(len(self.panel)))
+
+    def sharing(self, **tables: list[Floats]) -> "Block":
+        added = {name: list(map(Shared, values, self.members)) for name, values in tables.items()}
+        return replace(self, shared=self.shared | added)
+
+    @property
+    def columns(self) -> int:
+        """Seasons are smoothed, so they run past the horizon: a period's forecast is then the same at any horizon."""
+        return self.panel.periods + self.horizon + seasons.MAX_RADIUS
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        return pooling.memberships(self.panel, self.design.groups)
+
+    @cached_property
+    def counts(self) -> smoothing.Counts:
+        return smoothing.count(self.panel)
+
+    @cached_property
+    def plain(self) -> smoothing.Demand:
+        """Demand as estimated with no seasons or offers, from which those are learned."""
+        return smoothing.follow(self.counts, np.ones_like(self.counts.sold), NO_ORIGINS)
+
+    @cached_property
+    def against_usual(self) -> Floats:
+        usual = seasons.usual_demand(self.plain.mean, self.panel.calendar, self.design.horizon)
+        return pooling.against(self.plain.mean, usual)
+
+    @cached_property
+    def offers(self) -> Floats:
+        return promotions.offers(self.panel if self.design.prices else replace(self.panel, price=None), self.columns)
+
+    @cached_property
+    def reactions(self) -> Floats:
+        return promotions.reactions(self.offers, self.plain.mean, self.plain.expected)
+
+    @cached_property
+    def own_seasons(self) -> Floats:
+        chain = self.shared["seasons"][0].table
+        return seasons.group_pattern(self.against_usual, chain, self.panel.calendar, self.design.horizon)
+
+    def drivers(self) -> Iterator[Floats]:
+        """What is known of a period in advance, as (n, some, columns) logs. The seasons come first."""
+        yield from (shared.per_series() for shared in self.shared["seasons"])
+        yield self.own_seasons
+        if self.design.offers:
+            yield self.offers
+            yield np.pad(self.offers[..., :-1], ((0, 0), (0, 0), (1, 0)))  # the dip after a promotion
+            yield from (shared.per_series() for shared in self.shared["offers"][1:])  # sales won by neighbours
+            chain, *groups = self.shared["response"]
+            yield from (self.offers * shared.per_series() for shared in groups)
+            yield self.offers * promotions.response(self.reactions, self.design.horizon, chain.table[:1])
+
+    @cached_property
+    def factor(self) -> Floats:
+        """(n, columns) each period's demand relative to an ordinary one."""
+        effects, total = iter(self.design.effects), np.zeros((len(self.panel), self.columns), np.float32)
+        for drivers in self.drivers():
+            for driver, effect in zip(drivers.swapaxes(0, 1), effects, strict=False):
+                if effect:
+                    total += effect * driver
+        return np.asarray(np.exp(total.clip(-4, 4)))
+
+    def follow(self, origins: Ints) -> smoothing.Demand:
+        return smoothing.follow(self.counts, self.factor, origins)
+
+
+def with_seasons(panel: Panel, design: Design, horizon: int, run: Runner) -> Block:
+    """The whole panel with its groups' seasons and offers, to `horizon` periods past its end."""
+    block, calendar = Block(panel, design, horizon), panel.calendar
+    totals = pooling.merge(run(_totals, block.pieces()), block.members)
+    sales = [table[:, :2, : panel.periods] for table in totals]
+    chain = seasons.chain_pattern(sales[0], calendar, design.horizon, block.columns)
+    groups = [seasons.group_pattern(table, chain, calendar, design.horizon) for table in sales[1:]]
+    block = block.sharing(seasons=[chain, *groups])
+    if not design.offers:
+        return block
+    chain = promotions.response(totals[0][:, 5:], design.horizon)
+    return block.sharing(
+        offers=[table[:, 2:4] / np.maximum(table[:, 4:5], 1) for table in totals],
+        response=[chain, *(promotions.response(table[:, 5:], design.horizon, chain[:1]) for table in totals[1:])],
+    )
+
+
+def with_momentum(block: Block, run: Runner) -> Block:
+    """Adds how far each group has lately run above or below its series' own levels."""
+    periods_ago = np.arange(block.panel.periods + 1) - np.arange(block.panel.periods)[:, None] - 1
+    weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in _MOMENTUM_DECAYS]
+    fading, tables = np.hstack(weights).astype(np.float32), []
+    for totals in pooling.merge(run(_surprise_totals, block.pieces()), block.members):
+        demanded, expected = (totals @ fading + 5).reshape(len(totals), 2, -1, len(periods_ago.T)).swapaxes(0, 1)
+        tables.append(np.log(demanded / expected))
+    return block.sharing(momentum=tables)
+
+
+def _totals(block: Block) -> pooling.Totals:
+    """Channels: demand and usual demand; then the two offers, a count of series, and the four reactions."""
+    channels = [np.pad(block.against_usual, ((0, 0), (0, 0), (0, block.columns - block.panel.periods)))]
+    if block.design.offers:
+        channels += [block.offers, np.ones_like(block.offers[:, :1]), block.reactions]
+    return pooling.add_up(np.concatenate(channels, axis=1), block.members)
+
+
+def _surprise_totals(block: Block) -> pooling.Totals:
+    followed = block.follow(NO_ORIGINS)
+    return pooling.add_up(pooling.against(followed.mean, followed.expected), block.members)

@@ -1,0 +1,98 @@
+"""A trained forecaster: from a panel to the distribution of its next periods."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from app.core.arrays import Floats
+from app.core.artifact import Saved
+from app.core.chunks import Runner, in_turn
+from app.core.forecasting import models
+from app.core.forecasting.dispersion import Spread
+from app.core.forecasting.features.matrix import examples, grid
+from app.core.forecasting.features.pooled import NO_ORIGINS, Block, Design, with_momentum, with_seasons
+from app.core.forecasting.forecast import Forecast, concatenate
+from app.core.forecasting.models import Member
+from app.core.history import smoothing
+from app.core.panel import Panel
+
+_SHORT_HISTORY = 4  # known periods
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """`weights` blends the `members` by name. `fell_back` means that a moving average stands in for one."""
+
+    design: Design
+    members: dict[str, Member]
+    weights: dict[str, float]
+    spread: Spread
+    correlation: float
+    fell_back: bool
+
+    def forecast(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Forecast:
+        """Every series of a panel that has at least one. Past the learned horizon, the last level goes on."""
+        return self.predict(self.pool(panel, horizon, run), run)
+
+    def pool(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Block:
+        """The part of a forecast that reads all series together."""
+        return with_momentum(with_seasons(panel, self.design, horizon, run), run)
+
+    def predict(self, block: Block, run: Runner = in_turn) -> Forecast:
+        """The rest, for any of the pooled series. None depends on which others are asked for."""
+        return concatenate(list(run(self._forecast_block, block.pieces())))
+
+    def lost_sales(self, panel: Panel, run: Runner = in_turn) -> Floats:
+        """(n, T) estimated demand beyond sales, in stock units: 0 unless stock ran out after the first sale."""
+        return np.concatenate(list(run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())))
+
+    def _forecast_block(self, block: Block) -> Forecast:
+        n, now, horizon = len(block.panel), np.array([block.panel.periods]), block.horizon
+        learned, followed = min(horizon, self.design.horizon), block.follow(now)
+        rows = examples(block, followed, *grid(1, n, learned))
+        mean = blend({name: member.predict(rows) for name, member in self.members.items()}, self.weights)
+        variance, lumpiness = (values.reshape(n, learned) for values in self.spread.around(rows, mean))
+        last = np.minimum(np.arange(horizon), learned - 1)
+        factor = block.factor[:, block.panel.periods :][:, :horizon]
+        growth = factor / factor[:, last]
+        mean, variance = mean.reshape(n, learned)[:, last], variance[:, last]
+        known = followed.statistics[:, 0, smoothing.KNOWN]
+        flags = {
+            "no_history": known == 0,
+            "short_history": (known > 0) & (known < _SHORT_HISTORY),
+            "spike_ignored": block.counts.spike,
+            "fallback_moving_average": np.full(n, self.fell_back),
+        }
+        variance = mean * growth + (variance - mean) * growth**2
+        mean, variance = in_stock_units(mean * growth, variance, block.counts.unit)
+        return Forecast(block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags, lumpiness[:, 0])
+
+    def save(self) -> Saved:
+        values = {
+            "design": asdict(self.design),
+            "weights": self.weights,
+            "spread": self.spread.coefficients,
+            "correlation": self.correlation,
+            "fell_back": self.fell_back,
+        }
+        return Saved(values, {name: member.save() for name, member in self.members.items()})
+
+    @classmethod
+    def load(cls, saved: Saved) -> "Forecaster":
+        values, members = saved.values, {name: models.kind(name).load(data) for name, data in saved.files.items()}
+        design, spread = Design(**values["design"]), Spread(values["spread"])
+        return cls(design, members, values["weights"], spread, values["correlation"], values["fell_back"])
+
+
+def blend(means: dict[str, Floats], weights: dict[str, float]) -> Floats:
+    return np.asarray(np.sum([weight * means[name] for name, weight in weights.items()], axis=0, dtype=float))
+
+
+def in_stock_units(mean: Floats, variance: Floats, unit: Floats) -> tuple[Floats, Floats]:
+    return (mean * unit[:, None]).astype(np.float32), (variance * unit[:, None] ** 2).astype(np.float32)
+
+
+def _lost_sales(block: Block) -> Floats:
+    followed, counts = block.follow(NO_ORIGINS), block.counts
+    lost = np.where(np.isnan(counts.sold), followed.expected, followed.mean - counts.sold)
+    return np.asarray(np.nan_to_num(lost) * counts.stockout * counts.unit[:, None], np.float32)

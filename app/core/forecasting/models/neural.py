@@ -1,0 +1,70 @@
+"""A few small networks for all series and horizons, each with a negative-binomial head, averaged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from app.core.arrays import Floats
+from app.core.chunks import chunks
+from app.core.forecasting.features.matrix import OWN, SHARED, Examples
+from app.core.forecasting.training_set import Lessons
+from app.core.networks import Weights, descend, forward, new_layers
+
+_HIDDEN = (16,)
+_COPIES = 3
+_BATCH = 512
+_EPOCHS = 2.0
+_RATE = 0.006
+_DECAY = 0.3
+_NOISE = 0.5
+
+
+@dataclass(frozen=True)
+class Network:
+    """`weights` also holds the `centre` and `scale` of the features."""
+
+    weights: Weights
+
+    def predict(self, examples: Examples) -> Floats:
+        inputs = _standardised(examples, self.weights)
+        parts = [forward(self.weights, inputs[rows])[..., 0].clamp(-6, 4).exp().mean(0) for rows in chunks(len(inputs))]
+        return np.asarray(examples.base * torch.cat(parts).numpy())
+
+    def save(self) -> bytes:
+        return safetensors.torch.save(self.weights)
+
+
+def _standardised(examples: Examples, weights: Weights) -> Tensor:
+    return ((torch.tensor(examples.features) - weights["centre"]) / weights["scale"]).clamp_(-6, 6)
+
+
+def fit(lessons: Lessons, seed: int) -> Network:
+    examples, generator = lessons.examples, torch.Generator().manual_seed(seed)
+    # A feature that hardly varied must not be blown up when it does.
+    scaling = {"centre": torch.tensor(examples.features.mean(0)), "scale": torch.tensor(examples.features.std(0) + 0.1)}
+    inputs = _standardised(examples, scaling)
+    answers = torch.tensor(np.stack([examples.base, lessons.drawn], axis=1), dtype=torch.float32)
+    layers = new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES)
+
+    # Features that series share say which period it is. Noise keeps a period's accidents from being learned.
+    noise = torch.zeros(inputs.shape[1])
+    noise[len(OWN) : len(OWN) + len(SHARED)] = _NOISE
+
+    def loss() -> Tensor:
+        rows = torch.randint(len(inputs), (_COPIES, _BATCH), generator=generator)
+        base, demand = answers[rows].unbind(-1)
+        outputs = forward(layers, inputs[rows] + noise * torch.randn(_COPIES, _BATCH, len(noise), generator=generator))
+        log_mean = base.log() + outputs[..., 0]
+        log_size = (base.log() / 2 - outputs[..., 1]).clamp(-6, 6)
+        head = torch.distributions.NegativeBinomial(log_size.exp(), logits=log_mean - log_size, validate_args=False)
+        return torch.mean(-head.log_prob(demand))  # type: ignore[no-untyped-call]
+
+    steps = max(round(_EPOCHS * len(inputs) / _BATCH), 50)
+    return Network(descend(layers, loss, steps, _RATE, _DECAY) | scaling)
+
+
+def load(saved: bytes) -> Network:
+    return Network(safetensors.torch.load(saved))

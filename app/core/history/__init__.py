@@ -1,0 +1,1 @@
+"""From stored sales to demand: which periods are known, outliers, censored demand and exponential smoothing."""

@@ -1,0 +1,198 @@
+"""What binds lines together: a minimum order value for each supplier, and a budget for the run.
+
+Both are met by ranking units by their expected saving per unit of money.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numba import njit
+
+from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.inventory.projection import Projection
+from app.core.planning.lot_sizing import TINY, Lots, cycle_cost, long_run_cost
+
+FLAGS = {
+    "raised_to_supplier_minimum": "The quantity was raised to reach the supplier's minimum order value.",
+    "below_supplier_minimum": "The supplier's minimum order value is out of reach, or not worth reaching yet.",
+    "cut_by_budget": "The budget went to units that save more for the money.",
+    "over_budget": "The planners' own quantities cost more than the budget.",
+    "no_unit_cost": "The item has no unit cost, so it counts for nothing towards a budget or a supplier's minimum.",
+}
+_RUNGS = 16  # quantities at which a line is costed on each side of its own
+_CRUMB = 1e-7  # less money than this is rounding error
+
+Steps = tuple[Ints, Floats, Floats]  # best first: a line, the quantity to raise it to, and the saving per unit of money
+Goods = tuple[Floats, Floats, Floats, Ints]  # each line's price, pack, smallest lot and supplier
+
+
+@dataclass(frozen=True)
+class Purse:
+    """The money rules for n lines.
+
+    unit_cost  (n,), NaN where unknown
+    supplier   (n,) positions in `minimum`
+    minimum    (S,) the least value of an order to each supplier, 0 for none
+    budget     the most that all lines may cost
+    """
+
+    unit_cost: Floats
+    supplier: Ints
+    minimum: Floats
+    budget: float = math.inf
+
+    def take(self, rows: Rows) -> "Purse":
+        return replace(self, unit_cost=self.unit_cost[rows], supplier=self.supplier[rows])
+
+    @property
+    def price(self) -> Floats:
+        return np.nan_to_num(self.unit_cost)
+
+    def by_supplier(self, values: Floats | Bools) -> Floats:
+        return np.bincount(self.supplier, values, len(self.minimum)).astype(float)
+
+    def shortfall(self, quantity: Floats) -> Floats:
+        """(S,) the value that each supplier's order lacks: 0 if there is no order."""
+        lacking = (self.minimum - self.by_supplier(quantity * self.price)) * (self.by_supplier(quantity) > 0)
+        return np.where(lacking > _CRUMB, lacking, 0)
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """What other quantities would be worth to n lines: all that is kept of their projections.
+
+    rungs     (n, R) allowed quantities in ascending order, with repeats
+    saving    (n, R) of each unit on the way up to a rung, never rising
+    gain      (n,) the long-run saving in a cycle of the line's own quantity, over ordering nothing
+    rate      (n,) demand in a cycle
+    pack      (n,)
+    smallest  (n,)
+    """
+
+    rungs: Floats
+    saving: Floats
+    gain: Floats
+    rate: Floats
+    pack: Floats
+    smallest: Floats
+
+
+def ladder(projection: Projection, quantity: Floats, lots: Lots, purse: Purse) -> Ladder:
+    """Rungs run from the smallest lot, through `quantity`, to what would meet the supplier's minimum alone."""
+    terms, stock, rate = projection.terms, projection.stock, projection.timeline.afterwards * projection.terms.cycle
+    reach = np.divide(purse.minimum[purse.supplier], purse.price, np.zeros(len(rate)), where=purse.price > 0)
+    extra = np.geomspace(lots.pack, np.maximum(reach - quantity, lots.pack), _RUNGS)
+    above = np.minimum(lots.above(quantity + extra), np.where(rate > TINY, lots.largest, quantity))
+    below = lots.below(quantity * np.linspace(0, 1, _RUNGS + 1)[:, None])
+    rungs = np.sort(np.vstack([below, np.minimum(lots.smallest, quantity), above]).T)
+
+    own, cost = quantity[:, None], cycle_cost(projection, rungs)
+    # Units beyond the line's own quantity go on costing for as long as they take to sell.
+    unsold = stock.on_hand + stock.due.sum(axis=1) - (projection.timeline.mean - projection.lost).sum(axis=1)
+    surplus = (unsold - projection.short[:, -1].mean(axis=1))[:, None] + np.maximum(rungs, own)
+    cost += (terms.holding * terms.cycle / np.maximum(2 * rate, TINY))[:, None] * surplus.clip(0) ** 2
+    first, lasting = cycle_cost(projection, np.hstack([0 * own, own])), long_run_cost(projection, quantity, 0 * rate)
+    cost -= (first[:, 1] - lasting)[:, None] * (rungs >= own) * (rungs > 0)
+
+    units = np.diff(rungs)
+    saving = np.divide(-np.diff(cost), units, np.full(units.shape, np.inf), where=units > 0)
+    gain = (first[:, 0] - lasting) * (quantity > 0)
+    return Ladder(rungs[:, 1:], np.minimum.accumulate(saving, axis=1), gain, rate, lots.pack, lots.smallest)
+
+
+def allocate(
+    quantity: Floats, fixed: Bools, promised: Bools, ladder: Ladder, purse: Purse
+) -> tuple[Floats, dict[str, Bools]]:
+    """(n,) quantities that meet every minimum and the budget, and names in FLAGS to (n,).
+
+    A `fixed` line keeps its quantity, even if that breaks a rule. The supplier of a `promised` line is
+    ordered from whenever the minimum can be reached, whether or not that pays.
+    """
+    short = (purse.shortfall(quantity) > 0)[purse.supplier]
+    topped = _meet_minimums(quantity, fixed, promised, ladder, purse) if short.any() else quantity
+    over = topped @ purse.price > purse.budget + _CRUMB
+    final = _meet_budget(topped, fixed, ladder, purse) if over else topped
+    unmet = (topped < quantity) | ((purse.shortfall(final) > 0)[purse.supplier] & (final > 0))
+    counted = (purse.minimum[purse.supplier] > 0) | math.isfinite(purse.budget)
+    return final, {
+        "raised_to_supplier_minimum": final > quantity,
+        "below_supplier_minimum": unmet,
+        "cut_by_budget": final < np.minimum(topped, quantity),
+        "over_budget": (final @ purse.price > purse.budget + _CRUMB) & (final * purse.price > 0),
+        "no_unit_cost": np.isnan(purse.unit_cost) & counted & (quantity > 0),
+    }
+
+
+def _meet_minimums(quantity: Floats, fixed: Bools, promised: Bools, ladder: Ladder, purse: Purse) -> Floats:
+    """Top up each supplier that is short with the units that cost least, or wait if that costs less per cycle."""
+    gap, price = purse.shortfall(quantity), purse.price
+    own_gap = gap[purse.supplier]
+    # Money spent past the minimum is no help, so a large lot is judged on the part of it that is needed.
+    overshoot = np.where(quantity > 0, ladder.pack, ladder.smallest) * price / np.maximum(own_gap, _CRUMB)
+    ranked = replace(ladder, saving=ladder.saving * np.maximum(overshoot, 1)[:, None])
+    steps = _steps(ranked, price, quantity, np.where(fixed | (own_gap == 0), 0, np.inf))
+    raised, missing, saved = _reach(steps, (price, ladder.pack, ladder.smallest, purse.supplier), quantity, gap)
+    cycles = np.maximum(purse.minimum / np.maximum(purse.by_supplier(ladder.rate * price), TINY), 1)
+    pays = purse.by_supplier(ladder.gain) + saved / cycles > 0
+    due = purse.by_supplier((fixed | promised) & (quantity > 0)) > 0
+    waits = (gap > 0) & ((missing > _CRUMB) | ~(pays | due))
+    return np.where(waits[purse.supplier], quantity * fixed, raised)
+
+
+def _meet_budget(target: Floats, fixed: Bools, ladder: Ladder, purse: Purse) -> Floats:
+    """Buy towards `target`, best units first. A supplier's best units, up to its minimum, are bought as one."""
+    price, start = purse.price, target * (fixed | (purse.unit_cost == 0))
+    goods = (price, ladder.pack, ladder.smallest, purse.supplier)
+    line, upto, worth = _steps(ladder, price, start, target)
+    gap = purse.minimum - purse.by_supplier(start * price)
+    bundled, _, saved = _reach((line, upto, worth), goods, start, gap)
+    entry = purse.by_supplier((bundled - start) * price)
+    entry_worth = np.divide(saved, entry, np.full(len(entry), np.inf), where=entry > 0)
+    order = np.argsort(-np.minimum(worth, entry_worth[purse.supplier[line]]), kind="stable")
+    bought, entered = _spend(line[order], upto[order], goods, bundled, entry, purse.budget - start @ price)
+    return np.where((entered | (gap <= _CRUMB))[purse.supplier], bought, target * fixed)
+
+
+def _steps(ladder: Ladder, price: Floats, start: Floats, end: Floats) -> Steps:
+    """The rungs that lead from `start` to `end`, on lines that cost money."""
+    upto = np.minimum(ladder.rungs, end[:, None])
+    rises = np.diff(np.maximum(upto, start[:, None]), prepend=start[:, None]) > 0
+    line, rung = np.nonzero(rises & (price > 0)[:, None])
+    worth = ladder.saving[line, rung] / price[line]
+    order = np.argsort(-worth, kind="stable")
+    return line[order], upto[line, rung][order], worth[order]
+
+
+@njit(cache=True, nogil=True)
+def _reach(steps: Steps, goods: Goods, start: Floats, gap: Floats) -> tuple[Floats, Floats, Floats]:
+    """Take steps until each supplier's `gap` is closed: the quantities, what is left of the gaps, and the savings."""
+    (line, upto, worth), (price, pack, smallest, supplier) = steps, goods
+    quantity, missing, saved = start.copy(), gap.copy(), np.zeros(len(gap))
+    for step, i in enumerate(line):
+        if missing[supplier[i]] > _CRUMB:
+            enough = np.ceil((quantity[i] + (missing[supplier[i]] - _CRUMB / 2) / price[i]) / pack[i]) * pack[i]
+            raised = min(upto[step], max(np.round(enough, 9), smallest[i]))
+            money, quantity[i] = (raised - quantity[i]) * price[i], raised
+            missing[supplier[i]] -= money
+            saved[supplier[i]] += money * worth[step]
+    return quantity, missing, saved
+
+
+@njit(cache=True, nogil=True)
+def _spend(line: Ints, upto: Floats, goods: Goods, start: Floats, entry: Floats, money: float) -> tuple[Floats, Bools]:
+    """Take as much of each step as `money` allows, once its supplier's `entry` is paid: the quantities, and who was."""
+    price, pack, smallest, supplier = goods
+    quantity, entered = start.copy(), np.zeros(len(entry), np.bool_)
+    for step, i in enumerate(line):
+        if not entered[supplier[i]]:
+            if entry[supplier[i]] > money + _CRUMB / 2:
+                continue
+            money -= entry[supplier[i]]
+            entered[supplier[i]] = True
+        affordable = np.floor((quantity[i] + (money + _CRUMB / 2) / price[i]) / pack[i]) * pack[i]
+        raised = min(upto[step], np.round(affordable, 9))
+        if raised > quantity[i] and raised >= smallest[i]:
+            money -= (raised - quantity[i]) * price[i]
+            quantity[i] = raised
+    return quantity, entered

@@ -1,0 +1,115 @@
+"""Trains members on a bounded sample of a panel, and forecasts its recent past with members that did not see it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from app.core.arrays import Bools, Floats, Ints
+from app.core.chunks import Runner
+from app.core.forecasting import models
+from app.core.forecasting.features import pooling, promotions
+from app.core.forecasting.features.effects import fit_effects
+from app.core.forecasting.features.matrix import Examples, examples, grid
+from app.core.forecasting.features.pooled import NO_ORIGINS, Block, Design, with_momentum, with_seasons
+from app.core.forecasting.models import Member
+from app.core.forecasting.training_set import Lessons, draw_demand, sample_lessons
+from app.core.panel import Panel
+
+FOLDS = 3
+_MAX_CELLS = 500_000  # series times periods that members learn from
+_MAX_DECISIONS = 50_000  # series times periods that are forecast out of fold
+_MIN_SALES = 1500  # lessons in which something sold, below which trees and networks learn only noise
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What members learn from, and the examples that they then forecast."""
+
+    lessons: Lessons
+    examples: Examples
+
+
+class Folds:
+    """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained on all else.
+
+    The last stretch is held out: no member or effect that forecasts it was fitted to it or to anything later.
+    Three small things read the whole history: each series' weight in its groups, the cut of freak sales, and the
+    effects behind the groups' momentum.
+
+    rows         the n series of the panel that are forecast out of fold, and `unit` their units
+    origins      the T periods from which they are
+    examples     for each origin, series and `depth` periods ahead, in that order of nesting
+    answers      the demand that each example met, NaN where unknown or still to come
+    members      by name, trained on everything
+    out_of_fold  by name, the mean for each example
+    """
+
+    def __init__(self, panel: Panel, horizon: int, depth: int, seed: int, run: Runner) -> None:
+        self.seed, self.run, self.depth = seed, run, depth
+        rng, periods, year = np.random.default_rng(seed), panel.periods, panel.calendar.per_year
+        self.stretch = min(max(year // 2, 9), periods // (FOLDS + 1))
+        self.origins = np.arange(periods - FOLDS * self.stretch, periods)
+        sample = _sample(panel, _MAX_CELLS // max(periods, 1), rng)
+        whole = with_seasons(panel, _design(panel, sample, horizon), max(min(horizon, year), depth), run)
+        self.design = replace(whole.design, effects=fit_effects(whole.take(sample), np.ones(periods, bool)))
+        block = with_momentum(replace(whole, design=self.design), run).take(sample)
+        played = np.sort(rng.permutation(len(sample))[: _MAX_DECISIONS // max(len(self.origins), 1)])
+        self.rows, self.unit = sample[played], block.counts.unit[played]
+        stretches = [*self.origins.reshape(FOLDS, self.stretch), NO_ORIGINS]
+        self._folds = list(run(partial(_fold, block, played, depth, seed), stretches))
+        self.examples = Examples.join([fold.examples for fold in self._folds])
+        drawn = draw_demand(block, block.follow(NO_ORIGINS), rng)
+        drawn = np.pad(drawn, ((0, 0), (0, depth)), constant_values=np.nan)
+        self.answers = drawn[self.examples.series, self.examples.target]
+        self.members: dict[str, Member] = {}
+        self.out_of_fold: dict[str, Floats] = {}
+
+    def by_origin(self, values: Floats) -> Floats:
+        """A value for each example as (T, n, depth)."""
+        return values.reshape(len(self.origins), len(self.rows), self.depth)
+
+    def can_train(self, name: str) -> bool:
+        enough = all(np.count_nonzero(fold.lessons.mean) >= _MIN_SALES for fold in self._folds)
+        return enough or name not in models.LEARNERS
+
+    def train(self, names: Iterable[str], done: Callable[[float], None]) -> None:
+        """Fill `members` and `out_of_fold` for these members, calling `done` with the share finished."""
+        names = [name for name in names if name not in self.members]
+        plan = [(name, fold, self.seed) for fold in reversed(self._folds) for name in names]
+        means: dict[str, list[Floats]] = {name: [] for name in names}
+        for finished, ((name, *_), (member, mean)) in enumerate(zip(plan, self.run(_fit, plan), strict=True), 1):
+            self.members.setdefault(name, member)
+            means[name].insert(0, mean)
+            done(finished / len(plan))
+        self.out_of_fold |= {name: np.concatenate(parts) for name, parts in means.items()}
+
+
+def _design(panel: Panel, sample: Ints, horizon: int) -> Design:
+    prices = promotions.prices_are_informative(panel.take(sample))
+    offers = prices or (panel.promo is not None and bool((panel.promo[sample] > 0).any()))
+    return Design(min(horizon, panel.calendar.per_year), pooling.useful_groups(panel), prices, offers, [])
+
+
+def _sample(panel: Panel, size: int, rng: np.random.Generator) -> Ints:
+    """Up to `size` series in order, fast movers being likelier since they carry more of the cost."""
+    weight = np.sqrt(1 + np.nansum(panel.sales[:, -13:], axis=1) / 13)
+    return np.sort(np.argsort(rng.exponential(size=len(panel)) / weight)[: max(size, 1)])
+
+
+def _fold(block: Block, played: Ints, depth: int, seed: int, origins: Ints) -> Fold:
+    """Learn from every period but those forecast from `origins`."""
+    seen: Bools = ~np.isin(np.arange(block.panel.periods), origins[:, None] + np.arange(depth))
+    if len(origins):
+        block = replace(block, design=replace(block.design, effects=fit_effects(block, seen)))
+    followed = block.follow(np.arange(block.panel.periods + 1))
+    which, series, ahead = grid(len(origins), len(played), depth)
+    lessons = sample_lessons(block, followed, seen, np.random.default_rng(seed))
+    return Fold(lessons, examples(block, followed, origins[which], played[series], ahead))
+
+
+def _fit(task: tuple[str, Fold, int]) -> tuple[Member, Floats]:
+    name, fold, seed = task
+    member = models.kind(name).fit(fold.lessons, seed)
+    return member, member.predict(fold.examples) if len(fold.examples) else np.zeros(0)

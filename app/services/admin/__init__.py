@@ -1,0 +1,1 @@
+"""Keys, settings, status and the running of jobs."""

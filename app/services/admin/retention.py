@@ -1,0 +1,32 @@
+"""Deletes old order runs, backtests and models."""
+
+import logging
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from app.services.models import registry
+from app.services.orders import storage
+from app.settings import get_settings
+from app.store.tables.models import models
+from app.store.tables.orders import order_runs
+from app.store.tables.validation import backtests
+
+log = logging.getLogger(__name__)
+
+
+def apply(db: sa.Connection) -> None:
+    """Spares the champion, the model that a rollback would bring back, and every model that a kept run used."""
+    settings = get_settings()
+    runs = db.execute(_older(order_runs, settings.keep_runs_days)).rowcount
+    if runs:
+        storage.forget_deleted(db)
+    reports = db.execute(_older(backtests, settings.keep_runs_days)).rowcount
+    unused = models.c.id.not_in(registry.in_reserve(db)) & ~sa.exists().where(order_runs.c.model == models.c.id)
+    old_models = db.execute(_older(models, settings.keep_models_days).where(unused)).rowcount
+    if runs or reports or old_models:
+        log.info("Deleted old records", extra={"fields": {"runs": runs, "backtests": reports, "models": old_models}})
+
+
+def _older(table: sa.Table, days: int) -> sa.Delete:
+    return sa.delete(table).where(sa.func.now() - table.c.created_at > timedelta(days=days))

@@ -1,0 +1,1 @@
+"""Forecasts as they are served, and how they fared."""

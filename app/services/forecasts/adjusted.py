@@ -1,0 +1,128 @@
+"""The forecast that is served for given series: the model's, with newcomers, launches, ends and overrides."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.core.arrays import Bools, Ints
+from app.core.calendar import Calendar
+from app.core.forecasting import cold_start
+from app.core.forecasting.forecast import Forecast
+from app.core.model import Model
+from app.services.forecasts import cache, monitoring
+from app.services.history import History
+from app.services.ingest import items
+from app.services.overrides import NOTE, NOTE_FIELDS
+from app.services.terms import numbers, periods_until
+from app.store.series import KEYS
+
+STALE_AFTER = 2  # periods
+_NO_NOTES = pl.Series("forecast_overrides", [[]], pl.List(NOTE))
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`forecast` has a row for each series asked for, and `overrides` a list of the notes on each."""
+
+    forecast: Forecast
+    overrides: pl.Series
+
+
+def outlook(
+    db: sa.Connection, model: Model, history: History, series: pl.DataFrame, overridden: pl.DataFrame, reach: Ints | int
+) -> Outlook:
+    """For rows from `items.terms`, and the overrides in force on them. Each row needs `reach` periods.
+
+    Flags and notes speak only of a row's own periods, so that they do not depend on the other rows.
+    """
+    horizon, reach, calendar = int(np.max(reach)), np.full(len(series), reach), history.panel.calendar
+    whole = cache.forecast(model, history, horizon).head(horizon)
+    rows, heirs = _sources(history.settled, whole, series)
+    forecast = cache.forecast_rows(model, history, horizon, rows.clip(0))
+    if len(new := np.flatnonzero(rows < 0)):
+        borrowed = _borrowed(db, whole, cache.categories(db, model, history), series[new])
+        forecast = cache.overlaid(forecast, new, borrowed)
+    flags = {name: raised[rows] & (rows >= 0) for name, raised in history.settled.flags.items()}
+    flags["inherited_history"] |= heirs
+    forecast = _within_lifetime(replace(forecast, flags=forecast.flags | flags), series, calendar, reach)
+    return _with_overrides(forecast, overridden, calendar, reach)
+
+
+def record(db: sa.Connection, model_id: int, model: Model, history: History) -> None:
+    """Keep the model's own forecast, to be scored when its periods' sales arrive."""
+    monitoring.record(db, model_id, history.settled, cache.forecast(model, history, 1))
+
+
+def stale(history: History, series: pl.DataFrame, now: float) -> Bools:
+    """Whether each series' location went silent too long before the calendar position `now`.
+
+    A location with no sales at all is as fresh as the history as a whole.
+    """
+    ends, latest = history.settled.location_ends, history.panel.cutoff
+    return np.array([ends.get(location, latest) for location in series["location"]]) < now - STALE_AFTER - 1e-9
+
+
+def _sources(history: History, whole: Forecast, series: pl.DataFrame) -> tuple[Ints, Bools]:
+    """The history's row for each series, or -1 for one with no known sales, and whether that is a predecessor's.
+
+    History has already joined the predecessors in the item table. This is for one that only the call names.
+    """
+
+    def with_sales(keys: pl.DataFrame) -> Ints:
+        rows = history.rows(keys)
+        return np.where(whole.flags["no_history"][rows], -1, rows)
+
+    rows = with_sales(series)
+    heirs = (rows < 0) & series["replaces"].is_not_null().to_numpy()
+    if heirs.any():
+        rows[heirs] = with_sales(series.filter(heirs).select("location", sku="replaces"))
+    return rows, heirs & (rows >= 0)
+
+
+def _borrowed(db: sa.Connection, whole: Forecast, categories: pl.DataFrame, new: pl.DataFrame) -> Forecast:
+    """Only an item with a category or a launch date borrows. A mistyped SKU or a bin never sold from must not."""
+    own = items.categories(db, new).match_to_schema(categories.schema, missing_columns="insert", extra_columns="ignore")
+    has_category = own.select(pl.sum_horizontal(pl.all().is_not_null()) > len(KEYS)).to_series()
+    declared = has_category | new["launch_date"].is_not_null()
+    borrowed, peers = cold_start.borrow(whole, categories, own.with_columns(sku=pl.when(declared).then("sku")))
+    return replace(borrowed, flags=borrowed.flags | {"nothing_to_borrow": peers == 0})
+
+
+def _within_lifetime(forecast: Forecast, series: pl.DataFrame, calendar: Calendar, reach: Ints) -> Forecast:
+    """No demand before the launch date, or from the discontinue date on."""
+    launch = periods_until(series["launch_date"], calendar, forecast.first, -np.inf)
+    end = periods_until(series["discontinue_date"], calendar, forecast.first, np.inf)
+    periods = np.arange(forecast.horizon)
+    share = ((end[:, None] - periods).clip(0, 1) - (launch[:, None] - periods).clip(0, 1)).clip(0).astype(np.float32)
+    flags = forecast.flags | {"not_launched": launch > 0, "discontinued": end < reach}
+    return replace(forecast, mean=forecast.mean * share, variance=forecast.variance * share, flags=flags)
+
+
+def _with_overrides(forecast: Forecast, overridden: pl.DataFrame, calendar: Calendar, reach: Ints) -> Outlook:
+    """The forecast with planners' means, and the notes of the overrides that each row used."""
+    notes = _NO_NOTES.new_from_index(0, len(forecast))
+    changes = overridden.filter(kind="forecast") if len(overridden) else overridden
+    if changes.is_empty():
+        return Outlook(forecast, notes)
+    first, last = (calendar.number(changes[name].to_numpy())[:, None] - forecast.first for name in ("start", "end"))
+    line, periods = changes["line"].to_numpy(), np.arange(forecast.horizon)
+    covers = (periods >= first) & (periods <= last) & (periods < reach[line, None])
+    change, period = np.nonzero(covers)
+    latest = np.full(forecast.mean.shape, -1)
+    np.maximum.at(latest, (line[change], period), change)
+
+    old, unit = forecast.mean.astype(float), forecast.unit[:, None]
+    quantity, factor = numbers(changes, "quantity")[latest], numbers(changes, "factor")[latest]
+    mean = np.where(np.isnan(quantity), old * factor, quantity)
+    # Variance beyond a Poisson's grows as the mean to the power 1.5, as it does in the forecasters' own spread.
+    variance = mean * unit + (forecast.variance - old * unit).clip(0) * (mean / old.clip(1e-3)) ** 1.5
+    mean, variance = np.where(latest < 0, old, mean), np.where(latest < 0, forecast.variance, variance)
+
+    used = changes[np.unique(latest[latest >= 0])].group_by("line").agg(notes=pl.struct(NOTE_FIELDS))
+    lines = pl.DataFrame({"line": np.arange(len(forecast), dtype=np.uint32)})
+    notes = lines.join(used, "line", "left", maintain_order="left")["notes"].fill_null([]).alias(notes.name)
+    flags = forecast.flags | {"forecast_override": latest.max(axis=1) >= 0}
+    changed = replace(forecast, mean=mean.astype(np.float32), variance=variance.astype(np.float32), flags=flags)
+    return Outlook(changed, notes)

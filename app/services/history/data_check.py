@@ -1,0 +1,115 @@
+"""What is wrong or odd in the stored data, before it becomes an order."""
+
+from datetime import date
+from typing import Literal, get_args
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from app.services import history
+from app.services.forecasts.adjusted import STALE_AFTER
+from app.services.history import History
+from app.services.ingest import items
+from app.store import versions
+from app.store.frames import Schema, frame_page
+from app.store.paging import Page, Window
+from app.store.series import KEYS
+
+Kind = Literal["dead_feed", "gap", "spike", "returns", "no_history"]
+
+SPIKE_RATIO, SPIKE_SALES = 10, 4
+"""A spike is this many times the median period with a sale, in a series that has this many such periods."""
+_COLUMNS: Schema = dict.fromkeys(("kind", *KEYS), pl.String) | {
+    "period": pl.Date,
+    "quantity": pl.Float64,
+    "message": pl.String,
+}
+_GAPS = {
+    "not_covered": "No upload covered all of this period's trading days, so its sales are unknown.",
+    "rows_missing": "Most of the location's usual rows are missing, so they are unknown. Send them, as zeros if so.",
+}
+
+
+class Finding(BaseModel):
+    kind: Kind
+    location: str | None
+    sku: str | None
+    period: date | None
+    quantity: float | None = Field(description="The units of a spike, or all units returned.")
+    message: str
+
+
+class DataCheck(Page[Finding]):
+    """The findings, the gravest kind first, with a summary of the stored history."""
+
+    counts: dict[Kind, int] = Field(description="Findings of each kind, whatever the filter.")
+    series: int
+    periods: int = Field(description="Complete periods of history.")
+    history_since: date | None
+    history_through: date | None
+
+
+@versions.cached_by(versions.uploads_version)
+def findings(db: sa.Connection) -> pl.DataFrame:
+    """The columns of `Finding`, in the order of `Kind`."""
+    past = history.load(db)
+    gaps = past.gaps.sort("period", descending=True, maintain_order=True)
+    returns = past.keys.with_columns(quantity=past.ledger.returns.round(6)).filter(pl.col("quantity") > 0)
+    found = (
+        _dead_feeds(past),
+        gaps.with_columns(message=pl.col("reason").replace(_GAPS)),
+        _spikes(past),
+        returns.sort("quantity", descending=True).with_columns(message=pl.lit("Returns are not counted as demand.")),
+        _without_history(db, past),
+    )
+    kinds = (frame.with_columns(kind=pl.lit(kind)) for kind, frame in zip(get_args(Kind), found, strict=True))
+    return pl.concat([pl.DataFrame(schema=_COLUMNS), *kinds], how="diagonal_relaxed").select(*_COLUMNS)
+
+
+def report(db: sa.Connection, kind: Kind | None, window: Window) -> DataCheck:
+    found, past = findings(db), history.load(db)
+    panel = past.panel
+    chosen = found.filter(kind=kind) if kind else found
+    return DataCheck(
+        **dict(frame_page(chosen.slice(window.offset, window.limit), window, Finding, len(chosen))),
+        counts={kind: int((found["kind"] == kind).sum()) for kind in get_args(Kind)},
+        series=len(panel),
+        periods=panel.periods,
+        history_since=panel.calendar.first_day(panel.first) if panel.periods else None,
+        history_through=past.ledger.through,
+    )
+
+
+def _dead_feeds(past: History) -> pl.DataFrame:
+    oldest = past.panel.calendar.first_day(past.panel.cutoff - STALE_AFTER)
+    ends = past.keys.select("location", period=past.ends).unique(maintain_order=True)
+    message = "The location has no known sales from this period on, while others do. Its orders will be 0."
+    return ends.filter(pl.col("period") < oldest).with_columns(message=pl.lit(message))
+
+
+def _spikes(past: History) -> pl.DataFrame:
+    sales = past.ledger.sales
+    ordered = np.sort(np.where(sales > 0, sales, np.inf), axis=1)
+    selling = np.isfinite(ordered).sum(axis=1)
+    judged = np.flatnonzero(selling >= SPIKE_SALES)
+    typical = np.full(len(sales), np.inf, np.float32)
+    typical[judged] = ordered[judged, selling[judged] // 2]
+    rows, periods = np.nonzero(sales > SPIKE_RATIO * typical[:, None])
+    spikes = past.keys[rows].with_columns(
+        period=past.panel.calendar.start(past.panel.first + periods),
+        quantity=sales[rows, periods].astype(np.float64).round(3),
+        times=(sales[rows, periods] / typical[rows]).astype(np.int64),
+    )
+    message = pl.format("Sales were {} times those of a typical period. Correct them if they are a mistake.", "times")
+    return spikes.sort("times", descending=True, maintain_order=True).with_columns(message=message)
+
+
+def _without_history(db: sa.Connection, past: History) -> pl.DataFrame:
+    rows = items.stored(db).select(KEYS)
+    everywhere = pl.col("location") == items.EVERYWHERE
+    own = rows.filter(~everywhere).join(past.keys, on=KEYS, how="anti")
+    shared = rows.filter(everywhere).join(past.keys, on="sku", how="anti").select("sku")
+    message = "The item has no sales. Its orders follow its category until it has, or until it `replaces` a SKU."
+    return pl.concat([own, shared], how="diagonal").sort(KEYS).with_columns(message=pl.lit(message))

@@ -1,0 +1,1 @@
+"""Tables that users upload: reading, storing, listing and deleting them."""

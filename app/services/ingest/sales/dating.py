@@ -1,0 +1,191 @@
+"""What an upload's dates mean: days or totals, and the span that they cover."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from app.core.arrays import Dates
+from app.core.calendar import Calendar
+from app.errors import InvalidInput, TooLarge
+from app.files.errors import AmbiguousTable, refuse_rows
+from app.services.ingest.sales.contract import Grain, SalesOptions
+from app.services.preferences import Preferences
+from app.settings import get_settings
+from app.store import series
+
+FAR_DAYS = 5 * 365
+"""No date may be this far from all others."""
+ODD_DAYS, ODD_SHARE = 300, 0.1
+"""A small share of rows this far from the rest is taken for a mistyped year, unless `since` or `through` vouches."""
+
+
+class WrongCalendar(InvalidInput):
+    title = "The dates do not fit the calendar"
+
+
+@dataclass(frozen=True)
+class Span:
+    """The dates that an upload speaks for, both included."""
+
+    grain: Grain
+    since: date
+    through: date
+
+
+def last_day(calendar: Calendar, day: date) -> date:
+    """Of the period that holds `day`."""
+    return calendar.last_day(calendar.number(day))
+
+
+def first_day(calendar: Calendar, day: date) -> date:
+    """Of the period that holds `day`."""
+    return calendar.first_day(calendar.number(day))
+
+
+def refuse_strays(rows: pl.DataFrame, stored: pl.DataFrame, today: date, options: SalesOptions | None = None) -> None:
+    """Refuse dates that would stretch history. `stored` is its spans. Without `options`, only far dates are strays."""
+    counts = rows["date"].value_counts().sort("date")
+    days, before = counts["date"].to_list(), counts["count"].cum_sum().to_list()
+    extent = series.extent(stored)
+    now = extent[1] if extent else today
+    for at in np.flatnonzero(np.diff(counts["date"].to_physical().to_numpy()) > ODD_DAYS):
+        early, late, share = days[at], days[at + 1], before[at] / len(rows)
+        is_late = share > 0.5 or (share == 0.5 and abs(late - now) > abs(early - now))
+        strays = pl.col("date") >= late if is_late else pl.col("date") <= early
+        detail = f"{{date}} is {(late - early).days:,} days {'after' if is_late else 'before'} the other rows."
+        if (late - early).days > FAR_DAYS:
+            refuse_rows(rows, strays, detail, "Correct the date, or remove the row.", field="date")
+        option = "through" if is_late else "since"
+        if options and not getattr(options, option) and min(share, 1 - share) <= ODD_SHARE:
+            remedy = f"Correct the date, or if it is right send {option}={days[-1] if is_late else days[0]}."
+            refuse_rows(rows, strays, detail, remedy, field="date")
+    if extent and max(extent[0] - days[-1], days[0] - extent[1]).days > FAR_DAYS:
+        detail = f"{{date}} is years from the stored history, which runs from {extent[0]} to {extent[1]}."
+        refuse_rows(rows, pl.lit(True), detail, "Correct the date, or delete the stored sales first.", field="date")
+
+
+def settle(
+    rows: pl.DataFrame, options: SalesOptions, settings: Preferences, stored: pl.DataFrame, notes: list[str]
+) -> tuple[pl.DataFrame, Span]:
+    """The rows, with each total dated on its period's first day, and their span. `stored` is the covered spans."""
+    calendar = settings.calendar
+    refuse_strays(rows, stored, settings.today(), options)
+    days = rows["date"].unique().sort().to_numpy()
+    first, last = days[0].item(), days[-1].item()
+    since, through = options.since or first, options.through or last
+    for name, outside, beyond in (
+        ("since", pl.col("date") < since, first - since),
+        ("through", pl.col("date") > through, through - last),
+    ):
+        detail = f"{{date}} is outside the span that {name}={getattr(options, name)} gives."
+        refuse_rows(rows, outside, detail, f"Correct the row or {name}.", field=name)
+        if beyond.days > FAR_DAYS:
+            raise InvalidInput(f"{name} is years from the nearest row.", "Correct it.", field=name)
+    _refuse_long(since, through, stored)
+    grain = options.grain or _grain(rows, days, calendar, stored)
+    if grain == "day":
+        return rows, Span(grain, since, through)
+    _refuse_other_calendar(days, calendar)
+    starts = _period_starts(days, settings, options, notes)
+    if len(np.unique(starts)) < len(starts):
+        _refuse_two_dates(rows, days, starts, calendar)
+    if (starts != days).any():
+        rows = rows.with_columns(pl.col("date").replace_strict(pl.Series(days), pl.Series(starts)))
+    since = first_day(calendar, min(options.since or date.max, starts[0].item()))
+    return rows, Span(grain, since, last_day(calendar, starts[-1].item()) if through == last else through)
+
+
+def _refuse_long(since: date, through: date, stored: pl.DataFrame) -> None:
+    begins, ends = series.extent(stored) or (since, through)
+    if (max(through, ends) - min(since, begins)).days > (limit := get_settings().max_span_days):
+        remedy = "Leave out or delete the oldest sales, or raise RESTOCK_MAX_SPAN_DAYS."
+        raise TooLarge(f"History would span more than {limit:,} days.", remedy, field="date")
+
+
+def _are_weekly(days: Dates) -> bool:
+    return len(np.unique(days.astype(np.int64) % 7)) == 1
+
+
+def _are_monthly(days: Dates) -> bool:
+    """All on the first of a month, all on the last, or three or more on the same day of it."""
+    day_of_month, day_after = ((when - when.astype("datetime64[M]")).astype(np.int64) for when in (days, days + 1))
+    same_day = len(days) > 2 and len(np.unique(day_of_month)) == 1 and not _are_weekly(days)
+    return bool(not day_of_month.any() or not day_after.any() or same_day)
+
+
+def _grain(rows: pl.DataFrame, days: Dates, calendar: Calendar, stored: pl.DataFrame) -> Grain:
+    """From the dates where they leave no doubt, and otherwise from what these locations sent last."""
+    weekly, monthly = _are_weekly(days), _are_monthly(days)
+    if len(days) > 2 or not (weekly or monthly):
+        return "period" if weekly or monthly else "day"
+    here = stored.filter(pl.col("location").is_in(rows["location"].unique().cast(pl.String).implode()))
+    latest = here.sort("through").unique("location", keep="last")
+    grains = set(latest["grain"])
+    fits = _are_weekly if calendar.period == "week" else _are_monthly
+    on_first_days = bool((calendar.start(calendar.number(days)) == days).all())
+    if grains == {"day"}:
+        return "day"
+    if len(days) == 2:
+        return "period" if monthly or calendar.period == "week" else "day"
+    if grains == {"period"} and (on_first_days or fits(np.append(latest["last_date"].to_numpy(), days))):
+        return "period"
+    has_lines = not grains and rows.select("location", "sku").is_duplicated().any()
+    if not on_first_days or has_lines or "quantity" not in rows:
+        return "day"
+    raise AmbiguousTable(
+        f"Rows dated {days[0]} could be that day's sales or its whole {calendar.period}'s.",
+        "Send grain=day or grain=period.",
+        field="grain",
+    )
+
+
+def _refuse_other_calendar(days: Dates, calendar: Calendar) -> None:
+    if calendar.period == "week":
+        wrong = len(days) > 1 and _are_monthly(days) and np.diff(days).min() >= np.timedelta64(28, "D")
+    else:
+        wrong = len(days) > 1 and _are_weekly(days) and not _are_monthly(days)
+    if wrong:
+        other = "month" if calendar.period == "week" else "week"
+        raise WrongCalendar(
+            f"The dates are a {other} apart, and the setting period is {calendar.period}.",
+            f"Set period to {other} in the settings (PATCH /settings), or send grain=day if these are single days.",
+            field="period",
+        )
+
+
+def _period_starts(days: Dates, settings: Preferences, options: SalesOptions, notes: list[str]) -> Dates:
+    """A week that straddles two of the calendar's goes to the one that holds most of its days."""
+    calendar, shift = settings.calendar, 0
+    if calendar.period == "week" and options.dated_by:
+        shift = 3 if options.dated_by == "start" else -3
+    elif calendar.period == "week" and (eves := days[calendar.number(days + 1) != calendar.number(days)]).size:
+        raise AmbiguousTable(
+            f"A total dated {eves[0].item():%A %Y-%m-%d} could be for the week that ends or starts then, "
+            f"and the setting week_start is {settings.week_start}.",
+            "Send dated_by=end or dated_by=start, or grain=day for single days, or change week_start.",
+            field="dated_by",
+        )
+    starts = calendar.start(calendar.number(days + shift))
+    if (moved := np.flatnonzero(starts != days)).size:
+        day, start = days[moved[0]].item(), starts[moved[0]].item()
+        advice = " If that is wrong, send dated_by or change week_start." if calendar.period == "week" else ""
+        notes.append(
+            f"Each total was moved to the first day of its {calendar.period}: "
+            f"{day:%A %Y-%m-%d} to {start:%A %Y-%m-%d}, for one.{advice}"
+        )
+    return starts
+
+
+def _refuse_two_dates(rows: pl.DataFrame, days: Dates, starts: Dates, calendar: Calendar) -> None:
+    dated = rows.group_by("location", "date").agg(pl.min("row")).sort("date")
+    dated = dated.with_columns(period=pl.col("date").replace_strict(pl.Series(days), pl.Series(starts)))
+    refuse_rows(
+        dated,
+        ~pl.struct("location", "period").is_first_distinct(),
+        f"{{date}} is a second date in the {calendar.period} of {{period}}, so these are not its totals.",
+        "Send grain=day, or change the setting period.",
+        field="grain",
+        kind=WrongCalendar,
+    )

@@ -1,0 +1,1 @@
+"""Training, backtests and the registry."""

@@ -1,0 +1,218 @@
+"""Stored models, and which of them serves."""
+
+import hashlib
+from collections import OrderedDict
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+from sqlalchemy.dialects.postgresql import JSONB
+
+from app.core.model import Model
+from app.errors import Conflict, NotFound
+from app.services import preferences
+from app.services.models.cards import Artifact, ModelCard, ModelRecord, Part
+from app.store.database import lock
+from app.store.paging import Page, Window, fetch_page
+from app.store.tables.models import artifacts, champion_changes, models
+
+_MODELS_IN_MEMORY = 4
+_MAX_ROLLBACKS = 10
+_GET_ANOTHER = "Train a model (POST /train), or promote one from the list of models (GET /models)."
+_loaded: OrderedDict[tuple[str, ...], Model] = OrderedDict()
+
+_LATEST_CHANGE = sa.select(champion_changes).order_by(champion_changes.c.id.desc()).limit(1)
+_CHAMPION = _LATEST_CHANGE.with_only_columns(champion_changes.c.model).scalar_subquery()
+_RECORDS = sa.select(
+    models.c.id,
+    models.c.created_at,
+    models.c.id.is_not_distinct_from(_CHAMPION).label("champion"),
+    *(models.c.card[name].cast(JSONB).label(name) for name in ModelCard.model_fields),
+)
+
+
+class NoChampion(Conflict):
+    title = "No model is serving"
+
+
+class OtherCalendar(Conflict):
+    title = "The model is for another calendar"
+
+
+class DamagedArtifact(Conflict):
+    title = "Damaged artifact"
+
+
+class NothingToRollBackTo(Conflict):
+    title = "No earlier champion"
+
+
+class ChampionChange(BaseModel):
+    id: int
+    at: datetime
+    action: Literal["promote", "rollback", "retire"]
+    model: int | None = Field(description="The champion from then on.")
+    previous: int | None
+    asked_by: str | None = Field(description="The name of a key. Null when a change of calendar retired the champion.")
+    reason: str
+    fallbacks: list[int] = Field(description="The models that rollbacks would then bring back, next first.")
+
+
+def describe(contents: dict[str, bytes]) -> list[Artifact]:
+    return [Artifact(part=part, size=len(content), sha256=_checksum(content)) for part, content in contents.items()]
+
+
+def add(db: sa.Connection, card: ModelCard, contents: dict[str, bytes]) -> int:
+    """Store a model and return its id. `contents` is each part's artifact."""
+    stored = sa.insert(models).values(card=card.model_dump(mode="json")).returning(models.c.id)
+    model_id: int = db.execute(stored).scalar_one()
+    db.execute(sa.insert(artifacts), [{"model_id": model_id, "part": p, "content": c} for p, c in contents.items()])
+    return model_id
+
+
+def get(db: sa.Connection, model_id: int) -> ModelRecord:
+    record = _find(db, model_id)
+    if record is None:
+        remedy = "Choose one from the list of models (GET /models)."
+        raise NotFound(f"There is no model {model_id}.", remedy, field="model")
+    return record
+
+
+def champion(db: sa.Connection) -> ModelRecord | None:
+    return _find(db, _CHAMPION)
+
+
+def listing(db: sa.Connection, window: Window) -> Page[ModelRecord]:
+    """Newest first."""
+    return fetch_page(db, _RECORDS.order_by(models.c.id.desc()), window, ModelRecord)
+
+
+def changes(db: sa.Connection, window: Window) -> Page[ChampionChange]:
+    """Newest first."""
+    return fetch_page(db, _LATEST_CHANGE.limit(None), window, ChampionChange)
+
+
+def serving(db: sa.Connection, model_id: int | None = None) -> tuple[int, Model]:
+    """The named model, or else the champion, with its id."""
+    record = champion(db) if model_id is None else get(db, model_id)
+    if record is None:
+        raise NoChampion("There is no champion.", _GET_ANOTHER)
+    _require_calendar(db, record)
+    return record.id, _load(db, record)
+
+
+def artifact(db: sa.Connection, record: ModelRecord, part: Part) -> bytes:
+    """The part's bytes, which are those that training wrote."""
+    content: bytes = db.scalar(sa.select(artifacts.c.content).filter_by(model_id=record.id, part=part)) or b""
+    if not any(each.part == part and each.sha256 == _checksum(content) for each in record.artifacts):
+        raise _damaged(record, f"its {part} artifact does not match its checksum")
+    return content
+
+
+def is_intact(db: sa.Connection, record: ModelRecord) -> bool:
+    try:
+        _read(db, record)
+    except DamagedArtifact:
+        return False
+    return True
+
+
+def lock_champion(db: sa.Connection) -> ModelRecord | None:
+    """The champion, which nobody else can now change until the transaction ends."""
+    lock(db, "champion")
+    return champion(db)
+
+
+def promote(db: sa.Connection, model_id: int, asked_by: str, reason: str = "Promoted by hand.") -> ModelRecord:
+    """Promoting the champion changes nothing."""
+    current = lock_champion(db)
+    if current is None or current.id != model_id:
+        _require_usable(db, get(db, model_id))
+        fallbacks = [current.id, *_fallbacks(db)] if current else []
+        _change(db, "promote", model_id, asked_by, reason, [each for each in fallbacks if each != model_id])
+    return get(db, model_id)
+
+
+def rollback(db: sa.Connection, asked_by: str) -> ModelRecord:
+    """Bring back the champion before this one. Each further rollback goes one further back."""
+    lock_champion(db)
+    fallbacks = _fallbacks(db)
+    if not fallbacks:
+        raise NothingToRollBackTo("No model served before this one.", _GET_ANOTHER)
+    _require_usable(db, get(db, fallbacks[0]))
+    _change(db, "rollback", fallbacks[0], asked_by, "Rolled back by hand.", fallbacks[1:])
+    return get(db, fallbacks[0])
+
+
+def retire_champion(db: sa.Connection, why: str) -> None:
+    """Leave no model serving."""
+    if lock_champion(db):
+        _change(db, "retire", None, None, why, [])
+
+
+def in_reserve(db: sa.Connection) -> list[int]:
+    """The models that must not be deleted: the champion, and the one that a rollback would bring back."""
+    current = lock_champion(db)
+    return [current.id, *_fallbacks(db)[:1]] if current else []
+
+
+def _find(db: sa.Connection, model_id: int | sa.ScalarSelect[Any]) -> ModelRecord | None:
+    row = db.execute(_RECORDS.where(models.c.id == model_id)).mappings().first()
+    return ModelRecord.model_validate(row) if row else None
+
+
+def _fallbacks(db: sa.Connection) -> list[int]:
+    """Those of the last change that are still stored."""
+    named = db.scalar(_LATEST_CHANGE.with_only_columns(champion_changes.c.fallbacks)) or []
+    stored = set(db.scalars(sa.select(models.c.id).where(models.c.id.in_(named))))
+    return [model_id for model_id in named if model_id in stored]
+
+
+def _change(
+    db: sa.Connection, action: str, model: int | None, asked_by: str | None, reason: str, fallbacks: list[int]
+) -> None:
+    row = {"action": action, "model": model, "previous": _CHAMPION, "asked_by": asked_by, "reason": reason}
+    db.execute(sa.insert(champion_changes).values(**row, fallbacks=fallbacks[:_MAX_ROLLBACKS]))
+
+
+def _require_usable(db: sa.Connection, record: ModelRecord) -> None:
+    _require_calendar(db, record)
+    _read(db, record)
+
+
+def _require_calendar(db: sa.Connection, record: ModelRecord) -> None:
+    if record.calendar != preferences.load(db).calendar:
+        detail = f"Model {record.id} was trained under another `period` or `week_start` than the settings now have."
+        raise OtherCalendar(detail, "Train a new model (POST /train).", field="model")
+
+
+def _load(db: sa.Connection, record: ModelRecord) -> Model:
+    """Read once in each process. Ids repeat across databases and restores, so the key is the checksums."""
+    key = tuple(artifact.sha256 for artifact in record.artifacts)
+    model = _loaded.get(key)
+    if model is None:
+        # Threads that read at once must end up with one object, since forecasts are cached by it.
+        model = _loaded.setdefault(key, _read(db, record))
+        if len(_loaded) > _MODELS_IN_MEMORY:
+            _loaded.popitem(last=False)
+    return model
+
+
+def _read(db: sa.Connection, record: ModelRecord) -> Model:
+    contents: dict[str, bytes] = {each.part: artifact(db, record, each.part) for each in record.artifacts}
+    try:
+        return Model.load(contents)
+    except (MemoryError, ImportError):
+        raise  # The machine is at fault, and a champion must not be replaced for that.
+    except Exception as error:  # zipfile, LightGBM, safetensors and torch each raise their own kinds.
+        raise _damaged(record, f"its artifacts cannot be read ({type(error).__name__}: {error})") from error
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _damaged(record: ModelRecord, cause: str) -> DamagedArtifact:
+    remedy = "Train again, promote another model, roll back, or restore a backup."
+    return DamagedArtifact(f"Model {record.id} cannot be used: {cause}.", remedy)

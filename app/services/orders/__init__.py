@@ -1,0 +1,1 @@
+"""Calls for orders, and the runs that they leave."""

@@ -1,0 +1,161 @@
+"""A call for orders: its options, and a table of items that is the same whether JSON or a file was sent."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Annotated, Any, Required
+
+import orjson
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from app.errors import InvalidInput
+from app.files.errors import refuse_above, refuse_rows
+from app.files.spec import Reading
+from app.services.fields import LARGEST, Amount, Day, ModelId, Name, Positive, Text, tidied
+from app.services.ingest.items import FIELDS, ORDERING, check_terms
+from app.services.ingest.upload_reports import DEFAULT_LOCATION
+from app.services.preferences import LONGEST_LEAD_TIME
+from app.services.terms import SMALLEST_PACK
+from app.store.frames import Schema
+from app.store.series import KEYS
+
+OPEN_ORDER = pl.Struct({"reference": pl.String, "quantity": pl.Float64, "due_date": pl.Date})
+STOCK: Schema = {
+    "on_hand": pl.Float64,
+    "reserved": pl.Float64,
+    "in_transit": pl.List(pl.Float64),
+    "open_orders": pl.List(OPEN_ORDER),
+}
+TERMS: Schema = {column.name: FIELDS[column.name] for column in ORDERING}
+ITEM = pl.Schema({**dict.fromkeys(KEYS, pl.String), **STOCK, **TERMS})
+
+
+# Typed dicts, because 100,000 of them are validated several times faster than as many models.
+@with_config(ConfigDict(extra="forbid"))
+class OpenOrder(TypedDict, total=False):
+    reference: Text | None
+    quantity: Required[Annotated[Amount, Field(description="Still to be received.")]]
+    due_date: Required[Annotated[date | None, Field(description="Null if not known.")]]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Item(TypedDict, total=False):
+    """A series' stock, with exactly one of `in_transit` and `open_orders`. The other fields win over `/items`."""
+
+    location: Text | None
+    sku: Required[Text]
+    on_hand: Required[
+        Annotated[float, Field(strict=True, ge=-LARGEST, le=LARGEST, description="That morning, before deliveries.")]
+    ]
+    reserved: Annotated[Amount, Field(description="Promised to customers, and still part of `on_hand`.")] | None
+    in_transit: Annotated[list[Amount], Field(description="Entry k arrives k periods after `order_date`.")] | None
+    open_orders: list[OpenOrder] | None
+    lead_time_days: Annotated[Amount, Field(le=LONGEST_LEAD_TIME)] | None
+    order_every_days: Annotated[Amount, Field(ge=1, le=LONGEST_LEAD_TIME)] | None
+    holding_cost: Positive | None
+    shortage_cost: Positive | None
+    service_level: Annotated[float, Field(strict=True, gt=0, lt=1)] | None
+    min_order: Amount | None
+    pack_size: Annotated[Amount, Field(ge=SMALLEST_PACK)] | None
+    max_stock: Amount | None
+    unit_cost: Amount | None
+    supplier: Text | None
+    launch_date: date | None
+    discontinue_date: date | None
+    replaces: Text | None
+
+
+class OrderOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    order_date: Day | None = Field(None, description="By default, today in the time zone of `/settings`.")
+    model: ModelId | None = None
+    budget: Amount | None = Field(None, description="The most that the run may cost, at each item's `unit_cost`.")
+    supplier_minimums: dict[Name, Amount] = Field({}, description="The least value of an order to each supplier.")
+    dry_run: bool = Field(False, description="Answer, and store nothing.")
+
+
+EXAMPLE: dict[str, Any] = {
+    "order_date": "2024-04-15",
+    "items": [
+        {"location": "61", "sku": "48", "on_hand": 3, "in_transit": [0, 3]},
+        {
+            "location": "61",
+            "sku": "23",
+            "on_hand": 90,
+            "open_orders": [{"reference": "PO-17", "quantity": 60, "due_date": "2024-04-22"}],
+        },
+    ],
+}
+
+
+class OrderRequest(OrderOptions):
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+
+    items: list[Item] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class OrderCall:
+    """`items` has the columns of ITEM, and `reading` says how they were read from a file.
+
+    `names` has each item's location and SKU exactly as the caller wrote them, for the reply.
+    """
+
+    options: OrderOptions
+    items: pl.DataFrame
+    names: pl.DataFrame
+    reading: Reading | None = None
+
+    @cached_property
+    def items_digest(self) -> bytes:
+        given = self.items[[column.name for column in self.items if column.null_count() < len(column)]]
+        return hashlib.sha256(given.write_json().encode()).digest()
+
+    def digest(self, **also: object) -> bytes:
+        """The same for the same call, however its JSON was laid out."""
+        values = orjson.dumps(self.options.model_dump() | also, option=orjson.OPT_SORT_KEYS)
+        return hashlib.sha256(self.items_digest + values).digest()
+
+
+def from_request(request: OrderRequest) -> OrderCall:
+    items = pl.read_json(orjson.dumps(request.items), schema=ITEM)
+    options = OrderOptions.model_construct(**{name: getattr(request, name) for name in OrderOptions.model_fields})
+    return checked(options, items.with_row_index("row", 1))
+
+
+def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None = None) -> OrderCall:
+    """The call, if its items make sense together. `rows` has ITEM's columns and the `row` that the user sees."""
+    refuse_above("max_series", len(rows), "items")
+    sent = rows.with_columns(pl.col("location").fill_null(DEFAULT_LOCATION))
+    rows = tidied(sent)
+    named, twice = "SKU {sku!r} at {location!r}", ~pl.struct(KEYS).is_first_distinct()
+    refuse_rows(rows, twice, f"{named} is in the call twice.", "Send each series once.", field="sku", kind=InvalidInput)
+    refuse_rows(
+        rows,
+        pl.col("in_transit").is_null() == pl.col("open_orders").is_null(),
+        f"{named} needs exactly one of in_transit and open_orders.",
+        "Send one of them, as an empty list if nothing is on order.",
+        field="in_transit",
+        kind=InvalidInput,
+    )
+    if _given_terms(rows):
+        check_terms(rows)
+    return OrderCall(options, rows[ITEM.names()], sent[KEYS], reading)
+
+
+def with_stored_terms(items: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """The items, with what the call leaves out taken from their rows of `items.terms`."""
+    given = _given_terms(items)
+    terms = stored.with_columns(items[name].fill_null(stored[name]) for name in given)
+    if "holding_cost" in given:  # Costs in the call win over a stored service level too.
+        own_costs = items["holding_cost"].is_not_null()
+        terms = terms.with_columns(service_level=pl.when(~own_costs).then("service_level"))
+    return terms.hstack(items[list(STOCK)])
+
+
+def _given_terms(items: pl.DataFrame) -> list[str]:
+    return [name for name in TERMS if items[name].null_count() < len(items)]

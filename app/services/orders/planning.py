@@ -1,0 +1,183 @@
+"""From a call's items to its lines, by one model on one history."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.core.arrays import Bools, Floats, Ints
+from app.core.calendar import Calendar
+from app.core.forecasting.forecast import Forecast
+from app.core.inventory.state import Stock, Terms
+from app.core.inventory.timeline import LOOK_AHEAD, periods_reached
+from app.core.model import Model
+from app.core.planning import planner
+from app.core.planning.allocation import Purse
+from app.errors import Conflict, InvalidInput
+from app.services import compute, flags
+from app.services.forecasts import adjusted, cache
+from app.services.history import History
+from app.services.orders.calls import OrderOptions
+from app.services.orders.lines import MONEY, with_quantity_overrides
+from app.services.overrides import NOTE
+from app.services.terms import arrival_dates, limits_of, numbers, periods_until, stock_of, terms_of
+from app.store.series import KEYS
+
+
+class StaleHistory(Conflict):
+    title = "The sales history is out of date"
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a stored line needs, besides its own columns, to be projected again."""
+
+    calendar: Calendar
+    first: int
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A call's items on the morning of its order date.
+
+    series      the items, with their stored terms filled in
+    overridden  the overrides in force on them
+    """
+
+    day: date
+    series: pl.DataFrame
+    overridden: pl.DataFrame
+    terms: Terms
+    stock: Stock
+
+    @classmethod
+    def of(cls, day: date, series: pl.DataFrame, overridden: pl.DataFrame, calendar: Calendar) -> "Situation":
+        terms = terms_of(series, calendar, day)
+        return cls(day, series, overridden, terms, stock_of(series, terms, calendar, day))
+
+    def evidence(self) -> pl.DataFrame:
+        """For `stockouts.record`. What the coming period can sell is not known yet if the new order arrives in it."""
+        stock = self.stock
+        available = np.where(self.terms.lead < 1, np.nan, stock.on_hand + (stock.due * (stock.due_in < 1)).sum(axis=1))
+        return self.series[KEYS].hstack(
+            pl.DataFrame({"on_hand": stock.on_hand, "available": available}, nan_to_null=True)
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`lines` has a Line's fields, each item with its terms, and its forecast."""
+
+    lines: pl.DataFrame
+    basis: Basis
+
+
+def plan(db: sa.Connection, situation: Situation, options: OrderOptions, model: Model, history: History) -> Plan:
+    """`history` is of the periods before the order date."""
+    day, series, terms, calendar = situation.day, situation.series, situation.terms, history.panel.calendar
+    now, stale = float(calendar.position(day)), _stale(history, series, day)
+    today = now - history.panel.cutoff
+    periods = periods_reached(terms, today)
+    served = adjusted.outlook(db, model, history, series, situation.overridden, periods + LOOK_AHEAD)
+
+    ends_in = periods_until(series["discontinue_date"], calendar, now, np.inf)
+    replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & np.isinf(ends_in)
+    fixed = _fixed(stale | replaced, situation.overridden)
+    limits = replace(limits_of(series), reserved=numbers(series, "reserved", 0), ends_in=ends_in, fixed=fixed)
+    asked = planner.Lines(served.forecast, situation.stock, terms, limits, today, _purse(series, options))
+    orders = planner.decide(model.order, asked, compute.runner())
+
+    raised = {
+        "stale_history": stale,
+        "replaced": replaced,
+        "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & np.isinf(ends_in),
+        "beyond_horizon": periods > model.forecaster.design.horizon,
+    }
+    computed = {
+        "quantity": orders.quantity,
+        "arrival_date": arrival_dates(series, day),
+        "constraint": np.select([stale, replaced], ["stale_history", "replaced"], orders.constraint),
+        "on_order": situation.stock.due.sum(axis=1).round(9),
+        "flags": flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | orders.flags),
+        "forecast_overrides": served.overrides,
+        **{name: values.round(4) for name, values in orders.working.items()},
+        **_forecast_columns(served.forecast, periods + LOOK_AHEAD),
+    }
+    lines = series.hstack(pl.DataFrame(computed)).with_columns(
+        constraint=pl.when(pl.col("constraint") != "").then("constraint"),
+        override=pl.lit(None, NOTE),
+        supersedes=pl.lit(None, pl.Int64),
+        superseded_by=pl.lit(None, pl.Int64),
+        **MONEY,
+    )
+    basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
+    return Plan(with_quantity_overrides(lines, situation.overridden), basis)
+
+
+def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
+    """Which lines are on a dead feed. Raises if all are."""
+    cache.require_history(history)
+    calendar = history.panel.calendar
+    stale = adjusted.stale(history, series, float(calendar.position(day)))
+    if stale.all():
+        latest = calendar.last_day(history.panel.cutoff - 1)
+        raise StaleHistory(
+            f"For every location in the call, the sales history ends more than {adjusted.STALE_AFTER} "
+            f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",
+            "Upload the missing sales (POST /sales), or give an earlier order date.",
+            field="order_date",
+        )
+    return stale
+
+
+def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
+    """The forecast on which one line was ordered."""
+    mean, variance = (line[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
+    unit, lumpiness = numbers(line, "forecast_unit"), numbers(line, "forecast_lumpiness")
+    return Forecast(basis.first, mean, variance, unit, basis.correlation, lumpiness=lumpiness)
+
+
+def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
+    """Periods past a line's own reach are stored as zeros, which take no room."""
+    needed = np.arange(forecast.horizon) < reach[:, None]
+    return {
+        "forecast_mean": forecast.mean * needed,
+        "forecast_variance": forecast.variance * needed,
+        "forecast_unit": forecast.unit,
+        "forecast_lumpiness": forecast.lumpiness,
+    }
+
+
+def _fixed(stopped: Bools, overridden: pl.DataFrame) -> Floats:
+    fixed = np.where(stopped, 0, np.nan)
+    is_quantity = (overridden["kind"] == "quantity").to_numpy()
+    fixed[overridden["line"].to_numpy()[is_quantity]] = numbers(overridden, "quantity")[is_quantity]
+    return fixed
+
+
+def _purse(series: pl.DataFrame, options: OrderOptions) -> Purse | None:
+    minimums = options.supplier_minimums
+    if options.budget is None and not minimums:
+        return None
+    if series["unit_cost"].is_null().all():
+        remedy = "Send unit_cost to /items, or on the items of this call."
+        raise InvalidInput("No item has a unit_cost, so no order has a value.", remedy, field="unit_cost")
+    places = {supplier: place for place, supplier in enumerate(minimums, 1)}
+    supplier = series["supplier"].replace_strict(places, default=0, return_dtype=pl.Int64).to_numpy(writable=True)
+    budget = np.inf if options.budget is None else options.budget
+    return Purse(numbers(series, "unit_cost"), supplier, np.array([0.0, *minimums.values()]), budget)
+
+
+def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:
+    flags = {"negative_stock": numbers(series, "on_hand") < 0}
+    if series["open_orders"].null_count() == len(series):
+        return flags
+    due, is_open = pl.element().struct["due_date"], pl.element().struct["quantity"] > 0
+    late = series.select(
+        pl.col("open_orders").list.eval(is_open & when).list.any().fill_null(False).alias(name)
+        for name, when in (("overdue_order", due < day), ("undated_order", due.is_null()))
+    )
+    return flags | {column.name: column.to_numpy() for column in late}

@@ -1,0 +1,21 @@
+"""A stock file as a call for orders."""
+
+import sqlalchemy as sa
+
+from app.files.spec import Upload
+from app.files.stock import read_stock
+from app.services import history, preferences
+from app.services.ingest import items
+from app.services.ingest.upload_reports import DEFAULT_LOCATION
+from app.services.orders.calls import ITEM, OrderCall, OrderOptions, checked
+
+
+def read(db: sa.Connection, upload: Upload, options: OrderOptions) -> OrderCall:
+    """Sales with no location are the whole company's, so they are met from the stock of all its warehouses."""
+    locations = history.load(db).keys["location"]
+    pooled_at = DEFAULT_LOCATION if len(locations) and (locations == DEFAULT_LOCATION).all() else None
+    table = read_stock(upload, items.ORDERING, preferences.load(db).timezone, pooled_at)
+    rows = table.rows.match_to_schema(
+        {"row": table.rows.schema["row"], **ITEM}, missing_columns="insert", extra_columns="ignore"
+    )
+    return checked(options, rows, table.reading)
