@@ -1,6 +1,6 @@
-"""The distribution of one period's demand in whole units, given by its mean, variance and lumpiness.
+"""The distribution of one period's demand in whole units, given by its mean, variance and zero inflation.
 
-A period is either idle or has negative-binomial demand. Lumpiness, from 0 to below 1, is the share of the variance
+A period is either idle or has negative-binomial demand. Zero inflation, from 0 to below 1, is the share of the variance
 beyond a Poisson's that idle periods account for: high for an item that is bought now and then by the case.
 """
 
@@ -23,10 +23,10 @@ def _recursion(mean: float, variance: float) -> tuple[float, float, float]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _busy(mean: float, variance: float, lumpiness: float) -> tuple[float, float, float]:
+def _busy(mean: float, variance: float, zero_inflation: float) -> tuple[float, float, float]:
     """The chance of an idle period, and the mean and variance of the others."""
     excess = max(variance - mean, 0.0) / max(mean * mean, 1e-18)
-    odds = lumpiness * excess
+    odds = zero_inflation * excess
     busy = mean * (1 + odds)
     return odds / (1 + odds), busy, busy + busy * mean * (excess - odds)
 
@@ -38,9 +38,9 @@ def _normal_quantile(level: float) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def fill_quantiles(mean: float, variance: float, lumpiness: float, levels: Floats, out: Floats) -> None:
+def fill_quantiles(mean: float, variance: float, zero_inflation: float, levels: Floats, out: Floats) -> None:
     """Write the quantiles at ascending `levels` to `out`."""
-    idle, mean, variance = _busy(mean, variance, lumpiness)
+    idle, mean, variance = _busy(mean, variance, zero_inflation)
     if mean < 1e-9:
         out[:] = 0
     elif mean > _LARGE and variance * 4 < mean * mean:
@@ -63,22 +63,22 @@ def fill_quantiles(mean: float, variance: float, lumpiness: float, levels: Float
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _quantiles(mean: Floats, variance: Floats, lumpiness: Floats, levels: Floats) -> Floats:
+def _quantiles(mean: Floats, variance: Floats, zero_inflation: Floats, levels: Floats) -> Floats:
     out = np.empty(levels.shape)
     for i in range(len(mean)):
-        fill_quantiles(mean[i], variance[i], lumpiness[i], levels[i], out[i])
+        fill_quantiles(mean[i], variance[i], zero_inflation[i], levels[i], out[i])
     return out
 
 
-def quantiles(mean: Floats, variance: Floats, lumpiness: Floats, levels: Floats) -> Floats:
+def quantiles(mean: Floats, variance: Floats, zero_inflation: Floats, levels: Floats) -> Floats:
     """(m, Q) quantiles of m distributions. `levels` is (Q,) or (m, Q), ascending, each between 0 and 1."""
     every = np.broadcast_to(levels, (len(mean), levels.shape[-1])).astype(np.float64, order="C")
-    return _quantiles(mean.astype(np.float64), variance.astype(np.float64), lumpiness.astype(np.float64), every)
+    return _quantiles(mean.astype(np.float64), variance.astype(np.float64), zero_inflation.astype(np.float64), every)
 
 
-def draw(mean: Floats, variance: Floats, lumpiness: Floats, rng: np.random.Generator) -> Floats:
+def draw(mean: Floats, variance: Floats, zero_inflation: Floats, rng: np.random.Generator) -> Floats:
     """(m,) one value from each of m distributions."""
-    return quantiles(mean, variance, lumpiness, rng.random((len(mean), 1)))[:, 0]
+    return quantiles(mean, variance, zero_inflation, rng.random((len(mean), 1)))[:, 0]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

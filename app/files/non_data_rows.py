@@ -13,7 +13,7 @@ _CODE_FENCE = "```"
 _LEVELS_OF_TOTALS = (1, 2, 3)
 
 
-def declutter(grid: Grid, layout: Layout, spec: TableSpec) -> tuple[Grid, list[str]]:
+def drop_non_data_rows(grid: Grid, layout: Layout, spec: TableSpec) -> tuple[Grid, list[str]]:
     """The grid with only its rows of data, and a note of the totals that were skipped."""
     blank = ~grid.any(grid.texts != _CODE_FENCE, list(range(len(grid.codes))))
     if grid.format in ("json", "parquet"):

@@ -10,7 +10,7 @@ from app.files.errors import BadTable, refuse_above
 from app.files.formats import read_grid
 from app.files.grid import Cells, Grid
 from app.files.headers import Layout, arrange, recognise
-from app.files.non_data_rows import declutter
+from app.files.non_data_rows import drop_non_data_rows
 from app.files.numbers import NOT_KNOWN, parse_numbers
 from app.files.spec import Column, Reading, ReadOptions, Table, TableSpec
 
@@ -23,7 +23,7 @@ def read_table(data: bytes, spec: TableSpec, options: ReadOptions, timezone: str
     """The typed rows of a CSV, xlsx, Parquet or JSON table, gzipped or not. A wide table comes back long."""
     grid = read_grid(data, lambda header: len(recognise(header, spec, options)), options.sheet)
     layout = arrange(grid.header, spec, options)
-    grid, notes = declutter(grid, layout, spec)
+    grid, notes = drop_non_data_rows(grid, layout, spec)
     if not len(grid.rows):
         raise BadTable("The table has a header and no rows.", "Send at least one row.")
     _refuse_overflow(grid)

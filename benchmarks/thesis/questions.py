@@ -17,7 +17,7 @@ from app.core.model import Model, Recipe
 from app.core.networks import Weights, descend, forward, new_layers
 from app.core.planning.policies import neural, order_network
 from app.core.planning.policies.episodes import Sampler
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 from benchmarks.thesis.replication import Table
 from benchmarks.thesis.vn2 import OFFICIAL, Rule, Vn2, model_rule
 
@@ -42,7 +42,7 @@ def _closed_loop(vn2: Vn2, treatment: str) -> float:
 
     def rule(t: int, stock: Stock) -> Floats:
         if t in RETRAINING:
-            models.append(Study(seen.cut(t), vn2.terms, HORIZON).model(Recipe("lightgbm", "newsvendor")))
+            models.append(Trainer(seen.cut(t), vn2.terms, HORIZON).model(Recipe("lightgbm", "newsvendor")))
         orders = model_rule(models[-1], seen, vn2.terms)(t, stock)
         available = stock.on_hand + stock.due[:, 0]
         empty = (available <= seen.sales[:, t]) & (treatment != TREATMENTS[0])
@@ -55,8 +55,8 @@ def _closed_loop(vn2: Vn2, treatment: str) -> float:
 
 def other_terms(vn2: Vn2) -> Table:
     """One model for each policy, trained at the competition's terms and never retrained."""
-    study = Study(vn2.panel.cut(START), vn2.terms, HORIZON)
-    models = {name: study.model(Recipe("lightgbm", name)) for name in ("base_stock", "newsvendor", "neural")}
+    trainer = Trainer(vn2.panel.cut(START), vn2.terms, HORIZON)
+    models = {name: trainer.model(Recipe("lightgbm", name)) for name in ("base_stock", "newsvendor", "neural")}
     forecasts = {t: models["neural"].forecast(vn2.panel.cut(t), HORIZON) for t in range(START, OFFICIAL)}
     table: Table = []
     for ratio, lead in product((2, 5, 10, 20), (1, 2, 4, 8)):
@@ -83,14 +83,14 @@ def together(vn2: Vn2, run: Runner) -> Table:
 def _staged_and_joint(vn2: Vn2, case: tuple[int, int]) -> list[float]:
     """Trained together, a second network rescales each forecast from its features, learning from the policy's cost."""
     seed, start = case
-    study = Study(vn2.panel.cut(start), vn2.terms, HORIZON, seed)
-    staged = study.model(Recipe("lightgbm", "neural"))
-    policy, head = _train_together(study, seed)
+    trainer = Trainer(vn2.panel.cut(start), vn2.terms, HORIZON, seed)
+    staged = trainer.model(Recipe("lightgbm", "neural"))
+    policy, head = _train_together(trainer, seed)
     plain, rescaled = {}, {}
     for t in range(start, start + RETRAINING.step):
         block = staged.forecaster.pool(vn2.panel.cut(t), HORIZON)
         which, series, _ = matrix.grid(1, len(vn2.panel), 1)
-        rows = matrix.examples(block, block.follow(np.array([t])), which, series, which + 2)
+        rows = matrix.feature_matrix(block, block.smooth(np.array([t])), which, series, which + 2)
         plain[t], scale = staged.forecaster.predict(block), _scale(head, rows.features).numpy()
         rescaled[t] = replace(plain[t], mean=plain[t].mean * scale, variance=plain[t].variance * scale**2)
     joint = replace(staged, policy=neural.Neural(policy, staged.policy))
@@ -98,18 +98,20 @@ def _staged_and_joint(vn2: Vn2, case: tuple[int, int]) -> list[float]:
     return [float(vn2.play(rule, start, RETRAINING.step).cost.sum()) for rule in rules]
 
 
-def _train_together(study: Study, seed: int) -> tuple[Weights, Weights]:
-    folds = study.folds
-    at_arrival = folds.examples.features[folds.examples.ahead == 2].reshape(len(folds.origins), len(folds.rows), -1)
-    sampler = Sampler(study.rehearsal("lightgbm"), seed, drawn=0)  # demand drawn from the forecast cannot correct it
+def _train_together(trainer: Trainer, seed: int) -> tuple[Weights, Weights]:
+    folds = trainer.folds
+    at_arrival = folds.matrix.features[folds.matrix.ahead == 2].reshape(len(folds.origins), len(folds.rows), -1)
+    sampler = Sampler(
+        trainer.simulation_data("lightgbm"), seed, drawn=0
+    )  # demand drawn from the forecast cannot correct it
     policy = order_network.new_weights(seed)
     head = new_layers((at_arrival.shape[2], 16, 1), torch.Generator().manual_seed(seed))
 
     def loss() -> torch.Tensor:
         episodes = sampler.draw()
-        seen, scale = episodes.outlook, _scale(head, np.vstack(at_arrival[episodes.periods, episodes.rows]))
+        seen, scale = episodes.policy_inputs, _scale(head, np.vstack(at_arrival[episodes.periods, episodes.rows]))
         seen = replace(seen, mean=seen.mean * scale, deviation=seen.deviation * scale, quantiles=seen.quantiles * scale)
-        return replace(episodes, outlook=seen).cost(policy)
+        return replace(episodes, policy_inputs=seen).cost(policy)
 
     descend(policy | {f"head_{name}": w for name, w in head.items()}, loss, neural.STEPS, neural.RATE, neural.DECAY)
     return {name: w.detach() for name, w in policy.items()}, {name: w.detach() for name, w in head.items()}

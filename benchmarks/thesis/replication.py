@@ -12,7 +12,7 @@ from app.core.evaluation.metrics import known_mean, scaled_errors
 from app.core.evaluation.segments import demand_classes
 from app.core.inventory.simulator import Replay
 from app.core.model import Recipe
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 from benchmarks.thesis.vn2 import OFFICIAL, WEEKS, Vn2, model_rule, weekly_cost
 
 FORECASTERS = ("croston_sba", "lightgbm")
@@ -35,8 +35,8 @@ def window(vn2: Vn2, case: tuple[int, int, bool]) -> Window:
     """Train before a start with a seed, stockouts masked or taken as zero demand, and play the next weeks."""
     start, seed, masked = case
     panel = vn2.panel if masked else replace(vn2.panel, stockout=np.zeros_like(vn2.panel.stockout))
-    study = Study(panel.cut(start), vn2.terms, panel.calendar.default_horizon, seed)
-    models = {recipe: study.model(recipe) for recipe in RECIPES}
+    trainer = Trainer(panel.cut(start), vn2.terms, panel.calendar.default_horizon, seed)
+    models = {recipe: trainer.model(recipe) for recipe in RECIPES}
     played = {recipe: vn2.play(model_rule(model, panel, vn2.terms), start) for recipe, model in models.items()}
     errors = {}
     for name in FORECASTERS:

@@ -13,7 +13,7 @@ from app.core.chunks import SERIES_PER_CHUNK
 from app.core.generated import generate
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 from app.services import compute
 from tests.processes import free_port, until
 
@@ -83,7 +83,7 @@ def test_an_ensemble_and_its_bulk_forecast_are_the_same_as_on_one_machine(on_clu
     history, catalogue = generate(40, 60).panel, generate(SERIES_PER_CHUNK + 100, 20).panel
 
     def train():
-        return Study(history, Terms.uniform(40), 4, run=compute.runner()).model(Recipe("ensemble", "newsvendor"))
+        return Trainer(history, Terms.uniform(40), 4, run=compute.runner()).model(Recipe("ensemble", "newsvendor"))
 
     model = train()
     assert len(model.forecaster.members) > 1

@@ -7,7 +7,7 @@ from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 
 
 def panel_of(*series, stockouts=(), calendar=None):
@@ -21,7 +21,7 @@ def panel_of(*series, stockouts=(), calendar=None):
 
 
 def train(panel, forecaster="moving_average", policy="base_stock", horizon=13, seed=0):
-    return Study(panel, Terms.uniform(len(panel)), horizon, seed).model(Recipe(forecaster, policy))
+    return Trainer(panel, Terms.uniform(len(panel)), horizon, seed).model(Recipe(forecaster, policy))
 
 
 def next_mean(panel):

@@ -2,7 +2,7 @@ import pytest
 
 from app.core.generated import generate
 from app.core.inventory.state import Terms
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +11,6 @@ def chain():
 
 
 @pytest.fixture(scope="session")
-def study(chain):
+def trainer(chain):
     """Trained on all but the chain's last 13 weeks. Fits are shared by every test that uses it."""
-    return Study(chain.panel.cut(117), Terms.uniform(120), 13)
+    return Trainer(chain.panel.cut(117), Terms.uniform(120), 13)

@@ -28,7 +28,7 @@ def test_the_time_before_launch_is_not_demand():
 
 
 @pytest.mark.parametrize("week", [0, 10, 19])
-def test_a_freak_quantity_is_ignored_and_flagged(week):
+def test_an_outlier_is_ignored_and_flagged(week):
     panel = panel_of([80_995 if t == week else 10 for t in range(20)], [10] * 20)
     forecast = train(panel).forecast(panel, 1)
     assert forecast.mean[0] == pytest.approx(10, abs=0.5)

@@ -24,12 +24,12 @@ def test_large_quantiles_are_within_a_tenth_of_a_deviation(mean, variance):
 
 
 @pytest.mark.parametrize(("mean", "variance"), [(2, 14), (200, 40_000)])
-def test_lumpiness_adds_idle_periods_and_keeps_the_moments(mean, variance):
+def test_zero_inflation_adds_idle_periods_and_keeps_the_moments(mean, variance):
     smooth, lumpy = (
         distributions.quantiles(
-            np.array([mean]), np.array([variance]), np.array([lumpiness]), np.arange(0.5, 9999) / 9999
+            np.array([mean]), np.array([variance]), np.array([zero_inflation]), np.arange(0.5, 9999) / 9999
         )
-        for lumpiness in (0.0, 0.9)
+        for zero_inflation in (0.0, 0.9)
     )
     assert (lumpy == 0).mean() > (smooth == 0).mean() + 0.1
     assert (lumpy.mean(), lumpy.var()) == pytest.approx((mean, variance), rel=0.02)

@@ -16,8 +16,8 @@ AWKWARD = [[0, 0, 0, 0], [0, 0, 3, 0], [4, 4, 5, 4], [2, 7], [np.nan] * 3, [3e6,
 
 
 @pytest.fixture(params=FORECASTERS)
-def model(request, study):
-    return study.model(Recipe(request.param, "base_stock"))
+def model(request, trainer):
+    return trainer.model(Recipe(request.param, "base_stock"))
 
 
 def assert_sound(forecast):

@@ -14,7 +14,7 @@ from tests.core import zipkin
 
 @pytest.fixture(scope="module")
 def policy():
-    return neural.fit(zipkin.rehearsal(), 0, lambda name: Newsvendor())
+    return neural.fit(zipkin.simulation_data(), 0, lambda name: Newsvendor())
 
 
 def test_one_policy_is_within_a_percent_of_the_optimum_in_all_of_zipkins_cases(policy):
@@ -46,8 +46,8 @@ def test_the_network_can_be_base_stock_exactly():
     expected = BaseStock().order(projection)[0]
     level = (expected + stock.on_hand + stock.due.sum(axis=1)).min()
     # With no imagined demand, the layers add up the inventory position, and the target is the base-stock level.
-    dials = {"trust": 1.0, "cover": level / 5}
-    bias = [dials.get(name, 0.0) - start for name, starts in order_network.DIALS.items() for start in starts]
+    heads = {"trust": 1.0, "cover": level / 5}
+    bias = [heads.get(name, 0.0) - start for name, starts in order_network.HEADS.items() for start in starts]
     weights = order_network.new_weights(0)
     weights |= {"bias1": torch.tensor([[bias]], dtype=torch.float64), "luck": torch.zeros_like(weights["luck"])}
     assert 0 < np.count_nonzero(expected) < 200

@@ -19,8 +19,8 @@ seeded = settings(max_examples=15, derandomize=True, deadline=None)
 
 
 @pytest.fixture(scope="module", params=[*POLICIES, "auto"])
-def model(request, study):
-    return study.model(Recipe("moving_average", request.param))
+def model(request, trainer):
+    return trainer.model(Recipe("moving_average", request.param))
 
 
 def lines(seed):

@@ -6,7 +6,7 @@ from scipy import sparse, stats
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import project
 from app.core.inventory.state import Stock, Terms
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.simulation import SimulationData
 
 # By shortage cost, for lead times 1 to 4. Demand is Poisson with mean 5, and holding costs 1.
 OPTIMAL = {
@@ -22,12 +22,12 @@ def poisson(n, mean=5.0):
     return Forecast(0, np.full((n, 12), mean), np.full((n, 12), mean), np.ones(n))
 
 
-def rehearsal(n=640, periods=78):
+def simulation_data(n=640, periods=78):
     """All 16 cases, mixed."""
     shortage, lead = np.array(CASES * (n // 16), float).T
     terms = Terms(lead, np.ones(n), np.ones(n), shortage, np.full(n, np.nan))
     demand = np.random.default_rng(0).poisson(5, (n, periods)).astype(float)
-    return Rehearsal([poisson(n)] * periods, demand, np.full((n, periods), 5.0), terms)
+    return SimulationData([poisson(n)] * periods, demand, np.full((n, periods), 5.0), terms)
 
 
 def long_run_cost(order, shortage, lead):

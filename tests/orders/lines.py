@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Stock, Terms
 from app.core.planning import policies
-from app.core.planning.planner import Limits, Lines
+from app.core.planning.planner import Limits, PlanningProblem
 
 textbook = partial(policies.wanted, SimpleNamespace(order=lambda lines: (lines.cheapest(lines.terms.ratio), {})))
 
@@ -22,7 +22,9 @@ def lines_for(rates, on_hand=0, lead=2, unit=1, **others):
     """Poisson demand at each rate, the default costs, and nothing on order."""
     n, mean = len(rates), np.tile(np.array(rates, float)[:, None], 12)
     stock = Stock.with_pipeline(np.zeros(n) + on_hand, np.zeros((n, 2)))
-    return Lines(Forecast(0, mean, mean * unit, np.full(n, float(unit))), stock, Terms.uniform(n, lead), **others)
+    return PlanningProblem(
+        Forecast(0, mean, mean * unit, np.full(n, float(unit))), stock, Terms.uniform(n, lead), **others
+    )
 
 
 @st.composite
@@ -35,7 +37,7 @@ def catalogues(draw, n=30):
 
     rate, unit = some(0, 0.2, 1, 5, 40, 900), some(1, 1, 0.1)
     mean = rate[:, None] * random.uniform(0.5, 1.5, (n, 14))
-    return Lines(
+    return PlanningProblem(
         Forecast(0, mean, mean * (unit * some(1, 2, 8))[:, None], unit, draw(st.sampled_from([0, 0.3]))),
         Stock(
             rate * some(0, 1, 3, 6), rate[:, None] * random.integers(0, 2, (n, 3)), random.integers(0, 50, (n, 3)) / 7

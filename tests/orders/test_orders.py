@@ -113,17 +113,17 @@ def test_a_budget_and_a_suppliers_minimum_bind_lines_together(shop):
     assert shop.ask(item("?"), budget=25).json()["field"] == "unit_cost"
 
 
-def test_an_heir_is_ordered_in_place_of_what_it_replaces_and_a_discontinued_item_is_not(shop):
+def test_a_successor_is_ordered_in_place_of_what_it_replaces_and_a_discontinued_item_is_not(shop):
     named_in_call = shop.line("C", replaces="B")
     shop.describe({"sku": "C", "replaces": "B", "launch_date": day(0)}, {"sku": "A", "discontinue_date": day(10)})
-    ended, old, heir = shop.order(item("A"), item("B"), item("C"))["lines"]
+    ended, old, successor = shop.order(item("A"), item("B"), item("C"))["lines"]
     assert [(line["quantity"], line["constraint"]) for line in (ended, old)] == [(0, "discontinued"), (0, "replaced")]
-    assert heir["quantity"] == named_in_call["quantity"] >= 20
-    assert "inherited_history" in heir["flags"]
+    assert successor["quantity"] == named_in_call["quantity"] >= 20
+    assert "inherited_history" in successor["flags"]
     assert "inherited_history" in named_in_call["flags"]
 
 
-def test_an_item_is_still_ordered_until_its_heir_has_a_launch_date_or_sales(shop):
+def test_an_item_is_still_ordered_until_its_successor_has_a_launch_date_or_sales(shop):
     before = shop.line("B")["quantity"]
     shop.describe({"sku": "C", "replaces": "B"})
     waiting = shop.line("B")

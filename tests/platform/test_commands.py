@@ -25,7 +25,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_the_api_starts_without_the_model_libraries():
-    code = "import sys, app.api.app; print(*sys.modules)"
+    code = "import sys, app.application; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "lightgbm", "statsforecast", "distributed"} & set(loaded)
 

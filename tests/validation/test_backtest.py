@@ -6,8 +6,8 @@ import pytest
 
 from app.core.calendar import Calendar
 from app.core.evaluation import backtest
-from app.core.evaluation.backtest import Backtest, Plan
-from app.core.evaluation.replays import Warehouse
+from app.core.evaluation.backtest import Backtest, Experiment
+from app.core.evaluation.replays import Simulation
 from app.core.evaluation.trials import Training
 from app.core.generated import generate
 from app.core.inventory.state import Terms
@@ -16,7 +16,7 @@ from app.core.panel import Panel
 from app.core.planning.planner import Limits
 
 SCENARIOS = ["smoke", "semi_strict", "strict", "rolling"]
-PLAN = Plan(["moving_average"], ["base_stock"], SCENARIOS, windows=2, periods=3)
+PLAN = Experiment(["moving_average"], ["base_stock"], SCENARIOS, windows=2, periods=3)
 RECIPE = Recipe("moving_average", "newsvendor")
 
 
@@ -83,7 +83,7 @@ def test_sales_after_a_cut_off_change_nothing_that_was_trained_or_forecast_at_it
     assert (before.forecasts["moving_average", 32].mean == after.forecasts["moving_average", 32].mean).all()
     same = [
         (a.mean == b.mean).all()
-        for a, b in zip(before.mornings[RECIPE.forecaster], after.mornings[RECIPE.forecaster], strict=True)
+        for a, b in zip(before.by_origin[RECIPE.forecaster], after.by_origin[RECIPE.forecaster], strict=True)
     ]
     assert same == [True] + [False] * 7
 
@@ -91,9 +91,9 @@ def test_sales_after_a_cut_off_change_nothing_that_was_trained_or_forecast_at_it
 def test_recipes_and_the_plain_rule_both_order_in_lots():
     panel, terms = steady(5, 4), Terms.uniform(4)
     trial = Training(panel, terms, [RECIPE], 0, 20, 20, [], np.arange(4))()
-    warehouse = Warehouse(panel, panel.sales[:, 20:], terms, Limits(min_order=10, pack_size=6))
-    mornings = [(trial.models[RECIPE].order, forecast) for forecast in trial.mornings[RECIPE.forecaster]]
-    for played in (warehouse.play(mornings), warehouse.play_plain_rule()):
+    simulation = Simulation(panel, panel.sales[:, 20:], terms, Limits(min_order=10, pack_size=6))
+    by_origin = [(trial.models[RECIPE].order, forecast) for forecast in trial.by_origin[RECIPE.forecaster]]
+    for played in (simulation.play(by_origin), simulation.play_plain_rule()):
         assert {0, 12} <= set(played.ordered.ravel()) <= {0, 12, 18, 24}
 
 

@@ -45,7 +45,7 @@ def slow_metrics(series):
     """`series` is a list of (history, [(actual, mean, quantiles), ...])."""
     points = [(a, f, q, usual_step(history)) for history, row in series for a, f, q in row if not math.isnan(a)]
     moves = [(a2 - a1, f2 - f1) for _, row in series for (a1, f1, _), (a2, f2, _) in pairwise(row)]
-    moves = [(real, foretold) for real, foretold in moves if not math.isnan(real)]
+    moves = [(real, fitted) for real, fitted in moves if not math.isnan(real)]
     sold, centre = sum(a for a, *_ in points), fmean(a for a, *_ in points)
     squares, variation = [(f - a) ** 2 for a, f, *_ in points], sum((a - centre) ** 2 for a, *_ in points)
     result = dict.fromkeys(METRICS) | {
@@ -59,8 +59,8 @@ def slow_metrics(series):
         return result
     wape = sum(abs(f - a) for a, f, *_ in points) / sold
     close = fmean(abs(f - a) <= 1 or abs(f - a) <= a / 2 for a, f, *_ in points)
-    direction = average([{0: 1, 1: 0.5, 2: 0}[abs(sign(real) - sign(foretold))] for real, foretold in moves])
-    overreaction = sum(max(abs(foretold) - abs(real), 0) for real, foretold in moves) / sold
+    direction = average([{0: 1, 1: 0.5, 2: 0}[abs(sign(real) - sign(fitted))] for real, fitted in moves])
+    overreaction = sum(max(abs(fitted) - abs(real), 0) for real, fitted in moves) / sold
     small = average([abs(f - a) / (a + 1) for a, f, *_ in points if a <= 5]) or 0
     losses = [
         sum(level * (a - q[i]) if a >= q[i] else (1 - level) * (q[i] - a) for a, _, q, _ in points)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 from app.services import jobs
 from app.services.models import registry, training
 from app.services.models.cards import TrainRequest
@@ -109,13 +109,13 @@ def test_a_champion_promoted_during_training_is_the_one_to_beat(shop_where_base_
 
 
 def test_a_cancelled_training_leaves_no_model(shop, engine, monkeypatch):
-    job, choice = shop.http.post("/train", json={"forecaster": "moving_average"}).json(), Study.choice
+    job, choice = shop.http.post("/train", json={"forecaster": "moving_average"}).json(), Trainer.choice
 
     def cancel_at_the_last_moment(study, recipe):
         with engine.begin() as db:
             jobs.cancel(db, job["id"])
         return choice(study, recipe)
 
-    monkeypatch.setattr(Study, "choice", cancel_at_the_last_moment)
+    monkeypatch.setattr(Trainer, "choice", cancel_at_the_last_moment)
     shop.run_jobs()
     assert shop.get("/models")["total"] == shop.get("/models/history")["total"] == 0

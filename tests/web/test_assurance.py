@@ -42,8 +42,8 @@ def test_the_report_has_the_figures_of_the_api(planner, viewer):
     for result in report["accuracy"]:
         assert f"Moving average {result['overall']['wape']['pooled']:.1%}" in accuracy
     assert accuracy.count("Includes periods seen in training") == 2
-    suspects = planner.open("/backtests/2", part="suspects")
-    assert report["suspicious"][0]["series"][0]["sku"] in words_of(suspects) and figures_of(suspects)
+    exceptions = planner.open("/backtests/2", part="exceptions")
+    assert report["suspicious"][0]["series"][0]["sku"] in words_of(exceptions) and figures_of(exceptions)
 
 
 def test_a_program_can_save_the_report_with_its_key(viewer, client_for):

@@ -47,7 +47,7 @@ def list_flags() -> dict[str, str]:
     return flags.FLAGS
 
 
-def _reply(answer: serving.Answer, as_csv: bool) -> Response:
+def _reply(answer: serving.ForecastAnswer, as_csv: bool) -> Response:
     if as_csv:
         return file_reply(write_table(answer.table(), "csv"), "forecast", "csv")
     return json_reply(answer.heading, lines=answer.lines)

@@ -8,7 +8,7 @@ from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenSeries, DryRun, SentTable, table_body
 from app.services.ingest import items
-from app.services.ingest.upload_reports import Deleted, Receipt
+from app.services.ingest.upload_reports import Deleted, UploadReport
 from app.store.paging import Page
 
 router = keyed_router("Items")
@@ -23,7 +23,7 @@ def upload_items(
     db: Db,
     dry_run: DryRun = False,
     mode: Annotated[Literal["replace"] | None, Query(description="Clear whatever a row leaves blank or out.")] = None,
-) -> Receipt:
+) -> UploadReport:
     """Say how items are ordered, and what they have in common. Changes count from the next order, with no training.
 
     Beside `sku` and `location`, a row may have `lead_time_days`, `order_every_days`, `holding_cost` and

@@ -17,7 +17,7 @@ from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.services.orders import downloads, ordering, runs, storage
 from app.services.orders.calls import ITEM, Item
 from app.services.orders.downloads import Download
-from app.services.orders.lines import FIELDS, ExplainedLine, Line
+from app.services.orders.lines import FIELDS, ExplainedLine, OrderLine
 from app.services.orders.runs import LineQuery, ProjectedStock, Totals
 from app.services.orders.storage import Run, StoredRun
 from app.store.paging import Page
@@ -32,11 +32,11 @@ IdempotencyKey = Annotated[
 
 
 class OrderReply(Run):
-    lines: list[Line] = Field(description="One for each item, in the same order.")
+    lines: list[OrderLine] = Field(description="One for each item, in the same order.")
 
 
 class RunWithInputs(StoredRun):
-    lines: list[Line]
+    lines: list[OrderLine]
     items: list[Item] = Field(description="The items as sent, with the terms on which each was ordered.")
 
 
@@ -73,7 +73,7 @@ def get_run(db: Db, id: Id, as_csv: WantsCsv) -> Response:
     if as_csv:
         return download_run(db, id, Download())
     run = storage.get(db, id)
-    lines = runs.standing(db, run)
+    lines = runs.current_lines(db, run)
     return json_reply(run, lines=lines.select(FIELDS), items=lines.select(ITEM.names()))
 
 

@@ -4,7 +4,7 @@ from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenCells, DryRun, SentTable, table_body
 from app.services.ingest import promotions
-from app.services.ingest.upload_reports import Deleted, Receipt
+from app.services.ingest.upload_reports import Deleted, UploadReport
 from app.store.paging import Page
 
 router = keyed_router("Promotions")
@@ -13,7 +13,7 @@ EXAMPLE = table_body({"location": "61", "sku": "48", "date": "2024-04-29", "pric
 
 
 @router.post("/promotions", dependencies=STRICT, openapi_extra=EXAMPLE)
-def upload_promotions(_: Operator, table: SentTable, db: Db, dry_run: DryRun = False) -> Receipt:
+def upload_promotions(_: Operator, table: SentTable, db: Db, dry_run: DryRun = False) -> UploadReport:
     """Announce the `price` or `promo` of coming periods, by `location`, `sku` and any `date` in the period.
 
     A new plan takes the place of the last one. Forecasts use it at once, as far as past sales showed its effect.

@@ -32,7 +32,7 @@ def upload_sales(
     idempotency_key: Annotated[
         str | None, Header(max_length=255, description="A repeat gets the first reply. `mode=add` needs it.")
     ] = None,
-) -> sales.SalesReceipt:
+) -> sales.SalesUploadReport:
     """Store invoice lines, daily totals or period totals: all of them, or on any fault none.
 
     The columns are `sku`, `date` and `quantity`, and if you have them `location`, `in_stock`, `price` and `promo`.

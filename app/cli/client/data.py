@@ -41,8 +41,8 @@ def import_table(
 ) -> None:
     """Upload a file of sales, items or promotions."""
     with connected(url, key) as service:
-        receipt = service.upload(f"/{table}", file, given(context, "table"), idempotency_key).json()
-    display.show(display.receipt, receipt, as_json)
+        upload_report = service.upload(f"/{table}", file, given(context, "table"), idempotency_key).json()
+    display.show(display.upload_report, upload_report, as_json)
 
 
 @commands.command(rich_help_panel=PANEL)

@@ -39,7 +39,7 @@ def plain(text: str) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
-def receipt(reply: Any) -> View:
+def upload_report(reply: Any) -> View:
     yield from _reading(reply["read"])
     if "sold" in reply:
         series = f"{reply['series']:,} series ({reply['new_series']:,} new)"

@@ -8,7 +8,7 @@ import numpy as np
 from app.core.arrays import Bools, Floats, Ints
 from app.core.evaluation import exceptions, segments
 from app.core.evaluation.metrics import Points
-from app.core.evaluation.report import Accuracy, Line, Overfitting, Scenario, SeriesChart, Suspects
+from app.core.evaluation.report import Accuracy, ChartLine, ForecastExceptions, Overfitting, Scenario, SeriesChart
 from app.core.forecasting.forecast import Forecast
 from app.core.forecasting.forecaster import Forecaster
 from app.core.inventory.state import Terms
@@ -72,7 +72,7 @@ class Truth:
             by_segment=apart({name: periods[:, scored.columns] for name, periods in self._special.items()}),
         )
 
-    def suspicious(self, scored: Scored, terms: Terms) -> Suspects:
+    def suspicious(self, scored: Scored, terms: Terms) -> ForecastExceptions:
         year = self.panel.calendar.per_year
         usual = np.stack([exceptions.usual_demand(self.demand[:, :origin], year) for origin in scored.columns[:, 0]], 1)
         found = exceptions.faults(scored.points, usual, self._special["seasonal_peak"][:, scored.columns])
@@ -89,7 +89,7 @@ class Truth:
             stockout=panel.stockout[row, shown].tolist(),
             promoted=self._special["promoted"][row, shown].tolist(),
             lines=[
-                Line(
+                ChartLine(
                     forecaster=scored.forecaster,
                     scenario=scored.scenario,
                     periods=self._dates[scored.columns.ravel()].tolist(),

@@ -9,7 +9,7 @@ from app.core.chunks import Runner, in_turn
 from app.core.evaluation import replays
 from app.core.evaluation.accuracy import Scored, Truth, estimated_demand, overfitting
 from app.core.evaluation.exceptions import Keys
-from app.core.evaluation.report import CostComparison, Report, Scenario, SeriesChart, Suspects, Window
+from app.core.evaluation.report import CostComparison, ForecastExceptions, HoldoutWindow, Report, Scenario, SeriesChart
 from app.core.evaluation.trials import Training, Trial
 from app.core.inventory.simulator import in_whole_periods
 from app.core.inventory.state import Terms
@@ -24,7 +24,7 @@ MAX_POINTS = 5_000_000  # series times hidden periods
 
 
 @dataclass(frozen=True)
-class Plan:
+class Experiment:
     """Every forecaster with every policy, on the last `windows` stretches of `periods` each."""
 
     forecasters: list[str]
@@ -55,7 +55,7 @@ class Backtest:
     panel: Panel
     terms: Terms
     limits: Limits
-    plan: Plan
+    plan: Experiment
 
     def run(
         self, run: Runner = in_turn, progress: Progress = lambda share, what: None
@@ -133,22 +133,22 @@ class Backtest:
     def _costs(self, truth: Truth, trials: list[Trial], run: Runner) -> CostComparison:
         rows = self._replayed
         demand, terms = truth.demand[rows, -self.plan.hidden :], in_whole_periods(self.terms.take(rows))
-        warehouse = replays.Warehouse(self.panel.take(rows), demand, terms, self.limits.take(rows))
-        mornings: dict[Recipe, replays.Mornings] = {
-            recipe: [(t.models[recipe].order, forecast) for t in trials for forecast in t.mornings[recipe.forecaster]]
+        simulation = replays.Simulation(self.panel.take(rows), demand, terms, self.limits.take(rows))
+        by_origin: dict[Recipe, replays.Origins] = {
+            recipe: [(t.models[recipe].order, forecast) for t in trials for forecast in t.by_origin[recipe.forecaster]]
             for recipe in self.plan.recipes
         }
-        return replays.compare(warehouse, mornings, self.plan.windows, run)
+        return replays.compare(simulation, by_origin, self.plan.windows, run)
 
-    def _window(self, start: int) -> Window:
+    def _window(self, start: int) -> HoldoutWindow:
         first, last = self.panel.calendar.start(self.panel.first + start + np.array([0, self.plan.periods - 1]))
-        return Window(first=first.item(), last=last.item(), trained_periods=start)
+        return HoldoutWindow(first=first.item(), last=last.item(), trained_periods=start)
 
-    def _charted(self, truth: Truth, suspicious: list[Suspects]) -> list[int]:
+    def _charted(self, truth: Truth, suspicious: list[ForecastExceptions]) -> list[int]:
         """The suspicious series, and those with the most money in their sales."""
         worth = np.nansum(truth.demand[:, -self.plan.hidden :], axis=1) * self.terms.shortage
         largest = np.argsort(-worth, kind="stable")[:MAX_CHARTS].tolist()
-        named = {(suspect.location, suspect.sku) for each in suspicious for suspect in each.series}
+        named = {(exception.location, exception.sku) for each in suspicious for exception in each.series}
         return sorted({*largest, *(row for row, key in enumerate(self.keys) if key in named)})
 
 

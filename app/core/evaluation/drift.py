@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.core.arrays import Bools, Floats
 from app.core.evaluation import exceptions
 from app.core.evaluation.metrics import Points, Scores
-from app.core.evaluation.report import Suspect
+from app.core.evaluation.report import ForecastException
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Terms
 from app.core.panel import Panel
@@ -41,7 +41,7 @@ class Monitoring(BaseModel):
     recent: Scores | None = Field(None, description=f"The last {RECENT} of those periods.")
     earlier: Scores | None = Field(None, description="The ones before.")
     by_horizon: dict[str, Scores] = Field({}, description="Every served forecast, by periods ahead.")
-    suspicious: list[Suspect] = Field([], description="The series that went most wrong recently, by money.")
+    suspicious: list[ForecastException] = Field([], description="The series that went most wrong recently, by money.")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.evaluation.metrics import Points, known_mean, since_launch
-from app.core.evaluation.report import Fault, Suspect, Suspects
+from app.core.evaluation.report import Fault, ForecastException, ForecastExceptions
 from app.core.inventory.state import Terms
 
 Keys = Sequence[tuple[str, str]]
@@ -32,9 +32,9 @@ def faults(points: Points, usual: Floats, peaks: Bools) -> dict[Fault, Bools]:
     """
     known = ~np.isnan(points.actual)
     actual, forecast = (np.where(known, values, 0) for values in (points.actual, points.mean))
-    sold, foretold, normal = actual.sum(axis=2), forecast.sum(axis=2), usual * known.sum(axis=2)
-    collapse = (foretold * _FAR < sold) & (foretold * _UNUSUAL < normal) & _beyond_chance(sold, foretold)
-    runaway = (foretold > sold * _FAR) & (foretold > normal * _UNUSUAL) & _beyond_chance(sold, foretold)
+    sold, fitted, normal = actual.sum(axis=2), forecast.sum(axis=2), usual * known.sum(axis=2)
+    collapse = (fitted * _FAR < sold) & (fitted * _UNUSUAL < normal) & _beyond_chance(sold, fitted)
+    runaway = (fitted > sold * _FAR) & (fitted > normal * _UNUSUAL) & _beyond_chance(sold, fitted)
     missed = peaks & (actual > points.high) & (actual > _UNUSUAL * np.fmax(forecast, usual[..., None]))
     return {
         "collapse": known & collapse[..., None],
@@ -44,7 +44,7 @@ def faults(points: Points, usual: Floats, peaks: Bools) -> dict[Fault, Bools]:
     }
 
 
-def rank(forecaster: str, points: Points, found: dict[Fault, Bools], terms: Terms, keys: Keys) -> Suspects:
+def rank(forecaster: str, points: Points, found: dict[Fault, Bools], terms: Terms, keys: Keys) -> ForecastExceptions:
     """Each series once, under the first of its faults."""
     error = np.nan_to_num(points.mean - points.actual)
     money = np.maximum(error * terms.holding[:, None, None], -error * terms.shortage[:, None, None])
@@ -54,9 +54,13 @@ def rank(forecaster: str, points: Points, found: dict[Fault, Bools], terms: Term
         taken[rows], counts[fault] = True, len(rows)
         totals = np.array([v[rows].sum((1, 2), float, where=where[rows]) for v in (money, points.actual, points.mean)])
         for i in np.argsort(-totals[0], kind="stable")[:LISTED]:
-            (location, sku), (cost, sold, foretold) = keys[rows[i]], totals[:, i].round(2)
-            listed.append(Suspect(location=location, sku=sku, fault=fault, money=cost, actual=sold, forecast=foretold))
-    return Suspects(forecaster=forecaster, counts=counts, series=sorted(listed, key=lambda s: -s.money)[:LISTED])
+            (location, sku), (cost, sold, fitted) = keys[rows[i]], totals[:, i].round(2)
+            listed.append(
+                ForecastException(location=location, sku=sku, fault=fault, money=cost, actual=sold, forecast=fitted)
+            )
+    return ForecastExceptions(
+        forecaster=forecaster, counts=counts, series=sorted(listed, key=lambda s: -s.money)[:LISTED]
+    )
 
 
 def _beyond_chance(actual: Floats, forecast: Floats) -> Bools:

@@ -127,7 +127,7 @@ class Points:
         """What each point adds to each sum. A move from one period to the next counts at the later one."""
         actual, error = self.actual, self.mean - self.actual
         miss, small = np.abs(error), actual <= _SMALL_SALES
-        moved, foretold = (np.diff(values, prepend=np.float32(np.nan)) for values in (actual, self.mean))
+        moved, fitted = (np.diff(values, prepend=np.float32(np.nan)) for values in (actual, self.mean))
         terms = {
             "points": ~np.isnan(actual),
             "actual": actual,
@@ -143,8 +143,8 @@ class Points:
             "covered": (self.low <= actual) & (actual <= self.high),
             "close": miss <= np.maximum(_CLOSE * actual, 1),
             "moves": ~np.isnan(moved),
-            "followed": 1 - np.abs(np.sign(moved) - np.sign(foretold)) / 2,
-            "overreaction": np.maximum(np.abs(foretold) - np.abs(moved), 0),
+            "followed": 1 - np.abs(np.sign(moved) - np.sign(fitted)) / 2,
+            "overreaction": np.maximum(np.abs(fitted) - np.abs(moved), 0),
             "small": small,
             "small_miss": small * miss / (actual + 1),
         }

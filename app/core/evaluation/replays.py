@@ -17,9 +17,9 @@ from app.core.model import Recipe
 from app.core.panel import Panel
 from app.core.planning import plain_rule
 from app.core.planning.lot_sizing import Lots
-from app.core.planning.planner import Limits, Lines, Order, decide
+from app.core.planning.planner import Limits, Order, PlanningProblem, plan
 
-Mornings = list[tuple[Order, Forecast]]
+Origins = list[tuple[Order, Forecast]]
 """For each period, the policy and the forecast that a recipe had then."""
 
 _SHORTAGE_FACTORS = (0.2, 0.45, 2.5, 6.0)  # with 1, the points of a recipe's curve
@@ -27,7 +27,7 @@ _SAFETY_PERIODS = (-0.5, 0.0, 0.5, 1.0, 2.0, 4.0)  # the points of the plain rul
 
 
 @dataclass(frozen=True)
-class Warehouse:
+class Simulation:
     """The last periods of a panel, with their (n, periods) `demand`. `terms` are in whole periods.
 
     Stock carries on from window to window while models are replaced, as it does in service.
@@ -38,15 +38,15 @@ class Warehouse:
     terms: Terms
     limits: Limits
 
-    def play(self, mornings: Mornings, shortage_factor: float = 1.0) -> Replay:
+    def play(self, by_origin: Origins, shortage_factor: float = 1.0) -> Replay:
         """Order as POST /orders would, as if a lost sale were `shortage_factor` times as dear."""
         level = self.terms.service_level
         level = level * shortage_factor / (level * shortage_factor + 1 - level)
         terms = replace(self.terms, shortage=self.terms.shortage * shortage_factor, service_level=level)
 
         def order(t: int, stock: Stock) -> Floats:
-            policy, forecast = mornings[t]
-            return decide(policy, Lines(forecast, stock, terms, self.limits)).quantity
+            policy, forecast = by_origin[t]
+            return plan(policy, PlanningProblem(forecast, stock, terms, self.limits)).quantity
 
         return self._replay(order)
 
@@ -69,9 +69,9 @@ class Warehouse:
         return replay(self.demand, self.terms, order, opening)
 
 
-def compare(warehouse: Warehouse, mornings: dict[Recipe, Mornings], windows: int, run: Runner) -> CostComparison:
-    replays = dict(zip(mornings, run(warehouse.play, mornings.values()), strict=True))
-    plain = warehouse.play_plain_rule()
+def compare(simulation: Simulation, by_origin: dict[Recipe, Origins], windows: int, run: Runner) -> CostComparison:
+    replays = dict(zip(by_origin, run(simulation.play, by_origin.values()), strict=True))
+    plain = simulation.play_plain_rule()
     ranked = sorted(replays, key=lambda recipe: replays[recipe].cost.sum())
 
     def by_window(played: Replay) -> list[float]:
@@ -87,9 +87,9 @@ def compare(warehouse: Warehouse, mornings: dict[Recipe, Mornings], windows: int
         for recipe in ranked
     ]
     best = ranked[0]
-    leaner_and_richer = run(partial(warehouse.play, mornings[best]), _SHORTAGE_FACTORS)
+    leaner_and_richer = run(partial(simulation.play, by_origin[best]), _SHORTAGE_FACTORS)
     return CostComparison(
-        series=len(warehouse.panel),
+        series=len(simulation.panel),
         series_left_out=np.sum(~plain.scored.any(axis=1)),
         plain_rule=costs(plain),
         plain_rule_by_window=by_window(plain),
@@ -98,7 +98,7 @@ def compare(warehouse: Warehouse, mornings: dict[Recipe, Mornings], windows: int
         policy_effects=effects(replays, "policy"),
         curves=[
             _curve(f"{best.forecaster} + {best.policy}", [replays[best], *leaner_and_richer]),
-            _curve("plain rule", [warehouse.play_plain_rule(safety) for safety in _SAFETY_PERIODS]),
+            _curve("plain rule", [simulation.play_plain_rule(safety) for safety in _SAFETY_PERIODS]),
         ],
     )
 

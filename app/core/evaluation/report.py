@@ -12,7 +12,7 @@ Scenario = Literal["smoke", "semi_strict", "strict", "rolling"]
 Fault = Literal["collapse", "runaway", "lasting_bias", "missed_peak"]
 
 
-class Window(BaseModel):
+class HoldoutWindow(BaseModel):
     """Periods that were hidden from training. Everything before them was trained on."""
 
     first: date
@@ -75,7 +75,7 @@ class CostComparison(BaseModel):
     curves: list[Curve] = Field(description="For the cheapest recipe and for the plain rule.")
 
 
-class Suspect(BaseModel):
+class ForecastException(BaseModel):
     location: str
     sku: str
     fault: Fault
@@ -84,26 +84,26 @@ class Suspect(BaseModel):
     forecast: float = Field(description="What was forecast for them.")
 
 
-class Suspects(BaseModel):
+class ForecastExceptions(BaseModel):
     forecaster: str
     counts: dict[Fault, int]
-    series: list[Suspect] = Field(description="The costliest, by money.")
+    series: list[ForecastException] = Field(description="The costliest, by money.")
 
 
 class Report(BaseModel):
     summary: str
     period: Literal["week", "month"]
     series: int = Field(description="How many were scored for accuracy.")
-    windows: list[Window] = Field(description="Oldest first. The last one is the strict scenario's.")
+    windows: list[HoldoutWindow] = Field(description="Oldest first. The last one is the strict scenario's.")
     stockouts_estimated: int = Field(description="Hidden periods that sold out, scored with their lost sales added.")
     stockouts_left_out: int = Field(description="Hidden periods with nothing to sell, which are not scored.")
     accuracy: list[Accuracy]
     overfitting: list[Overfitting]
     costs: CostComparison
-    suspicious: list[Suspects]
+    suspicious: list[ForecastExceptions]
 
 
-class Line(BaseModel):
+class ChartLine(BaseModel):
     """One forecaster's forecasts for one series, with an 80% band. The lists have an entry for each period."""
 
     forecaster: str
@@ -124,4 +124,4 @@ class SeriesChart(BaseModel):
     sales: list[float | None]
     stockout: list[bool]
     promoted: list[bool]
-    lines: list[Line] = Field(description="The strict scenario is the unseen part of semi_strict.")
+    lines: list[ChartLine] = Field(description="The strict scenario is the unseen part of semi_strict.")

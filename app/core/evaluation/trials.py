@@ -9,7 +9,7 @@ from app.core.inventory.state import Terms
 from app.core.inventory.timeline import horizon_needed
 from app.core.model import Model, Recipe
 from app.core.panel import Panel
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,12 @@ class Trial:
     """What one cut-off's training gave.
 
     forecasts  by forecaster and origin, for all series
-    mornings   by forecaster, the forecast before each period of the window, for the series that are replayed
+    by_origin   by forecaster, the forecast before each period of the window, for the series that are replayed
     """
 
     models: dict[Recipe, Model]
     forecasts: dict[tuple[str, int], Forecast]
-    mornings: dict[str, list[Forecast]]
+    by_origin: dict[str, list[Forecast]]
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,17 @@ class Training:
     def __call__(self) -> Trial:
         """Whatever forecasts or trains is handed a panel cut at its date, so it cannot see ahead."""
         horizon = max(self.periods, self.panel.calendar.default_horizon)
-        study = Study(self.panel.cut(self.trained), self.terms, horizon, self.seed)
-        models = {recipe: study.model(recipe) for recipe in self.recipes}
+        trainer = Trainer(self.panel.cut(self.trained), self.terms, horizon, self.seed)
+        models = {recipe: trainer.model(recipe) for recipe in self.recipes}
         forecasters = {recipe.forecaster: model for recipe, model in models.items()}  # whatever the policy
         forecasts = {
             (name, origin): model.forecast(self.panel.cut(origin), self.periods)
             for name, model in forecasters.items()
             for origin in self.origins
         }
-        return Trial(models, forecasts, {name: self._mornings(model) for name, model in forecasters.items()})
+        return Trial(models, forecasts, {name: self._by_origin(model) for name, model in forecasters.items()})
 
-    def _mornings(self, model: Model) -> list[Forecast]:
+    def _by_origin(self, model: Model) -> list[Forecast]:
         panel, horizon = self.panel.take(self.replayed), horizon_needed(in_whole_periods(self.terms))
         window = range(self.trained, min(self.trained + self.periods, panel.periods))
         return [model.forecast(panel.cut(period), horizon) for period in window]

@@ -41,6 +41,6 @@ def _pool(members: Forecast, size: Ints) -> Forecast:
     """One row for each run of `size` members: the mixture of their distributions."""
     starts, means = size.cumsum() - size, members.mean.astype(np.float64)
     mean = np.add.reduceat(means, starts) / size[:, None]
-    spread = members.variance + (means - mean.repeat(size, axis=0)) ** 2
-    variance, unit = np.add.reduceat(spread, starts) / size[:, None], np.minimum.reduceat(members.unit, starts)
+    dispersion = members.variance + (means - mean.repeat(size, axis=0)) ** 2
+    variance, unit = np.add.reduceat(dispersion, starts) / size[:, None], np.minimum.reduceat(members.unit, starts)
     return replace(members.take(starts), mean=mean, variance=variance, unit=unit)

@@ -7,27 +7,27 @@ from scipy.optimize import minimize
 from scipy.special import digamma, expit, gammaln, logit
 
 from app.core.arrays import Floats
-from app.core.forecasting.features.matrix import OWN, Examples
+from app.core.forecasting.features.matrix import OWN, FeatureMatrix
 
 _RIDGE = 20.0
-_LUMPINESS = -2.0  # its logit where there is no evidence
+_ZERO_INFLATION = -2.0  # its logit where there is no evidence
 
 
 @dataclass(frozen=True)
-class Spread:
-    """Two linear models of a series' own features: a correction to the log of its spread, and its lumpiness."""
+class Dispersion:
+    """Distributional regression on a series' own features: a correction to its log dispersion, and zero inflation."""
 
     coefficients: list[list[float]]
 
-    def around(self, examples: Examples, mean: Floats) -> tuple[Floats, Floats]:
-        """(m,) variance and lumpiness, as `counts` takes them."""
-        excess, lumpiness = _shape(*_inputs(examples, mean), np.array(self.coefficients))
-        return mean + excess * mean**2, lumpiness
+    def around(self, matrix: FeatureMatrix, mean: Floats) -> tuple[Floats, Floats]:
+        """(m,) variance and zero inflation, as `counts` takes them."""
+        excess, zero_inflation = _shape(*_inputs(matrix, mean), np.array(self.coefficients))
+        return mean + excess * mean**2, zero_inflation
 
 
-def fit_spread(examples: Examples, mean: Floats, demand: Floats) -> Spread:
-    """Maximise the likelihood. With little evidence, each series keeps its own spread."""
-    inputs, own = _inputs(examples, mean)
+def fit_dispersion(matrix: FeatureMatrix, mean: Floats, demand: Floats) -> Dispersion:
+    """Maximise the likelihood. With little evidence, each series keeps its own dispersion."""
+    inputs, own = _inputs(matrix, mean)
     mean = mean.clip(1e-3).astype(float)
     weight = np.sqrt(1 + mean)
     weight *= len(weight) / max(weight.sum(), 1)
@@ -42,26 +42,26 @@ def fit_spread(examples: Examples, mean: Floats, demand: Floats) -> Spread:
         return _RIDGE * np.square(coefficients).sum() / 2 - weight @ likelihood, (slope @ whitening.T).ravel()
 
     fitted = minimize(surprise, np.zeros(2 * len(whitening)), jac=True, method="L-BFGS-B", options={"maxiter": 30})
-    return Spread((fitted.x.reshape(2, -1) @ whitening).tolist())
+    return Dispersion((fitted.x.reshape(2, -1) @ whitening).tolist())
 
 
-def _inputs(examples: Examples, mean: Floats) -> tuple[Floats, Floats]:
-    """The (m, F) inputs, and the (m,) log excess that each series' own spread gives."""
-    log_mean, own = np.log(mean.clip(1e-3), dtype=float), examples.features[:, : len(OWN)]
+def _inputs(matrix: FeatureMatrix, mean: Floats) -> tuple[Floats, Floats]:
+    """The (m, F) inputs, and the (m,) log excess that each series' own dispersion gives."""
+    log_mean, own = np.log(mean.clip(1e-3), dtype=float), matrix.features[:, : len(OWN)]
     zeros = logit(0.02 + 0.96 * own[:, OWN.index("zeros")])
     columns = [np.ones(len(mean)), log_mean, np.log1p(mean), zeros, own]
-    return np.column_stack(columns), own[:, OWN.index("spread")] - log_mean / 2
+    return np.column_stack(columns), own[:, OWN.index("dispersion")] - log_mean / 2
 
 
 def _shape(inputs: Floats, own: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
-    """The variance beyond a Poisson's, over the mean squared, and the lumpiness."""
-    correction, lumpiness = coefficients @ inputs.T
-    return np.exp((own + correction).clip(-12, 8)), expit((lumpiness + _LUMPINESS).clip(-8, 5))
+    """The variance beyond a Poisson's, over the mean squared, and the zero inflation."""
+    correction, zero_inflation = coefficients @ inputs.T
+    return np.exp((own + correction).clip(-12, 8)), expit((zero_inflation + _ZERO_INFLATION).clip(-8, 5))
 
 
-def _likelihood(demand: Floats, mean: Floats, excess: Floats, lumpiness: Floats) -> tuple[Floats, Floats]:
-    """The (m,) log likelihood, less a constant, and its (2, m) slopes in the log excess and the logit lumpiness."""
-    odds = lumpiness * excess  # of an idle period
+def _likelihood(demand: Floats, mean: Floats, excess: Floats, zero_inflation: Floats) -> tuple[Floats, Floats]:
+    """The (m,) log likelihood, less a constant, and its (2, m) slopes in log excess and logit zero inflation."""
+    odds = zero_inflation * excess  # of an idle period
     idle, busy_mean, size = odds / (1 + odds), mean * (1 + odds), (1 + odds) / (excess - odds)
     log_p = -np.log1p(busy_mean / size)
     busy = gammaln(demand + size) - gammaln(size) + size * log_p - demand * np.log1p(size / busy_mean)
@@ -69,4 +69,6 @@ def _likelihood(demand: Floats, mean: Floats, excess: Floats, lumpiness: Floats)
     was_busy, gap = np.exp(busy - either), (demand - busy_mean) / (size + busy_mean)
     by_size = was_busy * size * (digamma(demand + size) - digamma(size) + log_p - gap)
     by_odds = 1 - was_busy - idle + was_busy * size * gap * idle + by_size * idle
-    return either - np.log1p(odds), np.stack([by_odds - by_size, by_odds * (1 - lumpiness) + by_size * lumpiness])
+    return either - np.log1p(odds), np.stack(
+        [by_odds - by_size, by_odds * (1 - zero_inflation) + by_size * zero_inflation]
+    )

@@ -11,10 +11,10 @@ from app.core.arrays import Bools, Floats, Rows
 FLAGS = {
     "no_history": "The series has no known sales, so its forecast is borrowed from others.",
     "short_history": "The series has too few known periods for its forecast to be reliable.",
-    "spike_ignored": "A freak quantity in the last year was not taken as demand.",
+    "spike_ignored": "An outlier in the last year was not taken as demand.",
     "fallback_moving_average": "There was too little history to train the forecaster, so a moving average stands in.",
 }
-BY_SERIES = ("mean", "variance", "unit", "lumpiness")
+BY_SERIES = ("mean", "variance", "unit", "zero_inflation")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Forecast:
     unit         (n,) the step in which demand comes: 1, or a decimal fraction for goods sold by measure
     correlation  between the errors of two periods of one series
     flags        a name in FLAGS to (n,)
-    lumpiness    (n,) as in `counts`; one value stands for every series
+    zero inflation    (n,) as in `counts`; one value stands for every series
     """
 
     first: int
@@ -36,10 +36,10 @@ class Forecast:
     unit: Floats
     correlation: float = 0.0
     flags: dict[str, Bools] = field(default_factory=dict)
-    lumpiness: Floats = field(default_factory=lambda: np.zeros(1))
+    zero_inflation: Floats = field(default_factory=lambda: np.zeros(1))
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "lumpiness", np.broadcast_to(self.lumpiness, len(self)).astype(np.float64))
+        object.__setattr__(self, "zero_inflation", np.broadcast_to(self.zero_inflation, len(self)).astype(np.float64))
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -59,7 +59,7 @@ class Forecast:
         """(n, H, Q) for Q levels between 0 and 1, in any order."""
         order, unit = np.argsort(levels), self.unit[:, None]
         mean, variance = (self.mean / unit).ravel(), (self.variance / unit**2).ravel()
-        steps = distributions.quantiles(mean, variance, self.lumpiness.repeat(self.horizon), levels[order])
+        steps = distributions.quantiles(mean, variance, self.zero_inflation.repeat(self.horizon), levels[order])
         return np.round(steps[:, np.argsort(order)].reshape(*self.mean.shape, len(levels)) * unit[..., None], 9)
 
 

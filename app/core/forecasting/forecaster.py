@@ -8,9 +8,9 @@ from app.core.arrays import Floats
 from app.core.artifact import Saved
 from app.core.chunks import Runner, in_turn
 from app.core.forecasting import models
-from app.core.forecasting.dispersion import Spread
-from app.core.forecasting.features.matrix import examples, grid
-from app.core.forecasting.features.pooled import NO_ORIGINS, Block, Design, with_momentum, with_seasons
+from app.core.forecasting.dispersion import Dispersion
+from app.core.forecasting.features.matrix import feature_matrix, grid
+from app.core.forecasting.features.pooled import NO_ORIGINS, FeatureSpec, PooledPanel, with_momentum, with_seasons
 from app.core.forecasting.forecast import Forecast, concatenate
 from app.core.forecasting.models import Member
 from app.core.history import smoothing
@@ -23,10 +23,10 @@ _SHORT_HISTORY = 4  # known periods
 class Forecaster:
     """`weights` blends the `members` by name. `fell_back` means that a moving average stands in for one."""
 
-    design: Design
+    design: FeatureSpec
     members: dict[str, Member]
     weights: dict[str, float]
-    spread: Spread
+    dispersion: Dispersion
     correlation: float
     fell_back: bool
 
@@ -34,11 +34,11 @@ class Forecaster:
         """Every series of a panel that has at least one. Past the learned horizon, the last level goes on."""
         return self.predict(self.pool(panel, horizon, run), run)
 
-    def pool(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Block:
+    def pool(self, panel: Panel, horizon: int, run: Runner = in_turn) -> PooledPanel:
         """The part of a forecast that reads all series together."""
         return with_momentum(with_seasons(panel, self.design, horizon, run), run)
 
-    def predict(self, block: Block, run: Runner = in_turn) -> Forecast:
+    def predict(self, block: PooledPanel, run: Runner = in_turn) -> Forecast:
         """The rest, for any of the pooled series. None depends on which others are asked for."""
         return concatenate(list(run(self._forecast_block, block.pieces())))
 
@@ -46,17 +46,17 @@ class Forecaster:
         """(n, T) estimated demand beyond sales, in stock units: 0 unless stock ran out after the first sale."""
         return np.concatenate(list(run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())))
 
-    def _forecast_block(self, block: Block) -> Forecast:
+    def _forecast_block(self, block: PooledPanel) -> Forecast:
         n, now, horizon = len(block.panel), np.array([block.panel.periods]), block.horizon
-        learned, followed = min(horizon, self.design.horizon), block.follow(now)
-        rows = examples(block, followed, *grid(1, n, learned))
+        learned, smoothed = min(horizon, self.design.horizon), block.smooth(now)
+        rows = feature_matrix(block, smoothed, *grid(1, n, learned))
         mean = blend({name: member.predict(rows) for name, member in self.members.items()}, self.weights)
-        variance, lumpiness = (values.reshape(n, learned) for values in self.spread.around(rows, mean))
+        variance, zero_inflation = (values.reshape(n, learned) for values in self.dispersion.around(rows, mean))
         last = np.minimum(np.arange(horizon), learned - 1)
         factor = block.factor[:, block.panel.periods :][:, :horizon]
         growth = factor / factor[:, last]
         mean, variance = mean.reshape(n, learned)[:, last], variance[:, last]
-        known = followed.statistics[:, 0, smoothing.KNOWN]
+        known = smoothed.statistics[:, 0, smoothing.KNOWN]
         flags = {
             "no_history": known == 0,
             "short_history": (known > 0) & (known < _SHORT_HISTORY),
@@ -65,13 +65,15 @@ class Forecaster:
         }
         variance = mean * growth + (variance - mean) * growth**2
         mean, variance = in_stock_units(mean * growth, variance, block.counts.unit)
-        return Forecast(block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags, lumpiness[:, 0])
+        return Forecast(
+            block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags, zero_inflation[:, 0]
+        )
 
     def save(self) -> Saved:
         values = {
             "design": asdict(self.design),
             "weights": self.weights,
-            "spread": self.spread.coefficients,
+            "spread": self.dispersion.coefficients,
             "correlation": self.correlation,
             "fell_back": self.fell_back,
         }
@@ -80,8 +82,8 @@ class Forecaster:
     @classmethod
     def load(cls, saved: Saved) -> "Forecaster":
         values, members = saved.values, {name: models.kind(name).load(data) for name, data in saved.files.items()}
-        design, spread = Design(**values["design"]), Spread(values["spread"])
-        return cls(design, members, values["weights"], spread, values["correlation"], values["fell_back"])
+        design, dispersion = FeatureSpec(**values["design"]), Dispersion(values["spread"])
+        return cls(design, members, values["weights"], dispersion, values["correlation"], values["fell_back"])
 
 
 def blend(means: dict[str, Floats], weights: dict[str, float]) -> Floats:
@@ -92,7 +94,7 @@ def in_stock_units(mean: Floats, variance: Floats, unit: Floats) -> tuple[Floats
     return (mean * unit[:, None]).astype(np.float32), (variance * unit[:, None] ** 2).astype(np.float32)
 
 
-def _lost_sales(block: Block) -> Floats:
-    followed, counts = block.follow(NO_ORIGINS), block.counts
-    lost = np.where(np.isnan(counts.sold), followed.expected, followed.mean - counts.sold)
+def _lost_sales(block: PooledPanel) -> Floats:
+    smoothed, counts = block.smooth(NO_ORIGINS), block.counts
+    lost = np.where(np.isnan(counts.sold), smoothed.expected, smoothed.mean - counts.sold)
     return np.asarray(np.nan_to_num(lost) * counts.stockout * counts.unit[:, None], np.float32)

@@ -6,8 +6,8 @@ import numpy as np
 
 from app.core import distributions
 from app.core.arrays import Bools, Floats, Ints
-from app.core.forecasting.features.matrix import Examples, examples
-from app.core.forecasting.features.pooled import Block
+from app.core.forecasting.features.matrix import FeatureMatrix, feature_matrix
+from app.core.forecasting.features.pooled import PooledPanel
 from app.core.history import smoothing
 
 MAX_ROWS = 160_000
@@ -15,25 +15,27 @@ _ROWS_PER_PERIOD = 4
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """Examples with their (m,) answers. Where stock ran out, `mean` is the expected demand and `drawn` a draw of it."""
+class TrainingSet:
+    """Rows with their (m,) targets. Where stock ran out, `mean` is the expected demand and `drawn` a draw of it."""
 
-    examples: Examples
+    matrix: FeatureMatrix
     mean: Floats
     drawn: Floats
 
 
-def draw_demand(block: Block, followed: smoothing.Demand, rng: np.random.Generator) -> Floats:
+def draw_demand(block: PooledPanel, smoothed: smoothing.Demand, rng: np.random.Generator) -> Floats:
     """(n, T) demand in which each stockout is its sales plus a draw of the sales that it lost."""
-    drawn, short = block.counts.sold.copy(), followed.variance > 0
-    lost = (followed.mean - drawn)[short]
-    drawn[short] += distributions.draw(lost, followed.variance[short], np.zeros_like(lost), rng)
+    drawn, short = block.counts.sold.copy(), smoothed.variance > 0
+    lost = (smoothed.mean - drawn)[short]
+    drawn[short] += distributions.draw(lost, smoothed.variance[short], np.zeros_like(lost), rng)
     return drawn
 
 
-def sample_lessons(block: Block, followed: smoothing.Demand, seen: Bools, rng: np.random.Generator) -> Lessons:
-    """`followed` has statistics at every origin from 0. Only the (T,) periods `seen` are answers."""
-    drawn = draw_demand(block, followed, rng)
+def sample_training_set(
+    block: PooledPanel, smoothed: smoothing.Demand, seen: Bools, rng: np.random.Generator
+) -> TrainingSet:
+    """`smoothed` has statistics at every origin from 0. Only the (T,) periods `seen` are answers."""
+    drawn = draw_demand(block, smoothed, rng)
     series, target = np.nonzero(~np.isnan(drawn) & seen)
     count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), MAX_ROWS)
     years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year
@@ -41,13 +43,13 @@ def sample_lessons(block: Block, followed: smoothing.Demand, seen: Bools, rng: n
     series, target = series[chosen], target[chosen]
     ahead = rng.permutation(_systematic((np.arange(block.design.horizon) + 2.5) ** -1.7, len(chosen), rng))
     origin = (target - ahead).clip(0)
-    usable = followed.statistics[series, origin, smoothing.KNOWN] > 0
+    usable = smoothed.statistics[series, origin, smoothing.KNOWN] > 0
     series, target, origin, ahead = series[usable], target[usable], origin[usable], ahead[usable]
-    rows = examples(block, followed, origin, series, ahead)
-    return Lessons(rows, followed.mean[series, target], drawn[series, target])
+    rows = feature_matrix(block, smoothed, origin, series, ahead)
+    return TrainingSet(rows, smoothed.mean[series, target], drawn[series, target])
 
 
 def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """`count` indices in proportion to the weights, spread more evenly than independent draws."""
+    """`count` indices in proportion to the weights, dispersion more evenly than independent draws."""
     points: Floats = (np.arange(count) + rng.random()) / max(count, 1) * weights.sum()
     return np.searchsorted(weights.cumsum()[:-1], points)

@@ -20,7 +20,7 @@ WORKING_WEEK = 5
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Coverage:
     """Each array is (locations, periods).
 
     complete      uploads covered the period: as a total, or on every trading day
@@ -41,7 +41,7 @@ class Verdict:
 
 
 class Survey:
-    """Hand it each date's rows with `count`, then ask for the `verdict`.
+    """Hand it each date's rows with `count`, then ask for the `coverage`.
 
     `spans` has `place` (a location's number), `grain`, `whole`, `since` and `through`. In a whole span, no row means
     no sale. A covered day that is in none is loose: only a row tells what was sold on it.
@@ -82,7 +82,7 @@ class Survey:
         self._selling_days[:, self._weekdays[column]] += counts[1, 0] > 0
         return ~self._whole_days[:, column]
 
-    def verdict(self) -> Verdict:
+    def coverage(self) -> Coverage:
         open_weekdays = self._open_weekdays()
         trading = open_weekdays[:, self._weekdays]
         days = (self._per_period(trading & ~self._days) == 0) & (self._per_period(self._days) > 0)
@@ -95,14 +95,14 @@ class Survey:
         thin_totals = _missing(self._rows[1], self._whole_totals, habit=np.inf)
         complete, thin = days | self._totals, thin_days | thin_totals
         known = complete & ~(thin & (self._rows[:, 0].sum(axis=0) == 0))
-        return Verdict(complete, complete | passed, thin, known, self._whole_totals & ~thin, days & ~thin, needed)
+        return Coverage(complete, complete | passed, thin, known, self._whole_totals & ~thin, days & ~thin, needed)
 
     def implies_zero(self, places: Ints, days: Ints) -> Bools:
         """Whether the lack of a row means no sale, for each pair of a location and a day since 1970."""
         surveyed = np.clip(days, self._origin, self._origin + self._shape[1] - 1)
         columns, periods = self._locate(surveyed)
         whole = self._whole_days[places, columns] | self._whole_totals[places, periods]
-        return np.asarray((days == surveyed) & whole & ~self.verdict().thin[places, periods])
+        return np.asarray((days == surveyed) & whole & ~self.coverage().thin[places, periods])
 
     def _per_period(self, days: Bools) -> Ints:
         return np.add.reduceat(days, self._starts, axis=1, dtype=np.int8)

@@ -16,18 +16,18 @@ from app.core.panel import Panel
 
 HALF_LIVES = (1, 2, 4, 8, 20, 60)  # periods
 STATISTICS = (
-    *("level", "spread", "known"),
+    *("level", "dispersion", "known"),
     *(f"level_{life}" for life in HALF_LIVES),
     *(f"lag_{lag}" for lag in (1, 2, 3, 4)),
     *("typical_recent", "typical", "zeros_recent", "zeros", "stockouts_recent", "evidence"),
     *("size", "since_sale", "since_known", "age", "log_level"),
 )
-LEVEL, SPREAD, KNOWN = range(3)
+LEVEL, DISPERSION, KNOWN = range(3)
 FLOOR = 0.03  # units a period; keeps ratios to the level finite for series that hardly sell
 
 _DECAY = 0.5 ** (1 / np.array(HALF_LIVES))
 _MIX = np.array([0.1, 0.0, 0.1, 0.3, 0.3, 0.2])  # the level, from the averages at each half-life
-_TAIL_SPREAD = 0.6  # rare spikes make up the rest of the spread, and would overstate the usual stockout
+_TAIL_DISPERSION = 0.6  # rare spikes make up the rest of the dispersion, and would overstate the usual stockout
 _COUNT, _SPEEDS, _LAGS = len(STATISTICS), len(HALF_LIVES), 4
 _DEMAND, _FACTOR, _ROOTS, _SEEN, _ZEROS = range(5)  # the fading sums that are kept at each half-life
 
@@ -36,10 +36,10 @@ _DEMAND, _FACTOR, _ROOTS, _SEEN, _ZEROS = range(5)  # the fading sums that are k
 class Counts:
     """Sales of n series over T periods, in whole steps of each series' unit.
 
-    sold      (n, T), NaN where nothing can be learned, with freak quantities cut down
+    sold      (n, T), NaN where nothing can be learned, with outliers cut down
     stockout  (n, T)
     unit      (n,)
-    spike     (n,) true where a freak quantity was cut in the last year
+    spike     (n,) true where an outlier was cut in the last year
     """
 
     sold: Floats
@@ -52,7 +52,7 @@ class Counts:
 class Demand:
     """mean and variance are (n, T): what demand was, and the doubt about it, which is 0 unless stock ran out.
 
-    expected    (n, T) what the level foretold for each period, NaN before the first sale
+    expected    (n, T) what the level fitted for each period, NaN before the first sale
     statistics  (n, origins, STATISTICS) as they stood before each origin's period
     """
 
@@ -73,10 +73,10 @@ def count(panel: Panel) -> Counts:
     return Counts(sold, np.ascontiguousarray(panel.stockout), unit, recent)
 
 
-def follow(counts: Counts, factor: Floats, origins: Ints) -> Demand:
+def smooth(counts: Counts, factor: Floats, origins: Ints) -> Demand:
     """`factor` is (n, T or more): each period's demand relative to an ordinary one. `origins` ascend, from 0 to T."""
     factor = np.ascontiguousarray(factor, np.float32)
-    return Demand(*_follow(counts.sold, counts.stockout, factor, np.array(origins, np.int64)), origins)
+    return Demand(*_smooth(counts.sold, counts.stockout, factor, np.array(origins, np.int64)), origins)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -105,8 +105,8 @@ def _clean(sold: Floats, promoted: Bools) -> tuple[Floats, Ints]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
-def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-    """A period's variance is taken as mean + spread * mean ** 1.5."""
+def _smooth(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+    """A period's variance is taken as mean + dispersion * mean ** 1.5."""
     n, periods = sold.shape
     mean, variance = sold.copy(), np.zeros((n, periods), np.float32)
     expected = np.full((n, periods), np.nan, np.float32)
@@ -117,26 +117,26 @@ def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
         excess = errors = stockouts = 0.0
         origin = known = since_sale = since_known = age = 0
         for t in range(periods + 1):
-            level, spread = _level(sums, levels), max((excess + 2) / (errors + 3), 0.0)
+            level, dispersion = _level(sums, levels), max((excess + 2) / (errors + 3), 0.0)
             if origin < len(origins) and origins[origin] == t:
                 row = statistics[i, origin]
-                row[LEVEL], row[SPREAD], row[KNOWN] = level, spread, known
+                row[LEVEL], row[DISPERSION], row[KNOWN] = level, dispersion, known
                 _describe(row[KNOWN + 1 :], level + FLOOR, sums, levels, lags, stockouts, since_sale, since_known, age)
                 origin += 1
             if t == periods:
                 break
-            value, foretold = float(sold[i, t]), level * factor[i, t]
+            value, fitted = float(sold[i, t]), level * factor[i, t]
             if stockout[i, t] and value > 0:
-                prior = foretold + FLOOR if age else value
-                value, variance[i, t] = at_least(value, prior, _variance(prior, _TAIL_SPREAD * spread))
+                prior = fitted + FLOOR if age else value
+                value, variance[i, t] = at_least(value, prior, _variance(prior, _TAIL_DISPERSION * dispersion))
                 mean[i, t] = value
             observed = not np.isnan(value)
             if age:
-                expected[i, t] = foretold
+                expected[i, t] = fitted
             if age and observed:
-                size = (foretold + level) / 2 + 0.2
-                error = ((value - foretold) ** 2 + variance[i, t] - foretold) / (size * math.sqrt(size))
-                excess, errors = excess * _DECAY[4] + min(error, 30 + 10 * spread), errors * _DECAY[4] + 1
+                size = (fitted + level) / 2 + 0.2
+                error = ((value - fitted) ** 2 + variance[i, t] - fitted) / (size * math.sqrt(size))
+                excess, errors = excess * _DECAY[4] + min(error, 30 + 10 * dispersion), errors * _DECAY[4] + 1
             for k in range(_LAGS - 1, 0, -1):
                 lags[k] = lags[k - 1]
             lags[0] = value / factor[i, t]
@@ -145,14 +145,14 @@ def _follow(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
             since_sale = 0 if value > 0 else since_sale + observed
             age += age > 0 or value > 0  # the time before the first sale is taken as before launch
             # Once a level has settled, one outlier may move it only so far.
-            most = foretold + 1 + 3 * math.sqrt(_variance(foretold, spread)) if age > 8 else np.inf
+            most = fitted + 1 + 3 * math.sqrt(_variance(fitted, dispersion)) if age > 8 else np.inf
             _remember(sums, value if age else np.nan, most, factor[i, t])
     return mean, variance, expected, statistics
 
 
 @njit(inline="always")
-def _variance(mean: float, spread: float) -> float:
-    return mean + spread * mean * math.sqrt(mean)
+def _variance(mean: float, dispersion: float) -> float:
+    return mean + dispersion * mean * math.sqrt(mean)
 
 
 @njit(inline="always")

@@ -29,7 +29,7 @@ class Projection:
 
     left     (n, K) mean stock at the end of each step of the timeline
     lost     (n, K) mean sales lost in each step
-    dry      (n,) chance of losing a sale before the new order arrives
+    early_stockout      (n,) chance of losing a sale before the new order arrives
     short    (n, C, PATHS) sales lost from the arrival to the end of each step of the cycle
     held     (n, C) the length of each of those steps
     demand   (n, PATHS) from today to the cycle's end
@@ -41,7 +41,7 @@ class Projection:
     timeline: Timeline
     left: Floats
     lost: Floats
-    dry: Floats
+    early_stockout: Floats
     short: Floats
     held: Floats
     demand: Floats
@@ -102,7 +102,7 @@ def project(forecast: Forecast, stock: Stock, terms: Terms, today: float = 0.0) 
         steps.in_cycle,
         np.ascontiguousarray(stock.on_hand, np.float64),
         unit,
-        forecast.lumpiness,
+        forecast.zero_inflation,
         _ranks(forecast.correlation),
         int(steps.in_cycle.sum(axis=1).max(initial=1)),
     )
@@ -130,13 +130,13 @@ def _play(
     in_cycle: Bools,
     on_hand: Floats,
     unit: Floats,
-    lumpiness: Floats,
+    zero_inflation: Floats,
     ranks: Ints,
     cycle: int,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     mean, variance, arriving, length = steps
     n = len(mean)
-    left, lost, dry = np.zeros(mean.shape), np.zeros(mean.shape), np.zeros(n)
+    left, lost, early_stockout = np.zeros(mean.shape), np.zeros(mean.shape), np.zeros(n)
     short, held, demand = np.zeros((n, cycle, PATHS)), np.zeros((n, cycle)), np.zeros((n, PATHS))
     values, wanted, shelf, missed = np.empty(PATHS), np.empty(PATHS), np.empty(PATHS), np.empty(PATHS)
     for i in range(n):
@@ -145,8 +145,8 @@ def _play(
             if length[i, k] == 0:
                 break
             if in_cycle[i, k] and c == 0:
-                dry[i], missed[:] = (missed > 1e-9).sum() / PATHS, 0.0
-            fill_quantiles(mean[i, k] / unit[i], variance[i, k] / unit[i] ** 2, lumpiness[i], _LEVELS, values)
+                early_stockout[i], missed[:] = (missed > 1e-9).sum() / PATHS, 0.0
+            fill_quantiles(mean[i, k] / unit[i], variance[i, k] / unit[i] ** 2, zero_inflation[i], _LEVELS, values)
             rank, size = ranks[k % len(ranks)], unit[i]
             for path in range(PATHS):
                 wanted[path] = values[rank[path]] * size
@@ -157,7 +157,7 @@ def _play(
                         short[i, later, path] = missed[path]
                 held[i, c] = length[i, k]
                 c += 1
-    return left, lost, dry, short, held, demand
+    return left, lost, early_stockout, short, held, demand
 
 
 @njit(cache=True, nogil=True, fastmath=True)

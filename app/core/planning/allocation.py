@@ -20,7 +20,7 @@ FLAGS = {
     "over_budget": "The planners' own quantities cost more than the budget.",
     "no_unit_cost": "The item has no unit cost, so it counts for nothing towards a budget or a supplier's minimum.",
 }
-_RUNGS = 16  # quantities at which a line is costed on each side of its own
+_BREAKPOINTS = 16  # quantities at which a line is costed on each side of its own
 _CRUMB = 1e-7  # less money than this is rounding error
 
 Steps = tuple[Ints, Floats, Floats]  # best first: a line, the quantity to raise it to, and the saving per unit of money
@@ -28,21 +28,21 @@ Goods = tuple[Floats, Floats, Floats, Ints]  # each line's price, pack, smallest
 
 
 @dataclass(frozen=True)
-class Purse:
+class Budget:
     """The money rules for n lines.
 
     unit_cost  (n,), NaN where unknown
     supplier   (n,) positions in `minimum`
     minimum    (S,) the least value of an order to each supplier, 0 for none
-    budget     the most that all lines may cost
+    total      the most that all lines may cost
     """
 
     unit_cost: Floats
     supplier: Ints
     minimum: Floats
-    budget: float = math.inf
+    total: float = math.inf
 
-    def take(self, rows: Rows) -> "Purse":
+    def take(self, rows: Rows) -> "Budget":
         return replace(self, unit_cost=self.unit_cost[rows], supplier=self.supplier[rows])
 
     @property
@@ -59,18 +59,18 @@ class Purse:
 
 
 @dataclass(frozen=True)
-class Ladder:
+class MarginalValueCurve:
     """What other quantities would be worth to n lines: all that is kept of their projections.
 
-    rungs     (n, R) allowed quantities in ascending order, with repeats
-    saving    (n, R) of each unit on the way up to a rung, never rising
+    breakpoints     (n, R) allowed quantities in ascending order, with repeats
+    saving    (n, R) of each unit on the way up to a breakpoint, never rising
     gain      (n,) the long-run saving in a cycle of the line's own quantity, over ordering nothing
     rate      (n,) demand in a cycle
     pack      (n,)
     smallest  (n,)
     """
 
-    rungs: Floats
+    breakpoints: Floats
     saving: Floats
     gain: Floats
     rate: Floats
@@ -78,90 +78,94 @@ class Ladder:
     smallest: Floats
 
 
-def ladder(projection: Projection, quantity: Floats, lots: Lots, purse: Purse) -> Ladder:
-    """Rungs run from the smallest lot, through `quantity`, to what would meet the supplier's minimum alone."""
+def marginal_values(projection: Projection, quantity: Floats, lots: Lots, budget: Budget) -> MarginalValueCurve:
+    """Breakpoints run from the smallest lot, through `quantity`, to what would meet the supplier's minimum alone."""
     terms, stock, rate = projection.terms, projection.stock, projection.timeline.afterwards * projection.terms.cycle
-    reach = np.divide(purse.minimum[purse.supplier], purse.price, np.zeros(len(rate)), where=purse.price > 0)
-    extra = np.geomspace(lots.pack, np.maximum(reach - quantity, lots.pack), _RUNGS)
+    reach = np.divide(budget.minimum[budget.supplier], budget.price, np.zeros(len(rate)), where=budget.price > 0)
+    extra = np.geomspace(lots.pack, np.maximum(reach - quantity, lots.pack), _BREAKPOINTS)
     above = np.minimum(lots.above(quantity + extra), np.where(rate > TINY, lots.largest, quantity))
-    below = lots.below(quantity * np.linspace(0, 1, _RUNGS + 1)[:, None])
-    rungs = np.sort(np.vstack([below, np.minimum(lots.smallest, quantity), above]).T)
+    below = lots.below(quantity * np.linspace(0, 1, _BREAKPOINTS + 1)[:, None])
+    breakpoints = np.sort(np.vstack([below, np.minimum(lots.smallest, quantity), above]).T)
 
-    own, cost = quantity[:, None], cycle_cost(projection, rungs)
+    own, cost = quantity[:, None], cycle_cost(projection, breakpoints)
     # Units beyond the line's own quantity go on costing for as long as they take to sell.
     unsold = stock.on_hand + stock.due.sum(axis=1) - (projection.timeline.mean - projection.lost).sum(axis=1)
-    surplus = (unsold - projection.short[:, -1].mean(axis=1))[:, None] + np.maximum(rungs, own)
+    surplus = (unsold - projection.short[:, -1].mean(axis=1))[:, None] + np.maximum(breakpoints, own)
     cost += (terms.holding * terms.cycle / np.maximum(2 * rate, TINY))[:, None] * surplus.clip(0) ** 2
     first, lasting = cycle_cost(projection, np.hstack([0 * own, own])), long_run_cost(projection, quantity, 0 * rate)
-    cost -= (first[:, 1] - lasting)[:, None] * (rungs >= own) * (rungs > 0)
+    cost -= (first[:, 1] - lasting)[:, None] * (breakpoints >= own) * (breakpoints > 0)
 
-    units = np.diff(rungs)
+    units = np.diff(breakpoints)
     saving = np.divide(-np.diff(cost), units, np.full(units.shape, np.inf), where=units > 0)
     gain = (first[:, 0] - lasting) * (quantity > 0)
-    return Ladder(rungs[:, 1:], np.minimum.accumulate(saving, axis=1), gain, rate, lots.pack, lots.smallest)
+    return MarginalValueCurve(
+        breakpoints[:, 1:], np.minimum.accumulate(saving, axis=1), gain, rate, lots.pack, lots.smallest
+    )
 
 
 def allocate(
-    quantity: Floats, fixed: Bools, promised: Bools, ladder: Ladder, purse: Purse
+    quantity: Floats, fixed: Bools, promised: Bools, curve: MarginalValueCurve, budget: Budget
 ) -> tuple[Floats, dict[str, Bools]]:
     """(n,) quantities that meet every minimum and the budget, and names in FLAGS to (n,).
 
     A `fixed` line keeps its quantity, even if that breaks a rule. The supplier of a `promised` line is
     ordered from whenever the minimum can be reached, whether or not that pays.
     """
-    short = (purse.shortfall(quantity) > 0)[purse.supplier]
-    topped = _meet_minimums(quantity, fixed, promised, ladder, purse) if short.any() else quantity
-    over = topped @ purse.price > purse.budget + _CRUMB
-    final = _meet_budget(topped, fixed, ladder, purse) if over else topped
-    unmet = (topped < quantity) | ((purse.shortfall(final) > 0)[purse.supplier] & (final > 0))
-    counted = (purse.minimum[purse.supplier] > 0) | math.isfinite(purse.budget)
+    short = (budget.shortfall(quantity) > 0)[budget.supplier]
+    topped = _meet_minimums(quantity, fixed, promised, curve, budget) if short.any() else quantity
+    over = topped @ budget.price > budget.total + _CRUMB
+    final = _meet_budget(topped, fixed, curve, budget) if over else topped
+    unmet = (topped < quantity) | ((budget.shortfall(final) > 0)[budget.supplier] & (final > 0))
+    counted = (budget.minimum[budget.supplier] > 0) | math.isfinite(budget.total)
     return final, {
         "raised_to_supplier_minimum": final > quantity,
         "below_supplier_minimum": unmet,
         "cut_by_budget": final < np.minimum(topped, quantity),
-        "over_budget": (final @ purse.price > purse.budget + _CRUMB) & (final * purse.price > 0),
-        "no_unit_cost": np.isnan(purse.unit_cost) & counted & (quantity > 0),
+        "over_budget": (final @ budget.price > budget.total + _CRUMB) & (final * budget.price > 0),
+        "no_unit_cost": np.isnan(budget.unit_cost) & counted & (quantity > 0),
     }
 
 
-def _meet_minimums(quantity: Floats, fixed: Bools, promised: Bools, ladder: Ladder, purse: Purse) -> Floats:
+def _meet_minimums(
+    quantity: Floats, fixed: Bools, promised: Bools, curve: MarginalValueCurve, budget: Budget
+) -> Floats:
     """Top up each supplier that is short with the units that cost least, or wait if that costs less per cycle."""
-    gap, price = purse.shortfall(quantity), purse.price
-    own_gap = gap[purse.supplier]
+    gap, price = budget.shortfall(quantity), budget.price
+    own_gap = gap[budget.supplier]
     # Money spent past the minimum is no help, so a large lot is judged on the part of it that is needed.
-    overshoot = np.where(quantity > 0, ladder.pack, ladder.smallest) * price / np.maximum(own_gap, _CRUMB)
-    ranked = replace(ladder, saving=ladder.saving * np.maximum(overshoot, 1)[:, None])
+    overshoot = np.where(quantity > 0, curve.pack, curve.smallest) * price / np.maximum(own_gap, _CRUMB)
+    ranked = replace(curve, saving=curve.saving * np.maximum(overshoot, 1)[:, None])
     steps = _steps(ranked, price, quantity, np.where(fixed | (own_gap == 0), 0, np.inf))
-    raised, missing, saved = _reach(steps, (price, ladder.pack, ladder.smallest, purse.supplier), quantity, gap)
-    cycles = np.maximum(purse.minimum / np.maximum(purse.by_supplier(ladder.rate * price), TINY), 1)
-    pays = purse.by_supplier(ladder.gain) + saved / cycles > 0
-    due = purse.by_supplier((fixed | promised) & (quantity > 0)) > 0
+    raised, missing, saved = _reach(steps, (price, curve.pack, curve.smallest, budget.supplier), quantity, gap)
+    cycles = np.maximum(budget.minimum / np.maximum(budget.by_supplier(curve.rate * price), TINY), 1)
+    pays = budget.by_supplier(curve.gain) + saved / cycles > 0
+    due = budget.by_supplier((fixed | promised) & (quantity > 0)) > 0
     waits = (gap > 0) & ((missing > _CRUMB) | ~(pays | due))
-    return np.where(waits[purse.supplier], quantity * fixed, raised)
+    return np.where(waits[budget.supplier], quantity * fixed, raised)
 
 
-def _meet_budget(target: Floats, fixed: Bools, ladder: Ladder, purse: Purse) -> Floats:
+def _meet_budget(target: Floats, fixed: Bools, curve: MarginalValueCurve, budget: Budget) -> Floats:
     """Buy towards `target`, best units first. A supplier's best units, up to its minimum, are bought as one."""
-    price, start = purse.price, target * (fixed | (purse.unit_cost == 0))
-    goods = (price, ladder.pack, ladder.smallest, purse.supplier)
-    line, upto, worth = _steps(ladder, price, start, target)
-    gap = purse.minimum - purse.by_supplier(start * price)
+    price, start = budget.price, target * (fixed | (budget.unit_cost == 0))
+    goods = (price, curve.pack, curve.smallest, budget.supplier)
+    line, upto, worth = _steps(curve, price, start, target)
+    gap = budget.minimum - budget.by_supplier(start * price)
     bundled, _, saved = _reach((line, upto, worth), goods, start, gap)
-    entry = purse.by_supplier((bundled - start) * price)
+    entry = budget.by_supplier((bundled - start) * price)
     entry_worth = np.divide(saved, entry, np.full(len(entry), np.inf), where=entry > 0)
-    order = np.argsort(-np.minimum(worth, entry_worth[purse.supplier[line]]), kind="stable")
-    bought, entered = _spend(line[order], upto[order], goods, bundled, entry, purse.budget - start @ price)
-    return np.where((entered | (gap <= _CRUMB))[purse.supplier], bought, target * fixed)
+    order = np.argsort(-np.minimum(worth, entry_worth[budget.supplier[line]]), kind="stable")
+    bought, entered = _spend(line[order], upto[order], goods, bundled, entry, budget.total - start @ price)
+    return np.where((entered | (gap <= _CRUMB))[budget.supplier], bought, target * fixed)
 
 
-def _steps(ladder: Ladder, price: Floats, start: Floats, end: Floats) -> Steps:
-    """The rungs that lead from `start` to `end`, on lines that cost money."""
-    upto = np.minimum(ladder.rungs, end[:, None])
+def _steps(curve: MarginalValueCurve, price: Floats, start: Floats, end: Floats) -> Steps:
+    """The breakpoints that lead from `start` to `end`, on lines that cost money."""
+    upto = np.minimum(curve.breakpoints, end[:, None])
     rises = np.diff(np.maximum(upto, start[:, None]), prepend=start[:, None]) > 0
-    line, rung = np.nonzero(rises & (price > 0)[:, None])
-    worth = ladder.saving[line, rung] / price[line]
+    line, point = np.nonzero(rises & (price > 0)[:, None])
+    worth = curve.saving[line, point] / price[line]
     order = np.argsort(-worth, kind="stable")
-    return line[order], upto[line, rung][order], worth[order]
+    return line[order], upto[line, point][order], worth[order]
 
 
 @njit(cache=True, nogil=True)

@@ -14,7 +14,7 @@ from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import Projection, project
 from app.core.inventory.state import Stock, Terms, sell
 from app.core.planning import allocation, lot_sizing
-from app.core.planning.allocation import Ladder, Purse
+from app.core.planning.allocation import Budget, MarginalValueCurve
 from app.core.planning.lot_sizing import TINY, Lots
 
 FLAGS = {
@@ -55,7 +55,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Lines:
+class PlanningProblem:
     """All that decides n orders. `today` is their morning, in periods after the start of the forecast."""
 
     forecast: Forecast
@@ -63,15 +63,15 @@ class Lines:
     terms: Terms
     limits: Limits = Limits()
     today: float = 0.0
-    purse: Purse | None = None
+    budget: Budget | None = None
 
-    def take(self, rows: Rows) -> "Lines":
+    def take(self, rows: Rows) -> "PlanningProblem":
         parts = (self.forecast.take(rows), self.stock.take(rows), self.terms.take(rows), self.limits.take(rows))
-        return Lines(*parts, self.today, self.purse.take(rows) if self.purse else None)
+        return PlanningProblem(*parts, self.today, self.budget.take(rows) if self.budget else None)
 
 
 @dataclass(frozen=True)
-class Orders:
+class Plan:
     """The answer for n lines. Every array is (n,).
 
     constraint  the limit that decided the quantity, or "" for none
@@ -85,25 +85,25 @@ class Orders:
     flags: dict[str, Bools]
 
 
-def decide(order: Order, lines: Lines, run: Runner = in_turn) -> Orders:
-    """Order for one line or more by a policy, such as `Model.order`. Only a purse makes one depend on another."""
-    pieces = _pieces(lines.terms)
-    decided = zip(*run(partial(_decide_piece, order), (lines.take(rows) for rows in pieces)), strict=True)
-    working, flags, ladder = (_join(parts, pieces) for parts in decided)
+def plan(order: Order, problem: PlanningProblem, run: Runner = in_turn) -> Plan:
+    """Order for one line or more by a policy, such as `Model.order`. Only a budget makes one depend on another."""
+    pieces = _pieces(problem.terms)
+    decided = zip(*run(partial(_plan_piece, order), (problem.take(rows) for rows in pieces)), strict=True)
+    working, flags, curve = (_join(parts, pieces) for parts in decided)
     quantity, constraint = working.pop("quantity"), working.pop("constraint")
-    if lines.purse is None:
-        return Orders(quantity, constraint, working, flags)
+    if problem.budget is None:
+        return Plan(quantity, constraint, working, flags)
 
-    fixed = np.broadcast_to(~np.isnan(lines.limits.fixed), quantity.shape)
-    promised = ~np.isnan(lines.terms.service_level)
-    final, shared = allocation.allocate(quantity, fixed, promised, Ladder(**ladder), lines.purse)
+    fixed = np.broadcast_to(~np.isnan(problem.limits.fixed), quantity.shape)
+    promised = ~np.isnan(problem.terms.service_level)
+    final, shared = allocation.allocate(quantity, fixed, promised, MarginalValueCurve(**curve), problem.budget)
     if len(moved := np.flatnonzero(final != quantity)):
-        settled = replace(lines, limits=replace(lines.limits, fixed=final), purse=None).take(moved)
-        for name, values in decide(order, settled, run).working.items():
+        settled = replace(problem, limits=replace(problem.limits, fixed=final), budget=None).take(moved)
+        for name, values in plan(order, settled, run).working.items():
             working[name][moved] = values
     flags["lot_not_worth_it"] &= final == 0
     constraint = np.select([shared["cut_by_budget"], final != quantity], ["budget", "supplier_minimum"], constraint)
-    return Orders(final, constraint, working, flags | shared)
+    return Plan(final, constraint, working, flags | shared)
 
 
 def set_aside(stock: Stock, reserved: Floats | float, lead: Floats) -> tuple[Stock, Floats]:
@@ -142,23 +142,23 @@ def _join(parts: tuple[Columns, ...], pieces: list[Ints]) -> Columns:
     }
 
 
-def _decide_piece(order: Order, lines: Lines) -> tuple[Columns, Columns, Columns]:
-    """The quantities with their working, the flags, and the fields of a Ladder if there is a purse."""
-    terms, limits = lines.terms, lines.limits
-    free, owed = set_aside(lines.stock, limits.reserved, terms.lead)
-    projection = project(lines.forecast, free, terms, lines.today)
+def _plan_piece(order: Order, problem: PlanningProblem) -> tuple[Columns, Columns, Columns]:
+    """The quantities with their working, the flags, and the fields of a MarginalValueCurve if there is a budget."""
+    terms, limits = problem.terms, problem.limits
+    free, owed = set_aside(problem.stock, limits.reserved, terms.lead)
+    projection = project(problem.forecast, free, terms, problem.today)
     wanted, flags = order(projection)
     if owed.any():
         wanted, projection = wanted + owed, replace(projection, short=projection.short + owed[:, None, None])
 
-    room = limits.max_stock - lines.stock.on_hand - lines.stock.due.sum(axis=1)
+    room = limits.max_stock - problem.stock.on_hand - problem.stock.due.sum(axis=1)
     ceiling = np.minimum(room, sellable := _sellable(projection, wanted, limits.ends_in))
     allowed = Lots.within(limits.min_order, limits.pack_size, ceiling)
     lot = lot_sizing.choose(projection, wanted, allowed)
     quantity = np.where(np.isnan(limits.fixed), np.minimum(lot, allowed.largest), limits.fixed)
 
     # Rounding to demand's own unit is no constraint. Of the reasons that hold, the first is named.
-    bound = np.abs(quantity - wanted) > np.minimum(lines.forecast.unit, 1) - 1e-6
+    bound = np.abs(quantity - wanted) > np.minimum(problem.forecast.unit, 1) - 1e-6
     capped = (lot > allowed.largest) | (bound & (allowed.above(wanted) > allowed.largest))
     reasons = {
         "fixed": quantity == limits.fixed,
@@ -171,14 +171,14 @@ def _decide_piece(order: Order, lines: Lines) -> tuple[Columns, Columns, Columns
     flags = {
         **flags,
         **_supply_flags(projection, wanted),
-        "reserved_exceeds_stock": np.less(lines.stock.on_hand, limits.reserved),
+        "reserved_exceeds_stock": np.less(problem.stock.on_hand, limits.reserved),
         "max_stock_exceeded": room < -TINY,
         "max_stock_too_low": limits.max_stock < projection.timeline.mean.sum(axis=1) - 1e-6,
         "no_room_for_lot": (quantity == 0) & (constraint == "max_stock") & (room >= -TINY),
         "lot_not_worth_it": (quantity == 0) & np.isin(constraint, ["min_order", "pack_size"]),
     }
-    ladder = vars(allocation.ladder(projection, quantity, allowed, lines.purse)) if lines.purse else {}
-    return {"quantity": quantity, "constraint": constraint} | _working(projection, wanted, quantity), flags, ladder
+    curve = vars(allocation.marginal_values(projection, quantity, allowed, problem.budget)) if problem.budget else {}
+    return {"quantity": quantity, "constraint": constraint} | _working(projection, wanted, quantity), flags, curve
 
 
 def _sellable(projection: Projection, wanted: Floats, ends_in: Floats | float) -> Floats:
@@ -195,7 +195,7 @@ def _supply_flags(projection: Projection, wanted: Floats) -> dict[str, Bools]:
     comes_after_losses = (steps.arriving > 0) & (lost >= np.maximum(unit[:, None], demand / 4))
     comes_after_order = (stock.due > 0) & (stock.due_in > projection.terms.lead[:, None] + 1e-6)
     return {
-        "runs_out_before_arrival": projection.dry > 0.5,
+        "runs_out_before_arrival": projection.early_stockout > 0.5,
         "expedite": comes_after_losses.any(axis=1) | (comes_after_order.any(axis=1) & (wanted >= unit / 2)),
     }
 

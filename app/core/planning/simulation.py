@@ -13,7 +13,7 @@ from app.core.inventory.state import Stock, Terms
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class SimulationData:
     """`forecasts[t]` was made before column t of the (n, T) `demand`, which is NaN where unknown.
 
     `terms` are in whole periods. `rate` is (n, T): each morning's plain average, which sets the opening stock.
@@ -28,7 +28,7 @@ class Rehearsal:
     def decisions(self) -> int:
         return int((~np.isnan(self.demand)).sum())
 
-    def between(self, start: int, stop: int | None = None) -> "Rehearsal":
+    def between(self, start: int, stop: int | None = None) -> "SimulationData":
         span = slice(start, stop)
         return replace(self, forecasts=self.forecasts[span], demand=self.demand[:, span], rate=self.rate[:, span])
 

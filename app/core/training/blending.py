@@ -1,4 +1,4 @@
-"""Members' out-of-fold means, blended and given a spread, so that policies can rehearse on them."""
+"""Members' out-of-fold means, blended and given a dispersion, so that policies can rehearse on them."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -6,52 +6,56 @@ from itertools import combinations
 import numpy as np
 
 from app.core.arrays import Floats
-from app.core.forecasting.dispersion import Spread, fit_spread
+from app.core.forecasting.dispersion import Dispersion, fit_dispersion
 from app.core.forecasting.forecast import Forecast
 from app.core.forecasting.forecaster import blend, in_stock_units
 from app.core.planning.policies.newsvendor import Newsvendor
-from app.core.planning.simulation import Rehearsal
-from app.core.training.cross_validation import Folds
+from app.core.planning.simulation import SimulationData
+from app.core.training.cross_validation import CrossValidation
 
-_SPREAD_ROWS = 30_000
+_DISPERSION_ROWS = 30_000
 _SHIFTS = (-1.1, -0.7, -0.3)
 
 
 @dataclass(frozen=True)
 class Blend:
     weights: dict[str, float]
-    spread: Spread
+    dispersion: Dispersion
     correlation: float
-    rehearsal: Rehearsal
+    simulation_data: SimulationData
 
 
-def calibrate(folds: Folds, stage: Rehearsal, weights: dict[str, float], known: int) -> Blend:
-    """Learn the spread and correlation of the errors in the first `known` periods of `stage`, and forecast them all."""
+def calibrate(folds: CrossValidation, stage: SimulationData, weights: dict[str, float], known: int) -> Blend:
+    """Learn the errors' dispersion and correlation in the first `known` periods of `stage`, and forecast them all."""
     mean = blend(folds.out_of_fold, weights)
-    answers = np.where(np.isin(folds.examples.target, folds.origins[:known]), folds.answers, np.nan)
-    rows = np.random.default_rng(folds.seed).permutation(np.flatnonzero(~np.isnan(answers)))[:_SPREAD_ROWS]
-    spread = fit_spread(folds.examples.take(rows), mean[rows], answers[rows])
-    variance = spread.around(folds.examples, mean)[0]
+    answers = np.where(np.isin(folds.matrix.target, folds.origins[:known]), folds.answers, np.nan)
+    rows = np.random.default_rng(folds.seed).permutation(np.flatnonzero(~np.isnan(answers)))[:_DISPERSION_ROWS]
+    dispersion = fit_dispersion(folds.matrix.take(rows), mean[rows], answers[rows])
+    variance = dispersion.around(folds.matrix, mean)[0]
     correlation = _correlation(folds.by_origin((answers - mean) / np.sqrt(variance + 1e-9)), folds.by_origin(mean))
-    return Blend(weights, spread, correlation, replace(stage, forecasts=_forecasts(folds, mean, spread, correlation)))
+    return Blend(
+        weights, dispersion, correlation, replace(stage, forecasts=_forecasts(folds, mean, dispersion, correlation))
+    )
 
 
-def candidates(ensemble: Blend, folds: Folds, known: int) -> dict[str, tuple[dict[str, float], Rehearsal]]:
-    """The ensemble, each pair of its members and each member, by name, with the ensemble's spread."""
+def candidates(
+    ensemble: Blend, folds: CrossValidation, known: int
+) -> dict[str, tuple[dict[str, float], SimulationData]]:
+    """The ensemble, each pair of its members and each member, by name, with the ensemble's dispersion."""
     mixes = {"ensemble": ensemble.weights}
     for size in (2, 1):
         mixes |= {" + ".join(some): dict.fromkeys(some, 1 / size) for some in combinations(ensemble.weights, size)}
     found = {}
     for name, weights in mixes.items():
         mean = blend(folds.out_of_fold, weights)
-        forecasts = _forecasts(folds, mean, ensemble.spread, ensemble.correlation)
-        found[name] = weights, replace(ensemble.rehearsal, forecasts=forecasts).between(0, known)
+        forecasts = _forecasts(folds, mean, ensemble.dispersion, ensemble.correlation)
+        found[name] = weights, replace(ensemble.simulation_data, forecasts=forecasts).between(0, known)
     return found
 
 
-def least_cost(rehearsal: Rehearsal) -> Floats:
+def least_cost(simulation_data: SimulationData) -> Floats:
     """(n, T) costs under the best of a few newsvendors, so that no forecaster loses by a bias that one would undo."""
-    return min((rehearsal.play(Newsvendor(shift).order).cost for shift in _SHIFTS), key=np.sum)
+    return min((simulation_data.play(Newsvendor(shift).order).cost for shift in _SHIFTS), key=np.sum)
 
 
 def average(mixes: list[dict[str, float]], shares: Floats) -> dict[str, float]:
@@ -63,12 +67,12 @@ def average(mixes: list[dict[str, float]], shares: Floats) -> dict[str, float]:
     return {name: round(weight, 4) for name, weight in weights.items() if weight}
 
 
-def _forecasts(folds: Folds, mean: Floats, spread: Spread, correlation: float) -> list[Forecast]:
-    """Numbered by column: a rehearsal has no calendar."""
-    mean, variance, lumpiness = map(folds.by_origin, (mean, *spread.around(folds.examples, mean)))
+def _forecasts(folds: CrossValidation, mean: Floats, dispersion: Dispersion, correlation: float) -> list[Forecast]:
+    """Numbered by column: simulation data has no calendar."""
+    mean, variance, zero_inflation = map(folds.by_origin, (mean, *dispersion.around(folds.matrix, mean)))
     unit = folds.unit
     return [
-        Forecast(origin, *in_stock_units(mean[t], variance[t], unit), unit, correlation, {}, lumpiness[t, :, 0])
+        Forecast(origin, *in_stock_units(mean[t], variance[t], unit), unit, correlation, {}, zero_inflation[t, :, 0])
         for t, origin in enumerate(folds.origins.tolist())
     ]
 

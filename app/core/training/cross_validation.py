@@ -11,39 +11,39 @@ from app.core.chunks import Runner
 from app.core.forecasting import models
 from app.core.forecasting.features import pooling, promotions
 from app.core.forecasting.features.effects import fit_effects
-from app.core.forecasting.features.matrix import Examples, examples, grid
-from app.core.forecasting.features.pooled import NO_ORIGINS, Block, Design, with_momentum, with_seasons
+from app.core.forecasting.features.matrix import FeatureMatrix, feature_matrix, grid
+from app.core.forecasting.features.pooled import NO_ORIGINS, FeatureSpec, PooledPanel, with_momentum, with_seasons
 from app.core.forecasting.models import Member
-from app.core.forecasting.training_set import Lessons, draw_demand, sample_lessons
+from app.core.forecasting.training_set import TrainingSet, draw_demand, sample_training_set
 from app.core.panel import Panel
 
 FOLDS = 3
 _MAX_CELLS = 500_000  # series times periods that members learn from
 _MAX_DECISIONS = 50_000  # series times periods that are forecast out of fold
-_MIN_SALES = 1500  # lessons in which something sold, below which trees and networks learn only noise
+_MIN_SALES = 1500  # training rows in which something sold, below which trees and networks learn only noise
 
 
 @dataclass(frozen=True)
 class Fold:
-    """What members learn from, and the examples that they then forecast."""
+    """What members learn from, and the rows that they then forecast."""
 
-    lessons: Lessons
-    examples: Examples
+    training_set: TrainingSet
+    matrix: FeatureMatrix
 
 
-class Folds:
+class CrossValidation:
     """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained on all else.
 
     The last stretch is held out: no member or effect that forecasts it was fitted to it or to anything later.
-    Three small things read the whole history: each series' weight in its groups, the cut of freak sales, and the
+    Three small things read the whole history: each series' weight in its groups, the cut of outliers, and the
     effects behind the groups' momentum.
 
     rows         the n series of the panel that are forecast out of fold, and `unit` their units
     origins      the T periods from which they are
-    examples     for each origin, series and `depth` periods ahead, in that order of nesting
-    answers      the demand that each example met, NaN where unknown or still to come
+    rows     for each origin, series and `depth` periods ahead, in that order of nesting
+    answers      the demand that each row met, NaN where unknown or still to come
     members      by name, trained on everything
-    out_of_fold  by name, the mean for each example
+    out_of_fold  by name, the mean for each row
     """
 
     def __init__(self, panel: Panel, horizon: int, depth: int, seed: int, run: Runner) -> None:
@@ -59,19 +59,19 @@ class Folds:
         self.rows, self.unit = sample[played], block.counts.unit[played]
         stretches = [*self.origins.reshape(FOLDS, self.stretch), NO_ORIGINS]
         self._folds = list(run(partial(_fold, block, played, depth, seed), stretches))
-        self.examples = Examples.join([fold.examples for fold in self._folds])
-        drawn = draw_demand(block, block.follow(NO_ORIGINS), rng)
+        self.matrix = FeatureMatrix.join([fold.matrix for fold in self._folds])
+        drawn = draw_demand(block, block.smooth(NO_ORIGINS), rng)
         drawn = np.pad(drawn, ((0, 0), (0, depth)), constant_values=np.nan)
-        self.answers = drawn[self.examples.series, self.examples.target]
+        self.answers = drawn[self.matrix.series, self.matrix.target]
         self.members: dict[str, Member] = {}
         self.out_of_fold: dict[str, Floats] = {}
 
     def by_origin(self, values: Floats) -> Floats:
-        """A value for each example as (T, n, depth)."""
+        """A value for each row as (T, n, depth)."""
         return values.reshape(len(self.origins), len(self.rows), self.depth)
 
     def can_train(self, name: str) -> bool:
-        enough = all(np.count_nonzero(fold.lessons.mean) >= _MIN_SALES for fold in self._folds)
+        enough = all(np.count_nonzero(fold.training_set.mean) >= _MIN_SALES for fold in self._folds)
         return enough or name not in models.LEARNERS
 
     def train(self, names: Iterable[str], done: Callable[[float], None]) -> None:
@@ -86,10 +86,10 @@ class Folds:
         self.out_of_fold |= {name: np.concatenate(parts) for name, parts in means.items()}
 
 
-def _design(panel: Panel, sample: Ints, horizon: int) -> Design:
+def _design(panel: Panel, sample: Ints, horizon: int) -> FeatureSpec:
     prices = promotions.prices_are_informative(panel.take(sample))
     offers = prices or (panel.promo is not None and bool((panel.promo[sample] > 0).any()))
-    return Design(min(horizon, panel.calendar.per_year), pooling.useful_groups(panel), prices, offers, [])
+    return FeatureSpec(min(horizon, panel.calendar.per_year), pooling.useful_groups(panel), prices, offers, [])
 
 
 def _sample(panel: Panel, size: int, rng: np.random.Generator) -> Ints:
@@ -98,18 +98,18 @@ def _sample(panel: Panel, size: int, rng: np.random.Generator) -> Ints:
     return np.sort(np.argsort(rng.exponential(size=len(panel)) / weight)[: max(size, 1)])
 
 
-def _fold(block: Block, played: Ints, depth: int, seed: int, origins: Ints) -> Fold:
+def _fold(block: PooledPanel, played: Ints, depth: int, seed: int, origins: Ints) -> Fold:
     """Learn from every period but those forecast from `origins`."""
     seen: Bools = ~np.isin(np.arange(block.panel.periods), origins[:, None] + np.arange(depth))
     if len(origins):
         block = replace(block, design=replace(block.design, effects=fit_effects(block, seen)))
-    followed = block.follow(np.arange(block.panel.periods + 1))
+    smoothed = block.smooth(np.arange(block.panel.periods + 1))
     which, series, ahead = grid(len(origins), len(played), depth)
-    lessons = sample_lessons(block, followed, seen, np.random.default_rng(seed))
-    return Fold(lessons, examples(block, followed, origins[which], played[series], ahead))
+    training_set = sample_training_set(block, smoothed, seen, np.random.default_rng(seed))
+    return Fold(training_set, feature_matrix(block, smoothed, origins[which], played[series], ahead))
 
 
 def _fit(task: tuple[str, Fold, int]) -> tuple[Member, Floats]:
     name, fold, seed = task
-    member = models.kind(name).fit(fold.lessons, seed)
-    return member, member.predict(fold.examples) if len(fold.examples) else np.zeros(0)
+    member = models.kind(name).fit(fold.training_set, seed)
+    return member, member.predict(fold.matrix) if len(fold.matrix) else np.zeros(0)

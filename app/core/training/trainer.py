@@ -18,10 +18,10 @@ from app.core.model import Model, Recipe
 from app.core.panel import Panel
 from app.core.planning import plain_rule, policies
 from app.core.planning.policies import Policy, mix
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.simulation import SimulationData
 from app.core.training import blending
 from app.core.training.blending import Blend
-from app.core.training.cross_validation import Folds
+from app.core.training.cross_validation import CrossValidation
 from app.core.training.selection import shares_won
 
 Progress = Callable[[float, str], None]
@@ -38,7 +38,7 @@ class Choice:
     compared: list[dict[str, Any]]
 
 
-class Study:
+class Trainer:
     """`terms` has a row for each of the panel's series, of which there is at least one.
 
     `progress(share, what)` is called as work goes on, and may raise to stop it.
@@ -59,11 +59,11 @@ class Study:
         terms = in_whole_periods(terms)
         terms = replace(terms, lead=terms.lead.clip(0, _MAX_LEAD), cycle=terms.cycle.clip(1, _MAX_CYCLE))
         progress(0.02, "Reading seasons and levels")
-        self.folds = folds = Folds(panel, horizon, horizon_needed(terms), seed, run)
+        self.folds = folds = CrossValidation(panel, horizon, horizon_needed(terms), seed, run)
         self._played = panel.take(folds.rows)
         rate = np.array([plain_rule.average_sales(self._played.cut(origin)) for origin in folds.origins.tolist()])
         demand = folds.by_origin(folds.answers)[..., 0].T * folds.unit[:, None]
-        self._stage = Rehearsal([], demand, rate.reshape(-1, len(folds.rows)).T, terms.take(folds.rows))
+        self._stage = SimulationData([], demand, rate.reshape(-1, len(folds.rows)).T, terms.take(folds.rows))
         self._all, self._early = len(folds.origins), len(folds.origins) - folds.stretch
         self._members, self._blend = cache(self._choose_members), cache(self._fit_blend)
         self._mix, self._policy = cache(self._choose_policies), cache(self._fit_policy)
@@ -73,7 +73,9 @@ class Study:
         blend = self._blend(recipe.forecaster, self._all)
         members = {name: self.folds.members[name] for name in blend.weights}
         fell_back = recipe.forecaster != "auto" and blend.weights != FORECASTERS[recipe.forecaster]
-        forecaster = Forecaster(self.folds.design, members, blend.weights, blend.spread, blend.correlation, fell_back)
+        forecaster = Forecaster(
+            self.folds.design, members, blend.weights, blend.dispersion, blend.correlation, fell_back
+        )
         self.progress(0.75, "Training the policy")
         weights = self._mix(recipe.forecaster).weights if recipe.policy == "auto" else {recipe.policy: 1.0}
         policy = mix.Mix({name: self._policy(recipe.forecaster, name, self._all) for name in weights}, weights)
@@ -93,9 +95,9 @@ class Study:
             report |= {f"{part}_candidates": choice.compared} if choice.compared else {}
         return report
 
-    def rehearsal(self, forecaster: str) -> Rehearsal:
+    def simulation_data(self, forecaster: str) -> SimulationData:
         """The out-of-fold forecasts on which policies for this forecaster are trained."""
-        return self._blend(forecaster, self._all).rehearsal
+        return self._blend(forecaster, self._all).simulation_data
 
     @property
     def held_out_periods(self) -> int:
@@ -110,8 +112,8 @@ class Study:
         # These periods are what `auto` weighs its policies on, so here they weigh the same.
         names = self._rivals if recipe.policy == "auto" else (recipe.policy,)
         parts = {name: self._policy(recipe.forecaster, name, self._early) for name in names}
-        rehearsal = self._blend(recipe.forecaster, self._early).rehearsal
-        return rehearsal.between(self._early).play(mix.Mix(parts, dict.fromkeys(names, 1 / len(names))).order)
+        simulation_data = self._blend(recipe.forecaster, self._early).simulation_data
+        return simulation_data.between(self._early).play(mix.Mix(parts, dict.fromkeys(names, 1 / len(names))).order)
 
     @property
     def _rivals(self) -> tuple[str, ...]:
@@ -128,14 +130,14 @@ class Study:
         if not all(map(self.folds.can_train, FORECASTERS["ensemble"])):
             return Choice(FORECASTERS["moving_average"], [])
         candidates = blending.candidates(self._blend("ensemble", known), self.folds, known)
-        costs = list(self.run(blending.least_cost, (rehearsal for _, rehearsal in candidates.values())))
+        costs = list(self.run(blending.least_cost, (simulation_data for _, simulation_data in candidates.values())))
         shares = shares_won(costs, self.seed, _ENSEMBLE_HEAD_START)
         weights = blending.average([weights for weights, _ in candidates.values()], shares)
         return Choice(weights, _table(list(candidates), costs, shares))
 
     def _fit_policy(self, forecaster: str, policy: str, known: int) -> Policy:
-        rehearsal = self._blend(forecaster, known).rehearsal.between(0, known)
-        return policies.kind(policy).fit(rehearsal, self.seed, partial(self._policy, forecaster, known=known))
+        simulation_data = self._blend(forecaster, known).simulation_data.between(0, known)
+        return policies.kind(policy).fit(simulation_data, self.seed, partial(self._policy, forecaster, known=known))
 
     def _choose_policies(self, forecaster: str) -> Choice:
         if len(self._rivals) == 1:

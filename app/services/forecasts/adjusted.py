@@ -23,29 +23,29 @@ _NO_NOTES = pl.Series("forecast_overrides", [[]], pl.List(NOTE))
 
 
 @dataclass(frozen=True)
-class Outlook:
+class AdjustedForecast:
     """`forecast` has a row for each series asked for, and `overrides` a list of the notes on each."""
 
     forecast: Forecast
     overrides: pl.Series
 
 
-def outlook(
+def adjusted_forecast(
     db: sa.Connection, model: Model, history: History, series: pl.DataFrame, overridden: pl.DataFrame, reach: Ints | int
-) -> Outlook:
+) -> AdjustedForecast:
     """For rows from `items.terms`, and the overrides in force on them. Each row needs `reach` periods.
 
     Flags and notes speak only of a row's own periods, so that they do not depend on the other rows.
     """
     horizon, reach, calendar = int(np.max(reach)), np.full(len(series), reach), history.panel.calendar
     whole = cache.forecast(model, history, horizon).head(horizon)
-    rows, heirs = _sources(history.settled, whole, series)
+    rows, successors = _sources(history.settled, whole, series)
     forecast = cache.forecast_rows(model, history, horizon, rows.clip(0))
     if len(new := np.flatnonzero(rows < 0)):
         borrowed = _borrowed(db, whole, cache.categories(db, model, history), series[new])
         forecast = cache.overlaid(forecast, new, borrowed)
     flags = {name: raised[rows] & (rows >= 0) for name, raised in history.settled.flags.items()}
-    flags["inherited_history"] |= heirs
+    flags["inherited_history"] |= successors
     forecast = _within_lifetime(replace(forecast, flags=forecast.flags | flags), series, calendar, reach)
     return _with_overrides(forecast, overridden, calendar, reach)
 
@@ -75,10 +75,10 @@ def _sources(history: History, whole: Forecast, series: pl.DataFrame) -> tuple[I
         return np.where(whole.flags["no_history"][rows], -1, rows)
 
     rows = with_sales(series)
-    heirs = (rows < 0) & series["replaces"].is_not_null().to_numpy()
-    if heirs.any():
-        rows[heirs] = with_sales(series.filter(heirs).select("location", sku="replaces"))
-    return rows, heirs & (rows >= 0)
+    successors = (rows < 0) & series["replaces"].is_not_null().to_numpy()
+    if successors.any():
+        rows[successors] = with_sales(series.filter(successors).select("location", sku="replaces"))
+    return rows, successors & (rows >= 0)
 
 
 def _borrowed(db: sa.Connection, whole: Forecast, categories: pl.DataFrame, new: pl.DataFrame) -> Forecast:
@@ -100,12 +100,12 @@ def _within_lifetime(forecast: Forecast, series: pl.DataFrame, calendar: Calenda
     return replace(forecast, mean=forecast.mean * share, variance=forecast.variance * share, flags=flags)
 
 
-def _with_overrides(forecast: Forecast, overridden: pl.DataFrame, calendar: Calendar, reach: Ints) -> Outlook:
+def _with_overrides(forecast: Forecast, overridden: pl.DataFrame, calendar: Calendar, reach: Ints) -> AdjustedForecast:
     """The forecast with planners' means, and the notes of the overrides that each row used."""
     notes = _NO_NOTES.new_from_index(0, len(forecast))
     changes = overridden.filter(kind="forecast") if len(overridden) else overridden
     if changes.is_empty():
-        return Outlook(forecast, notes)
+        return AdjustedForecast(forecast, notes)
     first, last = (calendar.number(changes[name].to_numpy())[:, None] - forecast.first for name in ("start", "end"))
     line, periods = changes["line"].to_numpy(), np.arange(forecast.horizon)
     covers = (periods >= first) & (periods <= last) & (periods < reach[line, None])
@@ -125,4 +125,4 @@ def _with_overrides(forecast: Forecast, overridden: pl.DataFrame, calendar: Cale
     notes = lines.join(used, "line", "left", maintain_order="left")["notes"].fill_null([]).alias(notes.name)
     flags = forecast.flags | {"forecast_override": latest.max(axis=1) >= 0}
     changed = replace(forecast, mean=mean.astype(np.float32), variance=variance.astype(np.float32), flags=flags)
-    return Outlook(changed, notes)
+    return AdjustedForecast(changed, notes)

@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Floats, Ints
-from app.core.forecasting.features.pooled import Block
+from app.core.forecasting.features.pooled import PooledPanel
 from app.core.forecasting.forecast import Forecast, concatenate
 from app.core.model import Model
 from app.errors import Conflict
@@ -32,7 +32,7 @@ class _Entry:
     model: Model
     ledger: Ledger
     lock: threading.Lock = field(default_factory=threading.Lock)
-    pooled: tuple[Block, Forecast] | None = None
+    pooled: tuple[PooledPanel, Forecast] | None = None
     categories: pl.DataFrame | None = None
     lost_sales: tuple[Ints, Ints, Floats] | None = None
 
@@ -107,7 +107,7 @@ def _entry(model: Model, history: History) -> _Entry:
     return entry
 
 
-def _pooled(model: Model, history: History, horizon: int) -> tuple[Block, Forecast]:
+def _pooled(model: Model, history: History, horizon: int) -> tuple[PooledPanel, Forecast]:
     """One thread computes, and those that need its result wait.
 
     Reading the history costs far more than a period ahead, so it goes to the model's horizon, and beyond by doubling.

@@ -12,7 +12,7 @@ from app.core.arrays import Ints
 from app.core.evaluation import drift
 from app.core.evaluation.accuracy import estimated_demand
 from app.core.evaluation.drift import Monitoring, Served
-from app.core.forecasting.forecast import BY_SERIES, Forecast
+from app.core.forecasting.forecast import Forecast
 from app.services import history, preferences
 from app.services.history import History
 from app.services.ingest import items
@@ -88,7 +88,9 @@ def _assess(db: sa.Connection, rows: list[sa.Row[*tuple[Any, ...]]]) -> Monitori
 def _pack(keys: pl.DataFrame, forecast: Forecast) -> bytes:
     rows, buffer = np.argsort(-forecast.mean[:, 0], kind="stable")[:MAX_SERIES], io.BytesIO()
     largest = forecast.take(rows)
-    columns = {name: getattr(largest, name) for name in BY_SERIES}
+    columns = {name: getattr(largest, name) for name in ("mean", "variance", "unit")} | {
+        "lumpiness": largest.zero_inflation
+    }
     keys[rows].with_columns(**columns).write_parquet(buffer)
     return buffer.getvalue()
 
@@ -97,9 +99,9 @@ def _unpack(model: int, first: int, table: pl.DataFrame, places: Ints, scored: I
     """Lay a stored forecast out on the `scored` rows of the history. `places` are its own, -1 if deleted since."""
     table, rows = table.filter(places >= 0), np.searchsorted(scored, places[places >= 0])
     mean, variance = np.full((2, len(scored), HORIZON), np.nan)
-    unit, lumpiness = np.ones(len(scored)), np.zeros(len(scored))
+    unit, zero_inflation = np.ones(len(scored)), np.zeros(len(scored))
     for whole, part in ((mean, table["mean"].to_numpy()), (variance, table["variance"].to_numpy())):
         whole[rows, : part.shape[1]] = part
-    unit[rows], lumpiness[rows] = table["unit"].to_numpy(), table["lumpiness"].to_numpy()
-    forecast = Forecast(first, np.nan_to_num(mean), np.nan_to_num(variance), unit, lumpiness=lumpiness)
+    unit[rows], zero_inflation[rows] = table["unit"].to_numpy(), table["lumpiness"].to_numpy()
+    forecast = Forecast(first, np.nan_to_num(mean), np.nan_to_num(variance), unit, zero_inflation=zero_inflation)
     return Served(model, forecast, ~np.isnan(mean))

@@ -80,7 +80,7 @@ class ForecastReply(ForecastHeading):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ForecastAnswer:
     """`lines` has the fields of a ForecastLine."""
 
     heading: ForecastHeading
@@ -94,7 +94,7 @@ class Answer:
         return rows.insert_column(2, periods.gather(np.arange(len(rows)) % len(periods)))
 
 
-def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: bool = True) -> Answer:
+def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: bool = True) -> ForecastAnswer:
     """With `record`, the model's forecast is kept, to be scored when its periods' sales arrive."""
     model_id, model = registry.serving(db, request.model)
     past = history.load(db)
@@ -108,7 +108,7 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
 
     periods = calendar.start(first + np.arange(horizon)).tolist()
     series, overridden = items.terms(db, keys), overrides.in_force(db, keys, periods[0])
-    served = adjusted.outlook(db, model, past, series, overridden, horizon)
+    served = adjusted.adjusted_forecast(db, model, past, series, overridden, horizon)
     if record:
         adjusted.record(db, model_id, model, past)
     forecast = served.forecast
@@ -124,7 +124,7 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
         flags.as_lists(forecast.flags | raised),
         served.overrides,
     )
-    return Answer(ForecastHeading(model=model_id, periods=periods, total=len(asked)), lines)
+    return ForecastAnswer(ForecastHeading(model=model_id, periods=periods, total=len(asked)), lines)
 
 
 def _asked(known: pl.DataFrame, request: ForecastRequest | ForecastQuery) -> pl.DataFrame:

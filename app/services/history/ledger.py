@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.calendar import Calendar
-from app.core.history.coverage import RECENT, Survey, Verdict, reach
+from app.core.history.coverage import RECENT, Coverage, Survey, reach
 from app.services import preferences
 from app.services.ingest import items
 from app.services.lookup import Lookup
@@ -32,7 +32,7 @@ class Ledger:
     in_stock  int8 (n, T): 1, 0, or -1 where no flag was sent
     returns   units for each series, over all its dates
 
-    `sales`, `price` and `promo` are as in a Panel, and `known` and `thin` as in a Verdict.
+    `sales`, `price` and `promo` are as in a Panel, and `known` and `thin` as in a Coverage.
     """
 
     calendar: Calendar
@@ -78,26 +78,28 @@ class Ledger:
 def load(db: sa.Connection) -> Ledger:
     """Every series that has sales, or inherits some."""
     selling = series.selling(db)
-    heirs = _heirs(db, selling.select(KEYS))
-    heirs = heirs.join(series.find(db, skus=heirs["sku"].unique().to_list()), on=KEYS, how="left")
-    tally = Tally(preferences.load(db).calendar, pl.concat([selling, heirs.select(selling.columns)]), series.spans(db))
+    successors = _unsold_successors(db, selling.select(KEYS))
+    successors = successors.join(series.find(db, skus=successors["sku"].unique().to_list()), on=KEYS, how="left")
+    aggregator = Aggregator(
+        preferences.load(db).calendar, pl.concat([selling, successors.select(selling.columns)]), series.spans(db)
+    )
     for day, cells in SALES.scan(db):
-        tally.add(day, cells)
+        aggregator.add(day, cells)
     for day, cells in PLANS.scan(db):
-        tally.plan(day, cells)
-    return tally.ledger()
+        aggregator.plan(day, cells)
+    return aggregator.ledger()
 
 
-def _heirs(db: sa.Connection, selling: pl.DataFrame) -> pl.DataFrame:
+def _unsold_successors(db: sa.Connection, selling: pl.DataFrame) -> pl.DataFrame:
     """The series with no sales that replace one with sales, directly or through others."""
     known = latest = selling
     while not latest.is_empty():
-        latest = items.successors(db, latest).select("location", sku="heir").join(known, on=KEYS, how="anti")
+        latest = items.successors(db, latest).select("location", sku="successor").join(known, on=KEYS, how="anti")
         known = pl.concat([known, latest])
     return known[len(selling) :]
 
 
-class Tally:
+class Aggregator:
     """Adds up one date at a time, so that memory follows the periods and not the rows.
 
     Its arrays are (periods, series), which keeps the cells of a date together. They start at the period that holds
@@ -168,9 +170,9 @@ class Tally:
                 periods[period][rows[planned]] = cells[name][planned]
 
     def ledger(self) -> Ledger:
-        verdict = self.survey.verdict()
-        periods = int(reach(verdict.ended).max(initial=0))
-        self._blank_unknown(verdict)
+        coverage = self.survey.coverage()
+        periods = int(reach(coverage.ended).max(initial=0))
+        self._blank_unknown(coverage)
         with np.errstate(invalid="ignore"):
             prices = {period: np.divide(*self.takings.pop(period)) for period in list(self.takings)}
         return Ledger(
@@ -182,18 +184,18 @@ class Tally:
             np.ascontiguousarray(self.in_stock[:periods].T),
             *self._with_plans({"price": prices, "promo": self.promo}, periods),
             self.returns,
-            verdict.known[:, :periods],
-            verdict.thin[:, :periods],
+            coverage.known[:, :periods],
+            coverage.thin[:, :periods],
         )
 
-    def _blank_unknown(self, verdict: Verdict) -> None:
+    def _blank_unknown(self, coverage: Coverage) -> None:
         first_dates = self.series["first_date"].fill_null(date.max).to_numpy()
         begins = self.calendar.number(first_dates) - self.survey.periods.start
         for period, sold in enumerate(self.sold):
             at = self.places, period
-            by_days = verdict.by_days[at] & (self.loose_days[period] >= verdict.needed_days[at])
-            by_total = self.has_total[period] & verdict.complete[at]
-            by_silence = verdict.zero_totals[at] & ~self.has_days[period]
+            by_days = coverage.by_days[at] & (self.loose_days[period] >= coverage.needed_days[at])
+            by_total = self.has_total[period] & coverage.complete[at]
+            by_silence = coverage.zero_totals[at] & ~self.has_days[period]
             sold[~(by_days | by_total | by_silence) | (period < begins)] = np.nan
 
     def _with_plans(self, actual: dict[str, dict[int, Floats]], periods: int) -> tuple[Floats | None, Floats | None]:
@@ -212,11 +214,11 @@ class Tally:
         return arrays[0], arrays[1]
 
 
-def recent(db: sa.Connection, calendar: Calendar, locations: list[str], since: date) -> Tally:
-    """The tally of some locations from far enough before `since` to know their trading days and usual rows."""
+def recent(db: sa.Connection, calendar: Calendar, locations: list[str], since: date) -> Aggregator:
+    """The aggregator of some locations from far enough before `since` to know their trading days and usual rows."""
     chosen = series.find(db, locations).drop_nulls("first_date")
     start = calendar.first_day(calendar.number(since) - max(calendar.per_year // 2, RECENT + 1))
-    tally = Tally(calendar, chosen, series.spans(db), start)
+    aggregator = Aggregator(calendar, chosen, series.spans(db), start)
     for day, cells in SALES.scan(db, chosen["series"], start):
-        tally.add(day, cells)
-    return tally
+        aggregator.add(day, cells)
+    return aggregator

@@ -27,9 +27,9 @@ __all__ = ["History", "load", "search", "summary", "uploads_version", "version"]
 
 
 class Link(NamedTuple):
-    """The rows of an heir and its predecessor, and the column of the heir's first sale."""
+    """The rows of a successor and its predecessor, and the column of the successor's first sale."""
 
-    heir: int
+    successor: int
     predecessor: int
     launch: int
 
@@ -155,14 +155,14 @@ def _with_stockouts(db: sa.Connection, token: str, inferred: Bools, places: Ints
     panel, links = _uploaded(db)
     inferred.ravel()[places] = True
     stockout, inherited = panel.stockout | inferred, np.zeros(len(panel), bool)
-    for heir, predecessor, launch in links:
-        stockout[heir, :launch], inherited[heir] = stockout[predecessor, :launch], True
+    for successor, predecessor, launch in links:
+        stockout[successor, :launch], inherited[successor] = stockout[predecessor, :launch], True
     return History(token, replace(panel, stockout=stockout), ledger.load(db), inferred, inherited)
 
 
 @cached_by(uploads_version)
 def _uploaded(db: sa.Connection) -> tuple[Panel, list[Link]]:
-    """The panel by uploads alone. Each heir has its predecessor's sales, since while both sell they share a demand."""
+    """The panel by uploads alone. A successor has its predecessor's sales: while both sell they share a demand."""
     book = ledger.load(db)
     keys = book.series.select(KEYS)
     codes = items.categories(db, keys).select(pl.all().rank("dense").cast(pl.Int32).fill_null(0) - 1)
@@ -170,21 +170,21 @@ def _uploaded(db: sa.Connection) -> tuple[Panel, list[Link]]:
     sales = book.sales.copy() if pairs else book.sales
     price, promo = (values.copy() if pairs and values is not None else values for values in (book.price, book.promo))
     links = []
-    for heir, predecessor in pairs:
-        # Until the heir's first sale, its own zeros and flags mean only that it was not yet on offer.
-        launch = int(np.append(sales[heir] > 0, True).argmax())
-        sales[heir, launch:] += np.nan_to_num(sales[predecessor, launch:])
+    for successor, predecessor in pairs:
+        # Until the successor's first sale, its own zeros and flags mean only that it was not yet on offer.
+        launch = int(np.append(sales[successor] > 0, True).argmax())
+        sales[successor, launch:] += np.nan_to_num(sales[predecessor, launch:])
         for values in (sales, price, promo):
             if values is not None:
-                values[heir, :launch] = values[predecessor, :launch]
-        links.append(Link(heir, predecessor, launch))
+                values[successor, :launch] = values[predecessor, :launch]
+        links.append(Link(successor, predecessor, launch))
     groups = {column.name: column.to_numpy() for column in codes}
     return Panel(book.calendar, book.first, sales, book.in_stock == 0, groups, price, promo), links
 
 
 def _successions(db: sa.Connection, keys: pl.DataFrame) -> list[tuple[int, int]]:
-    """The rows of each heir and its predecessor, the oldest link of a chain first."""
+    """The rows of each successor and its predecessor, the oldest link of a chain first."""
     rows = keys.with_row_index()
     links = items.successors(db, keys).join(rows, on=KEYS)
-    links = links.select("location", before="index", sku="heir", replaces="sku").join(rows, on=KEYS)
+    links = links.select("location", before="index", sku="successor", replaces="sku").join(rows, on=KEYS)
     return links.sort(pl.col("sku").cast(pl.Enum(items.succession(links)))).select("index", "before").rows()

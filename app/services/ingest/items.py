@@ -12,7 +12,7 @@ from app.files.errors import refuse_above, refuse_rows
 from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
-from app.services.ingest.upload_reports import Deleted, Receipt, tally
+from app.services.ingest.upload_reports import Deleted, UploadReport, tally
 from app.services.lookup import Lookup, as_stored
 from app.services.preferences import LONGEST_LEAD_TIME
 from app.store import series, versions
@@ -101,21 +101,21 @@ def _terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
     resolved = _resolve(stored(db).select(*FIELDS), keys)
     resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
-    heirs = successors(db, keys)
-    began = series.selling(db).select("location", "first_date", heir="sku")
+    links = successors(db, keys)
+    began = series.selling(db).select("location", "first_date", successor="sku")
     launch = pl.coalesce("launch_date", "first_date", pl.lit(date.max))
-    replaced = heirs.join(began, on=["location", "heir"], how="left").group_by(KEYS).agg(replaced_on=launch.min())
+    replaced = links.join(began, on=["location", "successor"], how="left").group_by(KEYS).agg(replaced_on=launch.min())
     return resolved.join(replaced, on=KEYS, how="left", maintain_order="left")
 
 
 def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
-    """`location`, `sku`, `heir` and the heir's `launch_date`, for each item that replaces one of these series."""
+    """`location`, `sku`, `successor` and its `launch_date`, for each item that replaces one of these series."""
     rows = stored(db).select(*KEYS, "replaces", "launch_date")
     pairs = keys.select("location", replaces="sku").join(
         rows.select("sku", "replaces").drop_nulls().unique(), on="replaces"
     )
-    heirs = _resolve(rows, pairs.select(KEYS).unique()).join(pairs, on=[*KEYS, "replaces"], how="semi")
-    return heirs.select("location", "launch_date", sku="replaces", heir="sku")
+    links = _resolve(rows, pairs.select(KEYS).unique()).join(pairs, on=[*KEYS, "replaces"], how="semi")
+    return links.select("location", "launch_date", sku="replaces", successor="sku")
 
 
 def categories(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
@@ -141,7 +141,7 @@ def _overlay(names: Iterable[str]) -> list[pl.Expr]:
     ]
 
 
-def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False) -> Receipt:
+def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False) -> UploadReport:
     """Blank cells and absent columns keep their values, unless the rows `replace` the stored ones whole."""
     read = read_table(table.data, SPEC, table.options, preferences.load(db).timezone)
     refuse_above("max_series", len(read.rows), "items")
@@ -162,7 +162,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
         _save(db, rows.filter(differs), [name for name in names if name not in FIELDS])
     kept = [name for name in read.reading.columns if name not in FIELDS]
     notes = [f"Kept as categories: {', '.join(kept)}."] if kept else []
-    return Receipt(dry_run=dry_run, read=read.reading, notes=notes, **tally(rows, is_new, differs))
+    return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, **tally(rows, is_new, differs))
 
 
 def check_terms(rows: pl.DataFrame) -> None:

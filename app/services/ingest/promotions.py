@@ -15,7 +15,7 @@ from app.services.ingest.sales.contract import PRICE, PROMO, SERIES_AND_DATE
 from app.services.ingest.sales.dating import refuse_strays
 from app.services.ingest.sales.merging import add_up
 from app.services.ingest.selection import Selection, page_of_cells
-from app.services.ingest.upload_reports import Deleted, Receipt, located, tally
+from app.services.ingest.upload_reports import Deleted, UploadReport, located, tally
 from app.store import series, versions
 from app.store.blocks import PLANS, in_parts, was
 from app.store.frames import frame_page
@@ -35,7 +35,7 @@ class Promotion(BaseModel):
     promo: bool | None
 
 
-def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Receipt:
+def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> UploadReport:
     """The latest row for a date wins. Several dates in a period give their mean price, and a promotion if any has."""
     read = read_table(table.data, SPEC, table.options, preferences.load(db).timezone)
     if not set(PLANS.columns) & set(read.rows.columns):
@@ -60,7 +60,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Receip
     reach = spans.group_by("location").agg(pl.max("through"))
     if past := len(rows.join(reach, on="location").filter(pl.col("date") <= pl.col("through"))):
         notes.append(f"Rows for periods already sold count only where the sales had no price or promo: {past:,}.")
-    return Receipt(dry_run=dry_run, read=read.reading, notes=notes, **counts)
+    return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, **counts)
 
 
 def page(db: sa.Connection, chosen: Selection, window: Window) -> Page[Promotion]:

@@ -10,7 +10,7 @@ from app.files.spec import Reading, Table
 DEFAULT_LOCATION = "default"
 
 
-class Receipt(BaseModel):
+class UploadReport(BaseModel):
     """How a table was read, and what it did to the stored data."""
 
     dry_run: bool = Field(description="If true, nothing was stored.")
@@ -26,7 +26,7 @@ class Deleted(BaseModel):
 
 
 def tally(records: pl.DataFrame, is_new: pl.Expr, differs: pl.Expr) -> Counter[str]:
-    """A receipt's counts, from sent records, which have a `row`, beside stored ones."""
+    """A report's counts, from sent records, which have a `row`, beside stored ones."""
     sent = pl.col("row").is_not_null()
     counts = records.select(added=sent & is_new & differs, changed=~is_new & differs, unchanged=sent & ~differs)
     return Counter(counts.sum().row(0, named=True))

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.calendar import Calendar
-from app.core.evaluation.backtest import MAX_CHARTS, MAX_POINTS, Backtest, Plan
+from app.core.evaluation.backtest import MAX_CHARTS, MAX_POINTS, Backtest, Experiment
 from app.core.evaluation.report import Report, Scenario, SeriesChart
 from app.errors import Conflict, InvalidInput, NotFound
 from app.services import compute, history, jobs
@@ -138,7 +138,7 @@ def require_chart(db: sa.Connection, backtest_id: int, location: str, sku: str) 
     return found
 
 
-def _plan(request: BacktestRequest, calendar: Calendar, stored: int) -> Plan:
+def _plan(request: BacktestRequest, calendar: Calendar, stored: int) -> Experiment:
     """Defaults shrink to fit a history of `stored` periods. What was asked for outright must fit."""
     if stored < _MIN_HISTORY:
         detail = f"A backtest needs {_MIN_HISTORY} complete periods of history, and there are {stored}."
@@ -153,4 +153,4 @@ def _plan(request: BacktestRequest, calendar: Calendar, stored: int) -> Plan:
             field="windows" if windows > 1 else "periods",
         )
     forecasters, policies = list(dict.fromkeys(request.forecasters)), list(dict.fromkeys(request.policies))
-    return Plan(forecasters, policies, list(dict.fromkeys(request.scenarios)), windows, periods, request.seed)
+    return Experiment(forecasters, policies, list(dict.fromkeys(request.scenarios)), windows, periods, request.seed)

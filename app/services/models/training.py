@@ -13,7 +13,7 @@ from app.core.evaluation.challenger import HeldOut, Verdict
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
-from app.core.training.trainer import Study
+from app.core.training.trainer import Trainer
 from app.errors import Conflict
 from app.services import compute, history, jobs, preferences
 from app.services.ingest import items
@@ -24,7 +24,7 @@ from app.services.terms import terms_of
 from app.store import versions
 
 _LIBRARIES = ("restock", "numpy", "scipy", "numba", "lightgbm", "statsforecast", "torch", "safetensors")
-_STUDY_SHARE = 0.85  # of the job's progress
+_TRAINER_SHARE = 0.85  # of the job's progress
 
 
 class NoSales(Conflict):
@@ -44,16 +44,16 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     horizon, done = request.horizon or panel.calendar.default_horizon, 0.0
 
     def advance(share: float, what: str) -> None:
-        """The study starts its count again for each recipe that it is asked about."""
+        """The trainer starts its count again for each recipe that it is asked about."""
         nonlocal done
-        done = max(done, share * _STUDY_SHARE)
+        done = max(done, share * _TRAINER_SHARE)
         progress(done, what)
 
-    study = Study(panel, terms, horizon, request.seed, compute.runner(), advance)
+    trainer = Trainer(panel, terms, horizon, request.seed, compute.runner(), advance)
     recipe = Recipe(request.forecaster, request.policy)
-    model = study.model(recipe)
+    model = trainer.model(recipe)
     advance(1, "Comparing costs on held-out periods")
-    backtest, ruling = _judge(db, study, panel, request)
+    backtest, ruling = _judge(db, trainer, panel, request)
     contents = model.save()
     card = ModelCard(
         **vars(model.recipe),
@@ -68,7 +68,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
         seed=request.seed,
         libraries={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         artifacts=registry.describe(contents),
-        choice=study.choice(recipe),
+        choice=trainer.choice(recipe),
         backtest=backtest,
         verdict=ruling,
     )
@@ -95,13 +95,13 @@ def _material(db: sa.Connection) -> tuple[Panel, Terms]:
     return Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool)), Terms.uniform(1)
 
 
-def _judge(db: sa.Connection, study: Study, panel: Panel, request: TrainRequest) -> tuple[HeldOut | None, Verdict]:
+def _judge(db: sa.Connection, trainer: Trainer, panel: Panel, request: TrainRequest) -> tuple[HeldOut | None, Verdict]:
     """Ends holding the champion's lock. The slow comparison is made without it, and again if the champion changed."""
     recipe = Recipe(request.forecaster, request.policy)
-    own = (study.held_out(recipe), study.held_out(None)) if study.held_out_periods else None
+    own = (trainer.held_out(recipe), trainer.held_out(None)) if trainer.held_out_periods else None
 
     def compare(rival: Recipe | None) -> HeldOut | None:
-        return challenger.compare(*own, study.held_out(rival) if rival else None) if own else None
+        return challenger.compare(*own, trainer.held_out(rival) if rival else None) if own else None
 
     rival = _rival(registry.champion(db), request)
     backtest = compare(rival)

@@ -27,7 +27,7 @@ class Download(erp_orders.Defaults):
 
 def download(db: sa.Connection, id: int, wanted: Download) -> bytes:
     run = storage.get(db, id)
-    lines = runs.standing(db, run)
+    lines = runs.current_lines(db, run)
     if wanted.location:
         lines = lines.filter(location=wanted.location)
     if wanted.layout == "plain":

@@ -35,7 +35,7 @@ _BECAUSE: dict[Constraint, str] = {
 }
 
 
-class Line(BaseModel):
+class OrderLine(BaseModel):
     location: str
     sku: str
     quantity: float = Field(description="What to order, in stock units.")
@@ -63,11 +63,11 @@ class Line(BaseModel):
     superseded_by: int | None = Field(description="The later run whose line now stands in place of this one.")
 
 
-class ExplainedLine(Line):
+class ExplainedLine(OrderLine):
     why: str = Field(description="The reason for the quantity, in plain words.")
 
 
-FIELDS = list(Line.model_fields)
+FIELDS = list(OrderLine.model_fields)
 MONEY = {
     "value": (pl.col("quantity") * pl.col("unit_cost")).round(6),
     "money_at_stake": (
@@ -101,10 +101,10 @@ def with_quantity_overrides(lines: pl.DataFrame, overridden: pl.DataFrame) -> pl
 
 
 def explained(lines: pl.DataFrame) -> list[ExplainedLine]:
-    return [ExplainedLine(**row, why=_why(Line(**row))) for row in lines.select(FIELDS).iter_rows(named=True)]
+    return [ExplainedLine(**row, why=_why(OrderLine(**row))) for row in lines.select(FIELDS).iter_rows(named=True)]
 
 
-def _why(line: Line) -> str:
+def _why(line: OrderLine) -> str:
     order = f"Order {line.quantity:,.10g}" if line.quantity else "Order nothing"
     why = (
         f"{order}: with {_about(max(line.on_hand, 0))} on hand, {_about(line.on_order)} on order and about "

@@ -29,15 +29,15 @@ class KeyReused(InvalidInput):
 
 
 @dataclass(frozen=True)
-class Answer:
-    """`lines` has the fields of a Line. `repeated` means that an earlier call made the run."""
+class OrderAnswer:
+    """`lines` has the fields of an OrderLine. `repeated` means that an earlier call made the run."""
 
     run: Run
     lines: pl.DataFrame
     repeated: bool = False
 
 
-def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = None) -> Answer:
+def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = None) -> OrderAnswer:
     """With an idempotency `key`, a repeat gets the first reply, whatever has changed since."""
     if call.options.dry_run:
         with closing(db.begin_nested()):  # Undoes what the stock says of stockouts.
@@ -49,14 +49,14 @@ def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = N
     return replace(answer, lines=answer.lines[FIELDS].with_columns(*call.names))
 
 
-def _answer_once(db: sa.Connection, call: OrderCall, asked_by: str, key: str) -> Answer:
+def _answer_once(db: sa.Connection, call: OrderCall, asked_by: str, key: str) -> OrderAnswer:
     # The lock is tried first, so that whatever its last holder stored is seen.
     is_free = try_lock(db, f"order key {key}")
     if first := db.execute(order_keys.select().filter_by(key=key)).first():
         if first.request_digest != call.digest():
             detail = f"This Idempotency-Key was used for run {first.run_id}, with a different request."
             raise KeyReused(detail, "Give each new request a key of its own.", field="Idempotency-Key")
-        return Answer(storage.get(db, first.run_id), storage.lines(db, first.run_id), repeated=True)
+        return OrderAnswer(storage.get(db, first.run_id), storage.lines(db, first.run_id), repeated=True)
     if not is_free:
         raise CallInFlight("A call with this Idempotency-Key is in progress.", "Wait a moment, then send it again.")
     answer = _answer(db, call, asked_by)
@@ -64,7 +64,7 @@ def _answer_once(db: sa.Connection, call: OrderCall, asked_by: str, key: str) ->
     return answer
 
 
-def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: bool = False) -> Answer:
+def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: bool = False) -> OrderAnswer:
     """A run that exists comes back as first answered, or `as_it_stands`: saying which lines were superseded."""
     options, settings = call.options, preferences.load(db)
     day = options.order_date or settings.today()
@@ -75,8 +75,8 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
     if not options.dry_run:
         lock(db, f"order run {fingerprint.hex()}")  # A twin in flight finishes first, and is then found.
         if stored := storage.find(db, fingerprint):
-            lines = runs.standing(db, stored) if as_it_stands else storage.lines(db, stored.id)
-            return Answer(stored, lines, repeated=True)
+            lines = runs.current_lines(db, stored) if as_it_stands else storage.lines(db, stored.id)
+            return OrderAnswer(stored, lines, repeated=True)
 
     series = with_stored_terms(call.items, items.terms(db, call.items))
     situation = planning.Situation.of(day, series, overridden, settings.calendar)
@@ -88,7 +88,7 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
         storage.draft(call, day, model_id, asked_by),
     )
     if options.dry_run:
-        return Answer(run, plan.lines)
+        return OrderAnswer(run, plan.lines)
     if past.panel.cutoff == whole.panel.cutoff:  # A forecast of periods that are known already proves nothing.
         adjusted.record(db, model_id, model, past)
-    return Answer(*storage.save(db, run, fingerprint, plan))
+    return OrderAnswer(*storage.save(db, run, fingerprint, plan))

@@ -14,7 +14,7 @@ from app.core.inventory.state import Stock, Terms
 from app.core.inventory.timeline import LOOK_AHEAD, periods_reached
 from app.core.model import Model
 from app.core.planning import planner
-from app.core.planning.allocation import Purse
+from app.core.planning.allocation import Budget
 from app.errors import Conflict, InvalidInput
 from app.services import compute, flags
 from app.services.forecasts import adjusted, cache
@@ -68,27 +68,29 @@ class Situation:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`lines` has a Line's fields, each item with its terms, and its forecast."""
+class PlannedLines:
+    """`lines` has an OrderLine's fields, each item with its terms, and its forecast."""
 
     lines: pl.DataFrame
     basis: Basis
 
 
-def plan(db: sa.Connection, situation: Situation, options: OrderOptions, model: Model, history: History) -> Plan:
+def plan(
+    db: sa.Connection, situation: Situation, options: OrderOptions, model: Model, history: History
+) -> PlannedLines:
     """`history` is of the periods before the order date."""
     day, series, terms, calendar = situation.day, situation.series, situation.terms, history.panel.calendar
     now, stale = float(calendar.position(day)), _stale(history, series, day)
     today = now - history.panel.cutoff
     periods = periods_reached(terms, today)
-    served = adjusted.outlook(db, model, history, series, situation.overridden, periods + LOOK_AHEAD)
+    served = adjusted.adjusted_forecast(db, model, history, series, situation.overridden, periods + LOOK_AHEAD)
 
     ends_in = periods_until(series["discontinue_date"], calendar, now, np.inf)
     replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & np.isinf(ends_in)
     fixed = _fixed(stale | replaced, situation.overridden)
     limits = replace(limits_of(series), reserved=numbers(series, "reserved", 0), ends_in=ends_in, fixed=fixed)
-    asked = planner.Lines(served.forecast, situation.stock, terms, limits, today, _purse(series, options))
-    orders = planner.decide(model.order, asked, compute.runner())
+    asked = planner.PlanningProblem(served.forecast, situation.stock, terms, limits, today, _budget(series, options))
+    orders = planner.plan(model.order, asked, compute.runner())
 
     raised = {
         "stale_history": stale,
@@ -114,7 +116,7 @@ def plan(db: sa.Connection, situation: Situation, options: OrderOptions, model: 
         **MONEY,
     )
     basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
-    return Plan(with_quantity_overrides(lines, situation.overridden), basis)
+    return PlannedLines(with_quantity_overrides(lines, situation.overridden), basis)
 
 
 def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
@@ -136,8 +138,8 @@ def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
 def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
     """The forecast on which one line was ordered."""
     mean, variance = (line[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
-    unit, lumpiness = numbers(line, "forecast_unit"), numbers(line, "forecast_lumpiness")
-    return Forecast(basis.first, mean, variance, unit, basis.correlation, lumpiness=lumpiness)
+    unit, zero_inflation = numbers(line, "forecast_unit"), numbers(line, "forecast_lumpiness")
+    return Forecast(basis.first, mean, variance, unit, basis.correlation, zero_inflation=zero_inflation)
 
 
 def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
@@ -147,7 +149,7 @@ def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
         "forecast_mean": forecast.mean * needed,
         "forecast_variance": forecast.variance * needed,
         "forecast_unit": forecast.unit,
-        "forecast_lumpiness": forecast.lumpiness,
+        "forecast_lumpiness": forecast.zero_inflation,
     }
 
 
@@ -158,7 +160,7 @@ def _fixed(stopped: Bools, overridden: pl.DataFrame) -> Floats:
     return fixed
 
 
-def _purse(series: pl.DataFrame, options: OrderOptions) -> Purse | None:
+def _budget(series: pl.DataFrame, options: OrderOptions) -> Budget | None:
     minimums = options.supplier_minimums
     if options.budget is None and not minimums:
         return None
@@ -168,7 +170,7 @@ def _purse(series: pl.DataFrame, options: OrderOptions) -> Purse | None:
     places = {supplier: place for place, supplier in enumerate(minimums, 1)}
     supplier = series["supplier"].replace_strict(places, default=0, return_dtype=pl.Int64).to_numpy(writable=True)
     budget = np.inf if options.budget is None else options.budget
-    return Purse(numbers(series, "unit_cost"), supplier, np.array([0.0, *minimums.values()]), budget)
+    return Budget(numbers(series, "unit_cost"), supplier, np.array([0.0, *minimums.values()]), budget)
 
 
 def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:

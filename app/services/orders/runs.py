@@ -56,7 +56,7 @@ class ProjectedStock(BaseModel):
     without_order: list[float]
 
 
-def standing(db: sa.Connection, run: StoredRun) -> pl.DataFrame:
+def current_lines(db: sa.Connection, run: StoredRun) -> pl.DataFrame:
     """The run's lines, with the quantities that planners have set since, and the runs that supersede them."""
     lines = storage.lines(db, run.id)
     lines = with_quantity_overrides(lines, overrides.in_force(db, lines, run.order_date))
@@ -64,7 +64,7 @@ def standing(db: sa.Connection, run: StoredRun) -> pl.DataFrame:
 
 
 def summary(db: sa.Connection, id: int) -> Totals:
-    lines = standing(db, storage.get(db, id))
+    lines = current_lines(db, storage.get(db, id))
     totals = lines.select(
         lines=pl.len(),
         to_order=(pl.col("quantity") > 0).sum(),
@@ -80,7 +80,7 @@ def summary(db: sa.Connection, id: int) -> Totals:
 
 
 def find_lines(db: sa.Connection, id: int, query: LineQuery, window: Window) -> Page[ExplainedLine]:
-    lines = standing(db, storage.get(db, id))
+    lines = current_lines(db, storage.get(db, id))
     filters = [pl.col(name) == value for name in ("location", "supplier") if (value := getattr(query, name))]
     if text := (query.search or "").strip().lower():
         names = pl.col("sku", "location", "supplier").str.to_lowercase()
@@ -125,7 +125,7 @@ def projected_stock(db: sa.Connection, id: int, location: str, sku: str) -> Proj
 
 
 def _line(db: sa.Connection, run: StoredRun, location: str, sku: str) -> pl.DataFrame:
-    line = standing(db, run).filter(location=location, sku=sku)
+    line = current_lines(db, run).filter(location=location, sku=sku)
     if line.is_empty():
         raise NotFound(f"Run {run.id} has no line for SKU {sku!r} at {location!r}.", "Check both names.")
     return line

@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field, TypeAdapter
 from app.errors import NotFound
 from app.files.spec import Reading
 from app.services.orders.calls import OrderCall
-from app.services.orders.planning import Basis, Plan
+from app.services.orders.planning import Basis, PlannedLines
 from app.services.overrides import may_be_among
 from app.store.database import driver, lock
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
-from app.store.tables.orders import order_runs, standing_orders
+from app.store.tables.orders import current_order_lines, order_runs
 
 
 class Run(BaseModel):
@@ -44,9 +44,9 @@ _NEXT_ID = sa.select(sa.func.nextval(sa.func.pg_get_serial_sequence(order_runs.n
 # The keys travel as one JSON value each way, which is several times quicker than 100,000 rows or array elements.
 _TAKE_OVER = sa.text("""
     WITH claimed AS (
-        INSERT INTO standing_orders (location, sku, order_date, run_id)
+        INSERT INTO current_order_lines (location, sku, order_date, run_id)
         SELECT location, sku, :day, :id FROM json_to_recordset(CAST(:keys AS json)) AS sent (location text, sku text)
-        ON CONFLICT (sku, location, order_date) DO UPDATE SET run_id = :id, supersedes = standing_orders.run_id
+        ON CONFLICT (sku, location, order_date) DO UPDATE SET run_id = :id, supersedes = current_order_lines.run_id
         RETURNING location, sku, supersedes
     )
     SELECT json_agg(location), json_agg(sku), json_agg(supersedes) FROM claimed WHERE supersedes IS NOT NULL
@@ -59,7 +59,7 @@ def draft(call: OrderCall, day: date, model: int, requested_by: str) -> Run:
     return Run(id=None, created_at=None, reading=call.reading, **known, **money)
 
 
-def save(db: sa.Connection, run: Run, fingerprint: bytes, plan: Plan) -> tuple[StoredRun, pl.DataFrame]:
+def save(db: sa.Connection, run: Run, fingerprint: bytes, plan: PlannedLines) -> tuple[StoredRun, pl.DataFrame]:
     """The run with its id, and its lines with the runs that they supersede."""
     lock(db, f"orders of {run.order_date}")  # So that of two runs that overlap, the later id is the one that stands.
     id = db.execute(_NEXT_ID).scalar_one()
@@ -92,8 +92,8 @@ def latest(db: sa.Connection) -> StoredRun | None:
 
 def latest_for(db: sa.Connection, location: str, sku: str) -> StoredRun | None:
     """The run whose line stands for the series' last order date."""
-    own = sa.select(standing_orders.c.run_id).filter_by(location=location, sku=sku)
-    last = own.order_by(standing_orders.c.order_date.desc()).limit(1).scalar_subquery()
+    own = sa.select(current_order_lines.c.run_id).filter_by(location=location, sku=sku)
+    last = own.order_by(current_order_lines.c.order_date.desc()).limit(1).scalar_subquery()
     return _first(db, _RUNS.filter_by(id=last))
 
 
@@ -115,17 +115,15 @@ def basis(db: sa.Connection, id: int) -> Basis:
 
 def superseded_by(db: sa.Connection, run: StoredRun, lines: pl.DataFrame) -> pl.Series:
     """For each of the run's lines, the later run that stands in its place, or null."""
-    standing = standing_orders.c
-    later = sa.select(*map(sa.func.json_agg, standing["location", "sku", "run_id"]))
-    later = later.where(
-        standing.order_date == run.order_date, standing.run_id > run.id, standing.supersedes.is_not(None)
-    )
-    return _for_each(lines, db.execute(later.where(may_be_among(standing.sku, lines))).one())
+    current = current_order_lines.c
+    later = sa.select(*map(sa.func.json_agg, current["location", "sku", "run_id"]))
+    later = later.where(current.order_date == run.order_date, current.run_id > run.id, current.supersedes.is_not(None))
+    return _for_each(lines, db.execute(later.where(may_be_among(current.sku, lines))).one())
 
 
 def forget_deleted(db: sa.Connection) -> None:
     """Call after deleting runs."""
-    db.execute(standing_orders.delete().where(~sa.exists().where(order_runs.c.id == standing_orders.c.run_id)))
+    db.execute(current_order_lines.delete().where(~sa.exists().where(order_runs.c.id == current_order_lines.c.run_id)))
 
 
 def _first(db: sa.Connection, runs: sa.Select[*tuple[Any, ...]]) -> StoredRun | None:

@@ -34,15 +34,15 @@ order_keys = sa.Table(
 
 # The run whose line stands for each series and order date, and the one before it. A foreign key would be checked
 # once for each line, so there is none: `order_store.forget_deleted` follows the deletion of runs.
-standing_orders = sa.Table(
-    "standing_orders",
+current_order_lines = sa.Table(
+    "current_order_lines",
     metadata,
     sa.Column("sku", sa.Text(collation="C"), primary_key=True),
     sa.Column("location", sa.Text(collation="C"), primary_key=True),
     sa.Column("order_date", sa.Date, primary_key=True),
     sa.Column("run_id", sa.BigInteger, nullable=False),
     sa.Column("supersedes", sa.BigInteger),
-    sa.Index("standing_orders_superseding", "order_date", postgresql_where=sa.text("supersedes IS NOT NULL")),
+    sa.Index("current_order_lines_superseding", "order_date", postgresql_where=sa.text("supersedes IS NOT NULL")),
 )
 
 overrides = sa.Table(

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from fastapi import Request, Response
 
 from app.api.dependencies import Admin, Db, Id
-from app.core.evaluation.report import SeriesChart, Suspect
+from app.core.evaluation.report import ForecastException, SeriesChart
 from app.services import jobs
 from app.services.models import backtests
 from app.services.models.backtests import BacktestReport, BacktestRequest
@@ -44,7 +44,9 @@ def start_backtest(
 
 
 @router.get("/backtests/{id}")
-def show_backtest(request: Request, db: Db, id: Id, part: Literal["cost", "accuracy", "suspects"] = "cost") -> Response:
+def show_backtest(
+    request: Request, db: Db, id: Id, part: Literal["cost", "accuracy", "exceptions"] = "cost"
+) -> Response:
     report = backtests.get(db, id)
     return render(request, "backtest.html", report=report, part=part, examples=_examples(db, report))
 
@@ -57,9 +59,9 @@ def download_report(db: Db, id: Id) -> Response:
     return Response(text, headers=headers, media_type="text/html")
 
 
-def _examples(db: sa.Connection, report: BacktestReport) -> list[tuple[Suspect, SeriesChart]]:
+def _examples(db: sa.Connection, report: BacktestReport) -> list[tuple[ForecastException, SeriesChart]]:
     """The costliest suspicious series of any forecaster, each once, where their charts are still kept."""
-    suspects = sorted((each for group in report.suspicious for each in group.series), key=lambda each: each.money)
-    worst = {(each.location, each.sku): each for each in suspects}
+    exceptions = sorted((each for group in report.suspicious for each in group.series), key=lambda each: each.money)
+    worst = {(each.location, each.sku): each for each in exceptions}
     chosen = sorted(worst.values(), key=lambda each: -each.money)[:_EXAMPLES]
     return [(each, chart) for each in chosen if (chart := backtests.chart(db, report.id, each.location, each.sku))]

@@ -13,7 +13,7 @@ from app.files.spec import ReadOptions, Upload
 from app.services import history, preferences
 from app.services.ingest import items, mappings, promotions, sales
 from app.services.ingest.sales.contract import SPEC as SALES
-from app.services.ingest.upload_reports import Receipt
+from app.services.ingest.upload_reports import UploadReport
 from app.services.models import registry
 from app.services.orders import ordering, stock_files
 from app.services.orders.calls import OrderOptions
@@ -74,8 +74,10 @@ def upload(
         return render(request, "upload_reply.html", problem=None, **outcome, **shared)
     if kind == "stock":
         return redirect(request, link("/orders", run=outcome["run"].id), "The orders are ready.")
-    receipt = outcome["receipt"]
-    notice = f"The {kind} are stored: {counted(receipt.added, 'record')} added and {receipt.changed:,} changed."
+    upload_report = outcome["upload_report"]
+    notice = (
+        f"The {kind} are stored: {counted(upload_report.added, 'record')} added and {upload_report.changed:,} changed."
+    )
     return redirect(request, own_address(back or link("/upload", kind=kind)), notice)
 
 
@@ -99,7 +101,7 @@ def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run:
         options = parse(form, sales.SalesOptions, dry_run=dry_run)
         # Late lines need a key, so that pressing the button twice cannot add them twice. Each preview makes one.
         key = str(form.get("key", "")) if options.mode == "add" else None
-        receipt: Receipt = sales.upload(db, table, options, key)
+        upload_report: UploadReport = sales.upload(db, table, options, key)
     else:
-        receipt = (items.upload if kind == "items" else promotions.upload)(db, table, dry_run=dry_run)
-    return {"receipt": receipt, "reading": receipt.read}
+        upload_report = (items.upload if kind == "items" else promotions.upload)(db, table, dry_run=dry_run)
+    return {"upload_report": upload_report, "reading": upload_report.read}

@@ -5,12 +5,12 @@ from scipy.optimize import minimize
 
 from app.core.arrays import Bools, Floats
 from app.core.forecasting.features import seasons
-from app.core.forecasting.features.pooled import Block
+from app.core.forecasting.features.pooled import PooledPanel
 
 _RIDGE = 30.0
 
 
-def fit_effects(block: Block, seen: Bools) -> list[float]:
+def fit_effects(block: PooledPanel, seen: Bools) -> list[float]:
     """One weight a driver, from the (T,) periods `seen`. A season's weight lies between none and all of it."""
     stretch = block.panel.calendar.per_year // 2
     demand = _in_stretches(np.where(seen, block.plain.mean, np.nan), stretch, np.nan)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Rows
-from app.core.forecasting.features.pooled import Block
+from app.core.forecasting.features.pooled import PooledPanel
 from app.core.history import smoothing
 
 # The features in order. Where there are offers, the period's discount and promotion follow them.
-OWN = ("ahead", "factor", "spread", *smoothing.STATISTICS[smoothing.KNOWN + 1 :])
+OWN = ("ahead", "factor", "dispersion", *smoothing.STATISTICS[smoothing.KNOWN + 1 :])
 SHARED = (
     *(f"{whose}_{view}" for whose in ("own", "group") for view in ("period", "month", "amplitude")),
     *("group_momentum_fast", "group_momentum_slow", "chain_momentum"),
@@ -17,7 +17,7 @@ SHARED = (
 
 
 @dataclass(frozen=True)
-class Examples:
+class FeatureMatrix:
     """m rows to forecast, in steps of each series' unit.
 
     features  (m, F), free of the series' scale but for `log_level`
@@ -42,16 +42,16 @@ class Examples:
         """(m,) the column that each row forecasts."""
         return self.origin + self.ahead
 
-    def take(self, rows: Rows) -> "Examples":
+    def take(self, rows: Rows) -> "FeatureMatrix":
         where = (self.series[rows], self.origin[rows], self.ahead[rows])
-        return Examples(self.features[rows], self.base[rows], *where, self.history)
+        return FeatureMatrix(self.features[rows], self.base[rows], *where, self.history)
 
     @staticmethod
-    def join(parts: list["Examples"]) -> "Examples":
+    def join(parts: list["FeatureMatrix"]) -> "FeatureMatrix":
         """Rows of the same series, read from the last part's history."""
         columns = zip(*((p.features, p.base, p.series, p.origin, p.ahead) for p in parts), strict=True)
         features, base, series, origin, ahead = map(np.concatenate, columns)
-        return Examples(features, base, series, origin, ahead, parts[-1].history)
+        return FeatureMatrix(features, base, series, origin, ahead, parts[-1].history)
 
 
 def grid(origins: int, series: int, horizon: int) -> tuple[Ints, Ints, Ints]:
@@ -60,16 +60,18 @@ def grid(origins: int, series: int, horizon: int) -> tuple[Ints, Ints, Ints]:
     return which, rows, ahead
 
 
-def examples(block: Block, followed: smoothing.Demand, which: Ints, series: Ints, ahead: Ints) -> Examples:
-    """Rows for each `series` from the origin `followed.origins[which]`."""
-    origin, statistics = followed.origins[which], followed.statistics[series, which]
+def feature_matrix(
+    block: PooledPanel, smoothed: smoothing.Demand, which: Ints, series: Ints, ahead: Ints
+) -> FeatureMatrix:
+    """Rows for each `series` from the origin `smoothed.origins[which]`."""
+    origin, statistics = smoothed.origins[which], smoothed.statistics[series, which]
     target = origin + ahead
     factor = block.factor[series, target]
     chain_momentum, *momentum = (s.table[s.codes[series], :, origin] for s in block.shared["momentum"])
     chain_seasons, *seasons = (s.table[s.codes[series], :, target] for s in block.shared["seasons"])
     groups = max(len(seasons), 1)
     columns = [
-        np.log(np.stack([ahead + 1, factor, statistics[:, smoothing.SPREAD] + 0.1], axis=1), dtype=np.float32),
+        np.log(np.stack([ahead + 1, factor, statistics[:, smoothing.DISPERSION] + 0.1], axis=1), dtype=np.float32),
         statistics[:, smoothing.KNOWN + 1 :],
         block.own_seasons[series, :, target],
         # What groups share is averaged: apart, it would name each period, and learners would memorise them.
@@ -79,4 +81,4 @@ def examples(block: Block, followed: smoothing.Demand, which: Ints, series: Ints
         *([block.offers[series, :, target]] if block.design.offers else []),
     ]
     base = (statistics[:, smoothing.LEVEL] + smoothing.FLOOR) * factor
-    return Examples(np.hstack(columns), base, series, origin, ahead, followed.mean)
+    return FeatureMatrix(np.hstack(columns), base, series, origin, ahead, smoothed.mean)

@@ -21,7 +21,7 @@ NO_ORIGINS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Design:
+class FeatureSpec:
     """The choices, made in training, that fix the features.
 
     horizon  how many periods ahead are learned, at most a year
@@ -38,7 +38,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Block:
+class PooledPanel:
     """Some series, to `horizon` periods past their history.
 
     `shared` holds, for the chain and then each group, its `seasons` and `momentum`, and where there are offers
@@ -46,18 +46,18 @@ class Block:
     """
 
     panel: Panel
-    design: Design
+    design: FeatureSpec
     horizon: int
     shared: dict[str, list[Shared]] = field(default_factory=dict)
 
-    def take(self, rows: Rows) -> "Block":
+    def take(self, rows: Rows) -> "PooledPanel":
         shared = {name: [table.take(rows) for table in tables] for name, tables in self.shared.items()}
-        return Block(self.panel.take(rows), self.design, self.horizon, shared)
+        return PooledPanel(self.panel.take(rows), self.design, self.horizon, shared)
 
-    def pieces(self) -> Iterator["Block"]:
+    def pieces(self) -> Iterator["PooledPanel"]:
         return (self.take(rows) for rows in chunks(len(self.panel)))
 
-    def sharing(self, **tables: list[Floats]) -> "Block":
+    def sharing(self, **tables: list[Floats]) -> "PooledPanel":
         added = {name: list(map(Shared, values, self.members)) for name, values in tables.items()}
         return replace(self, shared=self.shared | added)
 
@@ -77,7 +77,7 @@ class Block:
     @cached_property
     def plain(self) -> smoothing.Demand:
         """Demand as estimated with no seasons or offers, from which those are learned."""
-        return smoothing.follow(self.counts, np.ones_like(self.counts.sold), NO_ORIGINS)
+        return smoothing.smooth(self.counts, np.ones_like(self.counts.sold), NO_ORIGINS)
 
     @cached_property
     def against_usual(self) -> Floats:
@@ -119,13 +119,13 @@ class Block:
                     total += effect * driver
         return np.asarray(np.exp(total.clip(-4, 4)))
 
-    def follow(self, origins: Ints) -> smoothing.Demand:
-        return smoothing.follow(self.counts, self.factor, origins)
+    def smooth(self, origins: Ints) -> smoothing.Demand:
+        return smoothing.smooth(self.counts, self.factor, origins)
 
 
-def with_seasons(panel: Panel, design: Design, horizon: int, run: Runner) -> Block:
+def with_seasons(panel: Panel, design: FeatureSpec, horizon: int, run: Runner) -> PooledPanel:
     """The whole panel with its groups' seasons and offers, to `horizon` periods past its end."""
-    block, calendar = Block(panel, design, horizon), panel.calendar
+    block, calendar = PooledPanel(panel, design, horizon), panel.calendar
     totals = pooling.merge(run(_totals, block.pieces()), block.members)
     sales = [table[:, :2, : panel.periods] for table in totals]
     chain = seasons.chain_pattern(sales[0], calendar, design.horizon, block.columns)
@@ -140,7 +140,7 @@ def with_seasons(panel: Panel, design: Design, horizon: int, run: Runner) -> Blo
     )
 
 
-def with_momentum(block: Block, run: Runner) -> Block:
+def with_momentum(block: PooledPanel, run: Runner) -> PooledPanel:
     """Adds how far each group has lately run above or below its series' own levels."""
     periods_ago = np.arange(block.panel.periods + 1) - np.arange(block.panel.periods)[:, None] - 1
     weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in _MOMENTUM_DECAYS]
@@ -151,7 +151,7 @@ def with_momentum(block: Block, run: Runner) -> Block:
     return block.sharing(momentum=tables)
 
 
-def _totals(block: Block) -> pooling.Totals:
+def _totals(block: PooledPanel) -> pooling.Totals:
     """Channels: demand and usual demand; then the two offers, a count of series, and the four reactions."""
     channels = [np.pad(block.against_usual, ((0, 0), (0, 0), (0, block.columns - block.panel.periods)))]
     if block.design.offers:
@@ -159,6 +159,6 @@ def _totals(block: Block) -> pooling.Totals:
     return pooling.add_up(np.concatenate(channels, axis=1), block.members)
 
 
-def _surprise_totals(block: Block) -> pooling.Totals:
-    followed = block.follow(NO_ORIGINS)
-    return pooling.add_up(pooling.against(followed.mean, followed.expected), block.members)
+def _surprise_totals(block: PooledPanel) -> pooling.Totals:
+    smoothed = block.smooth(NO_ORIGINS)
+    return pooling.add_up(pooling.against(smoothed.mean, smoothed.expected), block.members)

@@ -6,7 +6,9 @@ from numba import njit
 from app.core.arrays import Floats
 from app.core.panel import Panel
 
-_DOUBT = np.array([[0.3], [3.0]], np.float32)  # variation in discount and promotion at which a response counts for half
+_PRIOR_STRENGTH = np.array(
+    [[0.3], [3.0]], np.float32
+)  # variation in discount and promotion at which a response counts for half
 _FOLLOW = 0.04  # the share of the gap to each new price by which the regular price moves
 
 
@@ -52,7 +54,7 @@ def reactions(offers: Floats, demand: Floats, expected: Floats) -> Floats:
 def response(totals: Floats, horizon: int, chain: Floats | float = 0.0) -> Floats:
     """(G, 2, columns): how much more than the `chain` each group responds, from `reactions` a horizon earlier."""
     past = np.pad(totals.cumsum(axis=2), ((0, 0), (0, 0), (horizon, 0)))[..., : totals.shape[2]]
-    return np.asarray((past[:, :2] - chain * past[:, 2:]) / (past[:, 2:] + _DOUBT))
+    return np.asarray((past[:, :2] - chain * past[:, 2:]) / (past[:, 2:] + _PRIOR_STRENGTH))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

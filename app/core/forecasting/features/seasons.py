@@ -7,7 +7,7 @@ from app.core.arrays import Floats
 from app.core.calendar import Calendar
 
 _FADE = 0.5  # the weight of a year relative to the one after it
-_DOUBT = 20.0  # weighted units of sales at which a group's own pattern counts for half
+_PRIOR_STRENGTH = 20.0  # weighted units of sales at which a group's own pattern counts for half
 VIEWS = 3
 MAX_RADIUS = 4
 
@@ -62,7 +62,7 @@ def _earlier_years(totals: Floats, calendar: Calendar, columns: int) -> Floats:
 def _log_ratio(past: Floats, reach: int) -> Floats:
     if reach:
         past = convolve1d(past, 1 - np.abs(np.arange(-reach, reach + 1)) / (reach + 1), mode="constant")
-    return np.asarray(np.log((past[:, 0] + _DOUBT) / (past[:, 1] + _DOUBT)))
+    return np.asarray(np.log((past[:, 0] + _PRIOR_STRENGTH) / (past[:, 1] + _PRIOR_STRENGTH)))
 
 
 def _radius(calendar: Calendar, horizon: int) -> int:

@@ -1,11 +1,11 @@
-"""Members turn examples into mean demand. Each is a module with `fit` and `load`; a forecaster blends them."""
+"""Members turn rows into mean demand. Each is a module with `fit` and `load`; a forecaster blends them."""
 
 from importlib import import_module
 from typing import Protocol, cast
 
 from app.core.arrays import Floats
-from app.core.forecasting.features.matrix import Examples
-from app.core.forecasting.training_set import Lessons
+from app.core.forecasting.features.matrix import FeatureMatrix
+from app.core.forecasting.training_set import TrainingSet
 
 MEMBERS = ("moving_average", "croston_sba", "lightgbm", "neural")
 LEARNERS = ("lightgbm", "neural")  # a moving average stands in for these where there is little to learn from
@@ -17,14 +17,14 @@ FORECASTERS: dict[str, dict[str, float]] = {name: {name: 1.0} for name in MEMBER
 
 
 class Member(Protocol):
-    def predict(self, examples: Examples) -> Floats:
-        """(m,) mean demand, 0 or more, in the steps that the examples are counted in."""
+    def predict(self, matrix: FeatureMatrix) -> Floats:
+        """(m,) mean demand, 0 or more, in the steps that the rows are counted in."""
 
     def save(self) -> bytes: ...
 
 
 class Kind(Protocol):
-    def fit(self, lessons: Lessons, seed: int) -> Member: ...
+    def fit(self, training_set: TrainingSet, seed: int) -> Member: ...
 
     def load(self, saved: bytes) -> Member: ...
 

@@ -4,18 +4,18 @@ import numpy as np
 from statsforecast.models import CrostonSBA
 
 from app.core.arrays import Floats
-from app.core.forecasting.features.matrix import Examples
-from app.core.forecasting.training_set import Lessons
+from app.core.forecasting.features.matrix import FeatureMatrix
+from app.core.forecasting.training_set import TrainingSet
 
 
 class Croston:
-    def predict(self, examples: Examples) -> Floats:
+    def predict(self, matrix: FeatureMatrix) -> Floats:
         # The rate changes only with a sale, so it is worked out once for each series and last sale.
-        width = examples.history.shape[1] + 1
-        sold = np.pad(examples.history > 0, ((0, 0), (1, 0)))
-        last_sale = np.maximum.accumulate(sold * np.arange(width), axis=1)[examples.series, examples.origin]
-        cases, position = np.unique(examples.series * width + last_sale, return_inverse=True)
-        return np.array([_rate(examples.history[case // width, : case % width]) for case in cases])[position]
+        width = matrix.history.shape[1] + 1
+        sold = np.pad(matrix.history > 0, ((0, 0), (1, 0)))
+        last_sale = np.maximum.accumulate(sold * np.arange(width), axis=1)[matrix.series, matrix.origin]
+        cases, position = np.unique(matrix.series * width + last_sale, return_inverse=True)
+        return np.array([_rate(matrix.history[case // width, : case % width]) for case in cases])[position]
 
     def save(self) -> bytes:
         return b""
@@ -32,7 +32,7 @@ def _rate(history: Floats) -> float:
     return float(CrostonSBA().forecast(known[max(start, 0) :], 1)["mean"][0])
 
 
-def fit(lessons: Lessons, seed: int) -> Croston:
+def fit(training_set: TrainingSet, seed: int) -> Croston:
     return Croston()
 
 

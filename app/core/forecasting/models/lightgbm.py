@@ -6,8 +6,8 @@ import lightgbm
 import numpy as np
 
 from app.core.arrays import Floats
-from app.core.forecasting.features.matrix import Examples
-from app.core.forecasting.training_set import Lessons
+from app.core.forecasting.features.matrix import FeatureMatrix
+from app.core.forecasting.training_set import TrainingSet
 
 _TREES = 90
 _SETTINGS = {
@@ -33,17 +33,17 @@ _SETTINGS = {
 class Trees:
     booster: lightgbm.Booster
 
-    def predict(self, examples: Examples) -> Floats:
-        correction = self.booster.predict(examples.features, raw_score=True, num_threads=1)
-        return np.asarray(examples.base * np.exp(np.asarray(correction)))
+    def predict(self, matrix: FeatureMatrix) -> Floats:
+        correction = self.booster.predict(matrix.features, raw_score=True, num_threads=1)
+        return np.asarray(matrix.base * np.exp(np.asarray(correction)))
 
     def save(self) -> bytes:
         return self.booster.model_to_string().encode()
 
 
-def fit(lessons: Lessons, seed: int) -> Trees:
-    examples = lessons.examples
-    rows = lightgbm.Dataset(examples.features, lessons.mean, init_score=np.log(examples.base))
+def fit(training_set: TrainingSet, seed: int) -> Trees:
+    matrix = training_set.matrix
+    rows = lightgbm.Dataset(matrix.features, training_set.mean, init_score=np.log(matrix.base))
     return Trees(lightgbm.train(_SETTINGS | {"seed": seed}, rows, _TREES))
 
 

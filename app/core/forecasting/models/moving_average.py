@@ -1,19 +1,19 @@
 """A mix of exponential moving averages, with the seasons and promotions that have earned a weight."""
 
 from app.core.arrays import Floats
-from app.core.forecasting.features.matrix import Examples
-from app.core.forecasting.training_set import Lessons
+from app.core.forecasting.features.matrix import FeatureMatrix
+from app.core.forecasting.training_set import TrainingSet
 
 
 class MovingAverage:
-    def predict(self, examples: Examples) -> Floats:
-        return examples.base
+    def predict(self, matrix: FeatureMatrix) -> Floats:
+        return matrix.base
 
     def save(self) -> bytes:
         return b""
 
 
-def fit(lessons: Lessons, seed: int) -> MovingAverage:
+def fit(training_set: TrainingSet, seed: int) -> MovingAverage:
     return MovingAverage()
 
 

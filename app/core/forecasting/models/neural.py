@@ -9,8 +9,8 @@ from torch import Tensor
 
 from app.core.arrays import Floats
 from app.core.chunks import chunks
-from app.core.forecasting.features.matrix import OWN, SHARED, Examples
-from app.core.forecasting.training_set import Lessons
+from app.core.forecasting.features.matrix import OWN, SHARED, FeatureMatrix
+from app.core.forecasting.training_set import TrainingSet
 from app.core.networks import Weights, descend, forward, new_layers
 
 _HIDDEN = (16,)
@@ -28,25 +28,25 @@ class Network:
 
     weights: Weights
 
-    def predict(self, examples: Examples) -> Floats:
-        inputs = _standardised(examples, self.weights)
+    def predict(self, matrix: FeatureMatrix) -> Floats:
+        inputs = _standardised(matrix, self.weights)
         parts = [forward(self.weights, inputs[rows])[..., 0].clamp(-6, 4).exp().mean(0) for rows in chunks(len(inputs))]
-        return np.asarray(examples.base * torch.cat(parts).numpy())
+        return np.asarray(matrix.base * torch.cat(parts).numpy())
 
     def save(self) -> bytes:
         return safetensors.torch.save(self.weights)
 
 
-def _standardised(examples: Examples, weights: Weights) -> Tensor:
-    return ((torch.tensor(examples.features) - weights["centre"]) / weights["scale"]).clamp_(-6, 6)
+def _standardised(matrix: FeatureMatrix, weights: Weights) -> Tensor:
+    return ((torch.tensor(matrix.features) - weights["centre"]) / weights["scale"]).clamp_(-6, 6)
 
 
-def fit(lessons: Lessons, seed: int) -> Network:
-    examples, generator = lessons.examples, torch.Generator().manual_seed(seed)
+def fit(training_set: TrainingSet, seed: int) -> Network:
+    matrix, generator = training_set.matrix, torch.Generator().manual_seed(seed)
     # A feature that hardly varied must not be blown up when it does.
-    scaling = {"centre": torch.tensor(examples.features.mean(0)), "scale": torch.tensor(examples.features.std(0) + 0.1)}
-    inputs = _standardised(examples, scaling)
-    answers = torch.tensor(np.stack([examples.base, lessons.drawn], axis=1), dtype=torch.float32)
+    scaling = {"centre": torch.tensor(matrix.features.mean(0)), "scale": torch.tensor(matrix.features.std(0) + 0.1)}
+    inputs = _standardised(matrix, scaling)
+    answers = torch.tensor(np.stack([matrix.base, training_set.drawn], axis=1), dtype=torch.float32)
     layers = new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES)
 
     # Features that series share say which period it is. Noise keeps a period's accidents from being learned.

@@ -9,7 +9,7 @@ import numpy as np
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
 from app.core.inventory.projection import Projection
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.simulation import SimulationData
 
 POLICIES = ("base_stock", "newsvendor", "neural")
 
@@ -23,11 +23,11 @@ class Policy(Protocol):
     def save(self) -> Saved: ...
 
 
-Other = Callable[[str], Policy]  # by name, another policy fitted to the same rehearsal, for one that builds on it
+Other = Callable[[str], Policy]  # by name, another policy fitted to the same simulation data, for one that builds on it
 
 
 class Kind(Protocol):
-    def fit(self, rehearsal: Rehearsal, seed: int, other: Other) -> Policy: ...
+    def fit(self, simulation_data: SimulationData, seed: int, other: Other) -> Policy: ...
 
     def load(self, saved: Saved) -> Policy: ...
 

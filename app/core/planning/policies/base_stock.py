@@ -6,7 +6,7 @@ from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
 from app.core.inventory.projection import Projection, path_quantile
 from app.core.planning.policies import Other
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.simulation import SimulationData
 
 
 class BaseStock:
@@ -19,7 +19,7 @@ class BaseStock:
         return Saved()
 
 
-def fit(rehearsal: Rehearsal, seed: int, other: Other) -> BaseStock:
+def fit(simulation_data: SimulationData, seed: int, other: Other) -> BaseStock:
     return BaseStock()
 
 

@@ -1,4 +1,4 @@
-"""Short stretches of a rehearsal, at many lead times and cost ratios, and what the network's orders cost in them."""
+"""Short stretches of simulation data, at many lead times and cost ratios, and what the network's orders cost."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,8 @@ from app.core.inventory.simulator import simulate
 from app.core.inventory.timeline import LOOK_AHEAD
 from app.core.networks import Weights
 from app.core.planning.policies import order_network
-from app.core.planning.policies.order_network import Outlook
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.policies.order_network import PolicyInputs
+from app.core.planning.simulation import SimulationData
 
 MAX_LEAD = 8
 RATIOS = (1.0, 200.0)
@@ -27,17 +27,17 @@ _DRAWN = 0.7  # the share that meet demand drawn from the forecast, so that one 
 class Episodes:
     """B series that each order N times with one lead time. Quantities are in steps of the unit.
 
-    rows, periods  (B,) and (N, B): where in the rehearsal each order is placed
-    outlook        for those N * B orders
+    rows, periods  (B,) and (N, B): where in the simulation data each order is placed
+    policy_inputs        for those N * B orders
     demand         (N + lead, B)
     opening        (1 + lead, B) on hand, then in transit
     afterwards     (B,) mean demand a period after the end
-    weight         (B,) makes the mean cost stand for the whole rehearsal, with no cost ratio drowning the others
+    weight         (B,) makes the mean cost stand for the whole simulation data, with no cost ratio drowning the others
     """
 
     rows: Ints
     periods: Ints
-    outlook: Outlook
+    policy_inputs: PolicyInputs
     demand: Tensor
     opening: Tensor
     afterwards: Tensor
@@ -46,7 +46,10 @@ class Episodes:
     def cost(self, weights: Weights) -> Tensor:
         """Mean cost an order, in unit-periods of holding. It has a gradient because the demand is fixed."""
         orders, batch = self.periods.shape
-        lead, plans = len(self.opening) - 1, [part.chunk(orders) for part in order_network.plan(weights, self.outlook)]
+        lead, plans = (
+            len(self.opening) - 1,
+            [part.chunk(orders) for part in order_network.plan(weights, self.policy_inputs)],
+        )
 
         def decide(t: int, on_hand: Tensor, in_transit: list[Tensor]) -> Tensor | float:
             return (
@@ -58,20 +61,20 @@ class Episodes:
         # What is left at the end would have gone on being held.
         surplus = (left[-1] - self.afterwards - self.afterwards.sqrt()).relu()
         ending = left[-1] / 4 + surplus * (surplus / (2 * self.afterwards)).clamp(max=10)
-        total = torch.stack(left).sum(0) + self.outlook.ratio[:batch] * torch.stack(lost).sum(0) + ending
+        total = torch.stack(left).sum(0) + self.policy_inputs.ratio[:batch] * torch.stack(lost).sum(0) + ending
         return torch.mean(total * self.weight / orders)
 
 
 class Sampler:
-    """Draws episodes from a rehearsal that has at least one period. Fast movers come up more often."""
+    """Draws episodes from simulation data that has at least one period. Fast movers come up more often."""
 
-    def __init__(self, rehearsal: Rehearsal, seed: int, drawn: float = _DRAWN) -> None:
-        unit = rehearsal.forecasts[0].unit[:, None]
-        self.rng, self.terms, self.drawn = np.random.default_rng(seed), rehearsal.terms, drawn
-        self.mean = np.stack([f.mean / unit for f in rehearsal.forecasts], axis=1).astype(np.float32)
-        self.variance = np.stack([f.variance / unit**2 for f in rehearsal.forecasts], axis=1).astype(np.float32)
-        self.lumpiness = np.stack([f.lumpiness for f in rehearsal.forecasts], axis=1)
-        self.demand = rehearsal.demand / unit
+    def __init__(self, simulation_data: SimulationData, seed: int, drawn: float = _DRAWN) -> None:
+        unit = simulation_data.forecasts[0].unit[:, None]
+        self.rng, self.terms, self.drawn = np.random.default_rng(seed), simulation_data.terms, drawn
+        self.mean = np.stack([f.mean / unit for f in simulation_data.forecasts], axis=1).astype(np.float32)
+        self.variance = np.stack([f.variance / unit**2 for f in simulation_data.forecasts], axis=1).astype(np.float32)
+        self.zero_inflation = np.stack([f.zero_inflation for f in simulation_data.forecasts], axis=1)
+        self.demand = simulation_data.demand / unit
         self.size = np.sqrt(self.variance[:, :, 0].mean(axis=1, dtype=float) + 0.3)
 
     def draw(self) -> Episodes:
@@ -80,7 +83,7 @@ class Sampler:
         lead = int(self.terms.lead[rows[0]] if rng.random() < _OWN_TERMS else rng.integers(MAX_LEAD + 1))
         anywhere = np.exp(rng.uniform(np.log(RATIOS[0]), np.log(RATIOS[1]), _BATCH))
         ratio = np.where(rng.random(_BATCH) < _OWN_TERMS, self.terms.ratio[rows].clip(*RATIOS), anywhere)
-        # A rehearsal that is too short for the episode is played again from its start.
+        # Simulation data that is too short for the episode is played again from its start.
         t = (
             rng.integers(max(periods - _ORDERS - lead, 0) + 1, size=_BATCH) + np.arange(_ORDERS + lead)[:, None]
         ) % periods
@@ -88,8 +91,10 @@ class Sampler:
         mean, variance = (a[rows, t[:_ORDERS]][..., ahead].reshape(-1, len(ahead)) for a in (self.mean, self.variance))
         afterwards, until = mean[:, lead + 1 :].mean(axis=1), slice(lead + 1)
         leads, ratios = np.full(len(mean), float(lead)), np.tile(ratio, _ORDERS)
-        lumpiness = self.lumpiness[rows, t[:_ORDERS]].ravel()
-        seen = order_network.outlook(mean[:, until], variance[:, until], lumpiness, afterwards, leads, ratios)
+        zero_inflation = self.zero_inflation[rows, t[:_ORDERS]].ravel()
+        seen = order_network.policy_inputs(
+            mean[:, until], variance[:, until], zero_inflation, afterwards, leads, ratios
+        )
         opening = np.rint(self.mean[rows, t[0], 0] * rng.uniform(0, 1.6, (lead + 1, _BATCH)))
         values = (self._demand(rows, t), opening, afterwards[-_BATCH:] + 0.05, 1 / (self.size[rows] * np.sqrt(ratio)))
         return Episodes(rows, t[:_ORDERS], seen, *(torch.tensor(value, dtype=torch.float32) for value in values))
@@ -97,8 +102,8 @@ class Sampler:
     def _demand(self, rows: Ints, t: Ints) -> Floats:
         actual, forecast = (
             self.demand[rows, t],
-            (self.mean[rows, t, 0], self.variance[rows, t, 0], self.lumpiness[rows, t]),
+            (self.mean[rows, t, 0], self.variance[rows, t, 0], self.zero_inflation[rows, t]),
         )
-        mean, variance, lumpiness = map(np.ravel, forecast)
-        drawn = distributions.draw(mean, variance, lumpiness, self.rng).reshape(t.shape)
+        mean, variance, zero_inflation = map(np.ravel, forecast)
+        drawn = distributions.draw(mean, variance, zero_inflation, self.rng).reshape(t.shape)
         return np.where(np.isnan(actual) | (self.rng.random(_BATCH) < self.drawn), drawn, actual)

@@ -15,7 +15,7 @@ from app.core.inventory.projection import Projection
 from app.core.networks import Weights, descend
 from app.core.planning.policies import Other, Policy, newsvendor, order_network
 from app.core.planning.policies.episodes import MAX_LEAD, RATIOS, Sampler
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.simulation import SimulationData
 
 STEPS, RATE, DECAY = 400, 0.01, 0.5
 
@@ -50,8 +50,8 @@ class Neural:
             np.take_along_axis(values, columns.clip(0), axis=1) * (columns >= 0) / unit[:, None] ** power
             for values, power in ((steps.mean, 1), (steps.variance, 2), (steps.arriving, 1))
         )
-        lumpiness, ratio = projection.forecast.lumpiness, terms.ratio.clip(*RATIOS)
-        seen = order_network.outlook(mean, variance, lumpiness, steps.afterwards / unit, terms.lead, ratio)
+        zero_inflation, ratio = projection.forecast.zero_inflation, terms.ratio.clip(*RATIOS)
+        seen = order_network.policy_inputs(mean, variance, zero_inflation, steps.afterwards / unit, terms.lead, ratio)
         plan = order_network.plan({name: tensor.double() for name, tensor in self.weights.items()}, seen)
         on_hand = torch.tensor(projection.stock.on_hand / unit)
         return np.asarray(order_network.order(*plan, on_hand, list(torch.tensor(arriving.T))).numpy() * unit)
@@ -60,10 +60,10 @@ class Neural:
         return Saved(self.fallback.save().values, {"neural.safetensors": safetensors.torch.save(self.weights)})
 
 
-def fit(rehearsal: Rehearsal, seed: int, other: Other) -> Neural:
-    if not rehearsal.decisions:
+def fit(simulation_data: SimulationData, seed: int, other: Other) -> Neural:
+    if not simulation_data.decisions:
         return Neural({}, other("newsvendor"))
-    weights, sampler = order_network.new_weights(seed), Sampler(rehearsal, seed)
+    weights, sampler = order_network.new_weights(seed), Sampler(simulation_data, seed)
     return Neural(descend(weights, lambda: sampler.draw().cost(weights), STEPS, RATE, DECAY), other("newsvendor"))
 
 

@@ -13,7 +13,7 @@ from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
 from app.core.inventory.projection import Projection
 from app.core.planning.policies import Other
-from app.core.planning.simulation import Rehearsal
+from app.core.planning.simulation import SimulationData
 
 _STEPS = np.array([[0.3, 0.0], [0.15, 0.0], [0.0, 0.1], [0.075, 0.0]])
 # The evidence given to the textbook ratio. Periods count as well as decisions, since all series share a season's luck.
@@ -37,14 +37,16 @@ class Newsvendor:
         return Saved({"newsvendor": [self.shift, self.by_speed]})
 
 
-def fit(rehearsal: Rehearsal, seed: int, other: Other) -> Newsvendor:
+def fit(simulation_data: SimulationData, seed: int, other: Other) -> Newsvendor:
     """Search one coefficient at a time: the cost is a step function of each, so it has no gradient."""
-    prior = _PRIOR_DECISIONS / max(rehearsal.decisions, 1) + _PRIOR_PERIODS / max(len(rehearsal.forecasts), 1)
+    prior = _PRIOR_DECISIONS / max(simulation_data.decisions, 1) + _PRIOR_PERIODS / max(
+        len(simulation_data.forecasts), 1
+    )
 
     @cache
     def cost(shift: float, by_speed: float) -> float:
-        doubt = prior * shift**2 + _SPEED_PENALTY * by_speed**2
-        return float(rehearsal.play(Newsvendor(shift, by_speed).order).cost.sum() * (1 + doubt))
+        penalty = prior * shift**2 + _SPEED_PENALTY * by_speed**2
+        return float(simulation_data.play(Newsvendor(shift, by_speed).order).cost.sum() * (1 + penalty))
 
     best = np.zeros(2)
     for step in _STEPS:

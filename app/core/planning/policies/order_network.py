@@ -22,15 +22,15 @@ from app.core.inventory.state import sell
 from app.core.networks import Weights, forward, new_layers
 
 FUTURES = 8
-_LAYERS = 8  # with a table of luck of their own; earlier steps use the tables again
+_LAYERS = 8  # with a table of noise of their own; earlier steps use the tables again
 _CONTEXT, _HIDDEN = 9, 32
 _QUANTILE_RATIOS = np.array([0.35, 0.6, 1.0])  # multiples of the cost ratio whose critical quantiles are seen
 
 # What the ordinary network puts out, with the values from which training starts.
-DIALS = {
+HEADS = {
     "pace": [1.0],  # times the mean of each step before the arrival
-    "luck": [0.0] * FUTURES,  # times its deviation, for each future
-    "lean": [0.3],  # how much a higher cost ratio raises that luck
+    "noise": [0.0] * FUTURES,  # times its deviation, for each future
+    "cost_sensitivity": [0.3],  # how much a higher cost ratio raises that noise
     "share": [0.0] * FUTURES,  # each future's weight, as a logit
     "trust": [0.9],  # the sum of those weights
     "cover": [1.0],  # times the cycle's mean, in the target
@@ -41,7 +41,7 @@ DIALS = {
 
 
 @dataclass(frozen=True)
-class Outlook:
+class PolicyInputs:
     """What the network sees of m decisions, apart from stock. Quantities are in steps of the series' unit.
 
     mean, deviation  (m, K + 1) demand in each step before the arrival, padded in front with zeros, then in the cycle
@@ -57,9 +57,9 @@ class Outlook:
     ratio: Tensor
 
 
-def outlook(
-    mean: Floats, variance: Floats, lumpiness: Floats, afterwards: Floats, lead: Floats, ratio: Floats
-) -> Outlook:
+def policy_inputs(
+    mean: Floats, variance: Floats, zero_inflation: Floats, afterwards: Floats, lead: Floats, ratio: Floats
+) -> PolicyInputs:
     """`mean` and `variance` are (m, K + 1), and the rest (m,). Tensors take the precision of `mean`."""
     deviation, odds, cycle = np.sqrt(variance), ratio[:, None] * _QUANTILE_RATIOS, mean[:, -1] + 0.1
     before = mean[:, :-1].sum(axis=1) / np.maximum(lead, 0.1) + 0.1
@@ -72,36 +72,36 @@ def outlook(
         np.log(before / cycle).clip(-2, 2) * (lead > 0),
         np.log1p(lead) - 1,
         lead / 4 - 0.5,
-        lumpiness,
+        zero_inflation,
     ]
-    quantiles = distributions.quantiles(mean[:, -1], variance[:, -1], lumpiness, odds / (1 + odds))
+    quantiles = distributions.quantiles(mean[:, -1], variance[:, -1], zero_inflation, odds / (1 + odds))
     parts = (mean, deviation, quantiles, np.column_stack(context), ratio)
-    return Outlook(*(torch.from_numpy(part.astype(mean.dtype)) for part in parts))
+    return PolicyInputs(*(torch.from_numpy(part.astype(mean.dtype)) for part in parts))
 
 
 def new_weights(seed: int) -> Weights:
     """A network that starts as a rough newsvendor."""
-    rng, start = np.random.default_rng(seed), [value for values in DIALS.values() for value in values]
+    rng, start = np.random.default_rng(seed), [value for values in HEADS.values() for value in values]
     levels = ndtri((np.arange(FUTURES) + 0.5) / FUTURES)
-    luck = torch.tensor(np.array([rng.permutation(levels) for _ in range(_LAYERS)]), dtype=torch.float32)
-    return new_layers((_CONTEXT, _HIDDEN, len(start)), torch.Generator().manual_seed(seed)) | {"luck": luck}
+    noise = torch.tensor(np.array([rng.permutation(levels) for _ in range(_LAYERS)]), dtype=torch.float32)
+    return new_layers((_CONTEXT, _HIDDEN, len(start)), torch.Generator().manual_seed(seed)) | {"luck": noise}
 
 
-def plan(weights: Weights, seen: Outlook) -> tuple[Tensor, Tensor, Tensor]:
+def plan(weights: Weights, seen: PolicyInputs) -> tuple[Tensor, Tensor, Tensor]:
     """The (m, K, FUTURES) demands, the (m, FUTURES) weights and the (m,) target, none of which depends on stock."""
-    outputs = forward(weights, seen.context)[0] + torch.tensor([v for values in DIALS.values() for v in values])
-    dial = dict(
-        zip(DIALS, outputs.tensor_split(np.cumsum([len(v) for v in DIALS.values()])[:-1].tolist(), 1), strict=True)
+    outputs = forward(weights, seen.context)[0] + torch.tensor([v for values in HEADS.values() for v in values])
+    head = dict(
+        zip(HEADS, outputs.tensor_split(np.cumsum([len(v) for v in HEADS.values()])[:-1].tolist(), 1), strict=True)
     )
-    strain = (seen.ratio[:, None] / 5).log()
+    log_ratio = (seen.ratio[:, None] / 5).log()
     layers = torch.arange(1 - seen.mean.shape[1], 0) % _LAYERS
-    luck = weights["luck"][layers] + (dial["luck"] + dial["lean"] ** 2 * strain)[:, None]
-    demand = dial["pace"][:, None] * seen.mean[:, :-1, None] + luck * seen.deviation[:, :-1, None]
+    noise = weights["luck"][layers] + (head["noise"] + head["cost_sensitivity"] ** 2 * log_ratio)[:, None]
+    demand = head["pace"][:, None] * seen.mean[:, :-1, None] + noise * seen.deviation[:, :-1, None]
     mean, deviation = seen.mean[:, -1:], seen.deviation[:, -1:]
-    rise = dial["rise"] ** 2 * torch.cat([strain, -(-strain / 2).exp()], 1)
-    parts = [dial["cover"] * mean, dial["safety"] * deviation, rise * deviation]
-    target = torch.cat([*parts, dial["quantiles"] ** 2 * (seen.quantiles - mean)], 1).sum(1)
-    return demand, dial["share"].softmax(1) * dial["trust"].abs(), target
+    rise = head["rise"] ** 2 * torch.cat([log_ratio, -(-log_ratio / 2).exp()], 1)
+    parts = [head["cover"] * mean, head["safety"] * deviation, rise * deviation]
+    target = torch.cat([*parts, head["quantiles"] ** 2 * (seen.quantiles - mean)], 1).sum(1)
+    return demand, head["share"].softmax(1) * head["trust"].abs(), target
 
 
 def order(demand: Tensor, share: Tensor, target: Tensor, on_hand: Tensor, arriving: Sequence[Tensor]) -> Tensor:

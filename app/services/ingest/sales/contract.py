@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec
-from app.services.ingest.upload_reports import Receipt
+from app.services.ingest.upload_reports import UploadReport
 
 Grain = Literal["day", "period"]
 
@@ -66,7 +66,7 @@ class Gap(BaseModel):
     reason: Literal["not_covered", "rows_missing"]
 
 
-class SalesReceipt(Receipt):
+class SalesUploadReport(UploadReport):
     """How a table of sales was read, and what it did to the history."""
 
     grain: Grain

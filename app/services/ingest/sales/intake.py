@@ -1,4 +1,4 @@
-"""An upload of sales, from its bytes to its receipt."""
+"""An upload of sales, from its bytes to its report."""
 
 import hashlib
 from datetime import date
@@ -14,7 +14,7 @@ from app.files.spec import Table, Upload
 from app.services import preferences
 from app.services.history import ledger
 from app.services.ingest.sales import warnings
-from app.services.ingest.sales.contract import SPEC, SalesOptions, SalesReceipt
+from app.services.ingest.sales.contract import SPEC, SalesOptions, SalesUploadReport
 from app.services.ingest.sales.dating import Span, settle
 from app.services.ingest.sales.merging import DECIMALS, Merge
 from app.services.ingest.upload_reports import located
@@ -33,8 +33,10 @@ class KeyReused(InvalidInput):
     title = "The Idempotency-Key was used for another request"
 
 
-def upload(db: sa.Connection, table: Upload, options: SalesOptions, idempotency_key: str | None = None) -> SalesReceipt:
-    """Store all of a table or none of it. A repeat under the same key gets the first receipt, and stores nothing."""
+def upload(
+    db: sa.Connection, table: Upload, options: SalesOptions, idempotency_key: str | None = None
+) -> SalesUploadReport:
+    """Store all of a table or none of it. A repeat under the same key gets the first report, and stores nothing."""
     if options.mode == "add" and not idempotency_key:
         remedy = "Send a header Idempotency-Key that is new for these lines, so that a retry cannot add them twice."
         raise InvalidInput("mode=add needs an Idempotency-Key.", remedy, field="Idempotency-Key")
@@ -46,17 +48,17 @@ def upload(db: sa.Connection, table: Upload, options: SalesOptions, idempotency_
         digest.update((table.options.model_dump_json() + options.model_dump_json(exclude={"dry_run"})).encode())
         earlier = db.execute(sa.select(keyed_uploads).where(keyed_uploads.c.key == idempotency_key)).first()
         if earlier is None:
-            receipt = _store(db, read, options)
-            record = {"key": idempotency_key, "digest": digest.digest(), "receipt": receipt.model_dump(mode="json")}
+            report = _store(db, read, options)
+            record = {"key": idempotency_key, "digest": digest.digest(), "receipt": report.model_dump(mode="json")}
             db.execute(sa.insert(keyed_uploads).values(record))
-            return receipt
+            return report
     if earlier.digest != digest.digest():
         detail = "This Idempotency-Key came with another table or other options before."
         raise KeyReused(detail, "Use a new key for each new upload.", field="Idempotency-Key")
-    return SalesReceipt.model_validate(earlier.receipt | {"dry_run": options.dry_run})
+    return SalesUploadReport.model_validate(earlier.receipt | {"dry_run": options.dry_run})
 
 
-def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesReceipt:
+def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesUploadReport:
     settings, spans = preferences.load(db), series.spans(db)
     calendar, has_quantity = settings.calendar, "quantity" in read.rows
     notes: list[str] = []
@@ -76,7 +78,7 @@ def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesReceip
         versions.note_upload(db)
     book = ledger.recent(db, calendar, locations["location"].to_list(), span.since).ledger()
     gaps = warnings.gaps(book, span)
-    return SalesReceipt(
+    return SalesUploadReport(
         dry_run=options.dry_run,
         read=read.reading,
         **counts,

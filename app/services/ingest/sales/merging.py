@@ -63,7 +63,7 @@ class Merge:
     returns: float = 0
 
     def run(self, rows: pl.DataFrame) -> Counter[str]:
-        """Store `rows`, which have `series` in place of their keys, and return the receipt's counts."""
+        """Store `rows`, which have `series` in place of their keys, and return the report's counts."""
         counts: Counter[str] = Counter()
         if "quantity" in rows and not self.options.mode:
             self._refuse_changed_zeros(rows)

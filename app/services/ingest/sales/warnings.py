@@ -1,4 +1,4 @@
-"""What a receipt says about the history that an upload leaves."""
+"""What a report says about the history that an upload leaves."""
 
 from collections.abc import Iterator
 from datetime import date
