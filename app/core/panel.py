@@ -1,9 +1,30 @@
 """Sales history as arrays of series by period."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.calendar import Calendar
+
+
+class PanelSource(Protocol):
+    """A panel that may be too large to hold, and so is read a chunk of rows at a time. A Panel is one too."""
+
+    @property
+    def calendar(self) -> Calendar: ...
+
+    @property
+    def first(self) -> int: ...
+
+    @property
+    def periods(self) -> int: ...
+
+    @property
+    def groups(self) -> dict[str, Ints]: ...
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Rows) -> "Panel": ...
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def test_a_saved_model_forecasts_the_same(model, chain):
 
 def test_a_series_is_forecast_the_same_alone_and_at_any_horizon(model, chain):
     block = model.forecaster.pool(chain.panel, 13)
-    alone, together = model.forecaster.predict(block.take(slice(7, 8))), model.forecaster.predict(block)
+    alone, together = model.forecaster.predict(block.take(slice(7, 8))), model.forecast(chain.panel, 13)
     assert alone.mean[0] == pytest.approx(together.mean[7], rel=1e-5)
     assert model.forecast(chain.panel, 2).mean == pytest.approx(together.mean[:, :2], rel=1e-5)
 

@@ -10,11 +10,18 @@ from app.core.chunks import Runner, in_turn
 from app.core.forecasting import models
 from app.core.forecasting.dispersion import Dispersion
 from app.core.forecasting.features.matrix import feature_matrix, grid
-from app.core.forecasting.features.pooled import NO_ORIGINS, FeatureSpec, PooledPanel, with_momentum, with_seasons
+from app.core.forecasting.features.pooled import (
+    NO_ORIGINS,
+    FeatureSpec,
+    PooledPanel,
+    PooledSource,
+    with_momentum,
+    with_seasons,
+)
 from app.core.forecasting.forecast import Forecast, concatenate
 from app.core.forecasting.models import Member
 from app.core.history import smoothing
-from app.core.panel import Panel
+from app.core.panel import PanelSource
 
 _SHORT_HISTORY = 4  # known periods
 
@@ -30,23 +37,20 @@ class Forecaster:
     correlation: float
     fell_back: bool
 
-    def forecast(self, panel: Panel, horizon: int, run: Runner = in_turn) -> Forecast:
+    def forecast(self, panel: PanelSource, horizon: int, run: Runner = in_turn) -> Forecast:
         """Every series of a panel that has at least one. Past the learned horizon, the last level goes on."""
-        return self.predict(self.pool(panel, horizon, run), run)
+        return concatenate(list(run(self.predict, self.pool(panel, horizon, run).pieces())))
 
-    def pool(self, panel: Panel, horizon: int, run: Runner = in_turn) -> PooledPanel:
+    def pool(self, panel: PanelSource, horizon: int, run: Runner = in_turn) -> PooledSource:
         """The part of a forecast that reads all series together."""
         return with_momentum(with_seasons(panel, self.design, horizon, run), run)
 
-    def predict(self, block: PooledPanel, run: Runner = in_turn) -> Forecast:
-        """The rest, for any of the pooled series. None depends on which others are asked for."""
-        return concatenate(list(run(self._forecast_block, block.pieces())))
-
-    def lost_sales(self, panel: Panel, run: Runner = in_turn) -> Floats:
+    def lost_sales(self, panel: PanelSource, run: Runner = in_turn) -> Floats:
         """(n, T) estimated demand beyond sales, in stock units: 0 unless stock ran out after the first sale."""
         return np.concatenate(list(run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())))
 
-    def _forecast_block(self, block: PooledPanel) -> Forecast:
+    def predict(self, block: PooledPanel) -> Forecast:
+        """The rest, for a chunk of the pooled series. None depends on which others are in it."""
         n, now, horizon = len(block.panel), np.array([block.panel.periods]), block.horizon
         learned, smoothed = min(horizon, self.design.horizon), block.smooth(now)
         rows = feature_matrix(block, smoothed, *grid(1, n, learned))

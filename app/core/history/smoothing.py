@@ -12,6 +12,8 @@ from numba import njit
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.distributions import at_least
+from app.core.history.outliers import winsorised
+from app.core.history.units import demand_units
 from app.core.panel import Panel
 
 HALF_LIVES = (1, 2, 4, 8, 20, 60)  # periods
@@ -64,44 +66,17 @@ class Demand:
 
 
 def count(panel: Panel) -> Counts:
-    sold = np.where(panel.stockout & (panel.sales == 0), np.float32(np.nan), panel.sales).astype(np.float32, order="C")
-    promoted = np.zeros(sold.shape, bool)
-    if panel.promo is not None:
-        promoted = panel.promo[:, : panel.periods] > 0
-    unit, last_spike = _clean(sold, np.ascontiguousarray(promoted))
-    recent = last_spike >= max(panel.periods - panel.calendar.per_year, 0)
-    return Counts(sold, np.ascontiguousarray(panel.stockout), unit, recent)
+    unit = demand_units(np.ascontiguousarray(panel.sales, np.float32))
+    cut, stockout = winsorised(panel, unit), np.ascontiguousarray(panel.stockout)
+    spike = np.asarray((cut < panel.sales)[:, -panel.calendar.per_year :].any(axis=1))
+    sold = np.where(stockout & (cut == 0), np.nan, cut / unit[:, None]).astype(np.float32)
+    return Counts(sold, stockout, unit, spike)
 
 
 def smooth(counts: Counts, factor: Floats, origins: Ints) -> Demand:
     """`factor` is (n, T or more): each period's demand relative to an ordinary one. `origins` ascend, from 0 to T."""
     factor = np.ascontiguousarray(factor, np.float32)
     return Demand(*_smooth(counts.sold, counts.stockout, factor, np.array(origins, np.int64)), origins)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _clean(sold: Floats, promoted: Bools) -> tuple[Floats, Ints]:
-    """Divide each series by its unit, and cut what dwarfs all its other sales, in place."""
-    unit, last_spike, top = np.ones(len(sold)), np.full(len(sold), -1), np.zeros(4)
-    for i in range(len(sold)):
-        total, sales, whole = 0.0, 0, True
-        top[:] = 0
-        for value in sold[i]:
-            if value > 0:
-                total, sales, whole = total + value, sales + 1, whole and value == np.rint(value)
-                for place in range(4):
-                    top[place], value = max(top[place], value), min(top[place], value)
-        if not whole:
-            unit[i] = min(10.0 ** math.floor(math.log10(total / sales / 10)), 1.0)
-        ceiling = 20 * unit[i] + min(10 * top[1] if sales > 2 else np.inf, 100 * top[3] if sales > 5 else np.inf)
-        usual = 0.0
-        for value in top:
-            usual = max(usual, value) if value <= ceiling else usual
-        for t in range(sold.shape[1]):
-            if sold[i, t] > ceiling and not promoted[i, t]:
-                sold[i, t], last_spike[i] = usual, t
-            sold[i, t] /= unit[i]
-    return unit, last_spike
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})

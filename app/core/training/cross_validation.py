@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
-from app.core.chunks import Runner
+from app.core.chunks import Runner, chunks
 from app.core.forecasting import models
 from app.core.forecasting.features import pooling, promotions
 from app.core.forecasting.features.effects import fit_effects
@@ -15,7 +15,7 @@ from app.core.forecasting.features.matrix import FeatureMatrix, feature_matrix, 
 from app.core.forecasting.features.pooled import NO_ORIGINS, FeatureSpec, PooledPanel, with_momentum, with_seasons
 from app.core.forecasting.models import Member
 from app.core.forecasting.training_set import TrainingSet, draw_demand, sample_training_set
-from app.core.panel import Panel
+from app.core.panel import PanelSource
 
 FOLDS = 3
 _MAX_CELLS = 500_000  # series times periods that members learn from
@@ -46,7 +46,7 @@ class CrossValidation:
     out_of_fold  by name, the mean for each row
     """
 
-    def __init__(self, panel: Panel, horizon: int, depth: int, seed: int, run: Runner) -> None:
+    def __init__(self, panel: PanelSource, horizon: int, depth: int, seed: int, run: Runner) -> None:
         self.seed, self.run, self.depth = seed, run, depth
         rng, periods, year = np.random.default_rng(seed), panel.periods, panel.calendar.per_year
         self.stretch = min(max(year // 2, 9), periods // (FOLDS + 1))
@@ -86,15 +86,17 @@ class CrossValidation:
         self.out_of_fold |= {name: np.concatenate(parts) for name, parts in means.items()}
 
 
-def _design(panel: Panel, sample: Ints, horizon: int) -> FeatureSpec:
-    prices = promotions.prices_are_informative(panel.take(sample))
-    offers = prices or (panel.promo is not None and bool((panel.promo[sample] > 0).any()))
+def _design(panel: PanelSource, sample: Ints, horizon: int) -> FeatureSpec:
+    sampled = panel.take(sample)
+    prices = promotions.prices_are_informative(sampled)
+    offers = prices or (sampled.promo is not None and bool((sampled.promo > 0).any()))
     return FeatureSpec(min(horizon, panel.calendar.per_year), pooling.useful_groups(panel), prices, offers, [])
 
 
-def _sample(panel: Panel, size: int, rng: np.random.Generator) -> Ints:
+def _sample(panel: PanelSource, size: int, rng: np.random.Generator) -> Ints:
     """Up to `size` series in order, fast movers being likelier since they carry more of the cost."""
-    weight = np.sqrt(1 + np.nansum(panel.sales[:, -13:], axis=1) / 13)
+    recent = [np.nansum(panel.take(rows).sales[:, -13:], axis=1) for rows in chunks(len(panel))]
+    weight = np.sqrt(1 + np.concatenate(recent) / 13)
     return np.sort(np.argsort(rng.exponential(size=len(panel)) / weight)[: max(size, 1)])
 
 

@@ -15,7 +15,7 @@ from app.core.inventory.simulator import Replay, in_whole_periods
 from app.core.inventory.state import Terms
 from app.core.inventory.timeline import horizon_needed
 from app.core.model import Model, Recipe
-from app.core.panel import Panel
+from app.core.panel import PanelSource
 from app.core.planning import plain_rule, policies
 from app.core.planning.policies import Policy, mix
 from app.core.planning.simulation import SimulationData
@@ -48,7 +48,7 @@ class Trainer:
 
     def __init__(
         self,
-        panel: Panel,
+        panel: PanelSource,
         terms: Terms,
         horizon: int,
         seed: int = 0,

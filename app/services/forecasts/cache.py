@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Floats, Ints
-from app.core.forecasting.features.pooled import PooledPanel
+from app.core.forecasting.features.pooled import PooledSource
 from app.core.forecasting.forecast import Forecast, concatenate
 from app.core.model import Model
 from app.errors import Conflict
@@ -32,7 +32,7 @@ class _Entry:
     model: Model
     ledger: Ledger
     lock: threading.Lock = field(default_factory=threading.Lock)
-    pooled: tuple[PooledPanel, Forecast] | None = None
+    pooled: tuple[PooledSource, Forecast] | None = None
     categories: pl.DataFrame | None = None
     lost_sales: tuple[Ints, Ints, Floats] | None = None
 
@@ -59,11 +59,11 @@ def forecast_rows(model: Model, history: History, horizon: int, rows: Ints) -> F
     """
     block, whole = _pooled(model, history.settled, horizon)
     chosen = whole.head(horizon).take(rows)
-    emptied = np.flatnonzero(history.panel.stockout[rows, -1] != block.panel.stockout[rows, -1])
+    emptied = np.flatnonzero(history.panel.stockout[rows, -1] != history.settled.panel.stockout[rows, -1])
     if not len(emptied):
         return chosen
     own = replace(block.take(rows[emptied]), panel=history.panel.take(rows[emptied]))
-    return overlaid(chosen, emptied, model.forecaster.predict(own, compute.runner()).head(horizon))
+    return overlaid(chosen, emptied, model.forecaster.predict(own).head(horizon))
 
 
 def overlaid(forecast: Forecast, rows: Ints, others: Forecast) -> Forecast:
@@ -107,7 +107,7 @@ def _entry(model: Model, history: History) -> _Entry:
     return entry
 
 
-def _pooled(model: Model, history: History, horizon: int) -> tuple[PooledPanel, Forecast]:
+def _pooled(model: Model, history: History, horizon: int) -> tuple[PooledSource, Forecast]:
     """One thread computes, and those that need its result wait.
 
     Reading the history costs far more than a period ahead, so it goes to the model's horizon, and beyond by doubling.
@@ -120,5 +120,5 @@ def _pooled(model: Model, history: History, horizon: int) -> tuple[PooledPanel, 
         if not entry.pooled or have < horizon:
             longer = max(horizon, model.forecaster.design.horizon, min(2 * have, history.panel.calendar.per_year))
             block = model.forecaster.pool(history.panel, longer, compute.runner())
-            entry.pooled = block, model.forecaster.predict(block, compute.runner())
+            entry.pooled = block, concatenate(list(compute.runner()(model.forecaster.predict, block.pieces())))
         return entry.pooled

@@ -14,7 +14,7 @@ from app.core.chunks import Runner, chunks
 from app.core.forecasting.features import pooling, promotions, seasons
 from app.core.forecasting.features.pooling import Shared
 from app.core.history import smoothing
-from app.core.panel import Panel
+from app.core.panel import Panel, PanelSource
 
 _MOMENTUM_DECAYS = (0.4, 0.85)
 NO_ORIGINS = np.zeros(0, np.int64)
@@ -38,28 +38,42 @@ class FeatureSpec:
 
 
 @dataclass(frozen=True)
-class PooledPanel:
-    """Some series, to `horizon` periods past their history.
+class PooledSource:
+    """All series, with what their groups share to `horizon` periods past the history.
 
     `shared` holds, for the chain and then each group, its `seasons` and `momentum`, and where there are offers
     its mean `offers` and its `response` to them.
     """
 
-    panel: Panel
+    source: PanelSource
     design: FeatureSpec
     horizon: int
     shared: dict[str, list[Shared]] = field(default_factory=dict)
 
     def take(self, rows: Rows) -> "PooledPanel":
         shared = {name: [table.take(rows) for table in tables] for name, tables in self.shared.items()}
-        return PooledPanel(self.panel.take(rows), self.design, self.horizon, shared)
+        return PooledPanel(self.source.take(rows), self.design, self.horizon, shared)
 
     def pieces(self) -> Iterator["PooledPanel"]:
-        return (self.take(rows) for rows in chunks(len(self.panel)))
+        return (self.take(rows) for rows in chunks(len(self.source)))
 
-    def sharing(self, **tables: list[Floats]) -> "PooledPanel":
+    def sharing(self, **tables: list[Floats]) -> "PooledSource":
         added = {name: list(map(Shared, values, self.members)) for name, values in tables.items()}
         return replace(self, shared=self.shared | added)
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        return pooling.memberships(self.source, self.design.groups)
+
+
+@dataclass(frozen=True)
+class PooledPanel:
+    """Some series of a PooledSource, in memory."""
+
+    panel: Panel
+    design: FeatureSpec
+    horizon: int
+    shared: dict[str, list[Shared]]
 
     @property
     def columns(self) -> int:
@@ -123,12 +137,12 @@ class PooledPanel:
         return smoothing.smooth(self.counts, self.factor, origins)
 
 
-def with_seasons(panel: Panel, design: FeatureSpec, horizon: int, run: Runner) -> PooledPanel:
+def with_seasons(panel: PanelSource, design: FeatureSpec, horizon: int, run: Runner) -> PooledSource:
     """The whole panel with its groups' seasons and offers, to `horizon` periods past its end."""
-    block, calendar = PooledPanel(panel, design, horizon), panel.calendar
+    block, calendar = PooledSource(panel, design, horizon), panel.calendar
     totals = pooling.merge(run(_totals, block.pieces()), block.members)
     sales = [table[:, :2, : panel.periods] for table in totals]
-    chain = seasons.chain_pattern(sales[0], calendar, design.horizon, block.columns)
+    chain = seasons.chain_pattern(sales[0], calendar, design.horizon, totals[0].shape[2])
     groups = [seasons.group_pattern(table, chain, calendar, design.horizon) for table in sales[1:]]
     block = block.sharing(seasons=[chain, *groups])
     if not design.offers:
@@ -140,9 +154,9 @@ def with_seasons(panel: Panel, design: FeatureSpec, horizon: int, run: Runner) -
     )
 
 
-def with_momentum(block: PooledPanel, run: Runner) -> PooledPanel:
+def with_momentum(block: PooledSource, run: Runner) -> PooledSource:
     """Adds how far each group has lately run above or below its series' own levels."""
-    periods_ago = np.arange(block.panel.periods + 1) - np.arange(block.panel.periods)[:, None] - 1
+    periods_ago = np.arange(block.source.periods + 1) - np.arange(block.source.periods)[:, None] - 1
     weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in _MOMENTUM_DECAYS]
     fading, tables = np.hstack(weights).astype(np.float32), []
     for totals in pooling.merge(run(_surprise_totals, block.pieces()), block.members):

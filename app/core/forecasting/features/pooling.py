@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from app.core.arrays import Floats, Ints, Rows
-from app.core.panel import Panel
+from app.core.panel import PanelSource
 
 MAX_GROUPS = 4
 Totals = list[tuple[Ints, Floats]]
@@ -29,14 +29,14 @@ class Shared:
         return self.table[self.codes]
 
 
-def useful_groups(panel: Panel) -> list[str]:
+def useful_groups(panel: PanelSource) -> list[str]:
     """The groupings worth pooling over: more than one group, and a few series in each. The finest come first."""
     sizes = {name: len(np.unique(codes[codes >= 0])) for name, codes in panel.groups.items()}
     useful = [name for name, size in sizes.items() if 1 < size <= 0.6 * len(panel)]
     return sorted(useful, key=lambda name: (name not in ("location", "sku"), -sizes[name], name))[:MAX_GROUPS]
 
 
-def memberships(panel: Panel, groups: Sequence[str]) -> list[Ints]:
+def memberships(panel: PanelSource, groups: Sequence[str]) -> list[Ints]:
     """The codes of the whole chain, then of each group. A grouping that the panel lacks has no members."""
     return [np.zeros(len(panel), np.int32), *(panel.groups.get(name, np.full(len(panel), -1)) for name in groups)]
 
