@@ -23,6 +23,7 @@ from app.api.routes import (
     orders,
     overrides,
     promotions,
+    receipts,
     sales,
     schedule,
     settings,
@@ -37,7 +38,7 @@ the stock to `POST /orders` whenever you order.
 Every call but `/health` needs the header `Authorization: Bearer KEY`. A failure is an RFC 9457 problem that gives
 the cause, the row or field, and the remedy.
 """
-DATA = (settings, sales, items, promotions, mappings)
+DATA = (settings, sales, items, promotions, receipts, mappings)
 PLANNING = (training, jobs, models, forecast, orders, overrides)
 ASSURANCE = (backtests, monitoring, schedule, keys, health)
 

@@ -11,6 +11,7 @@ from app.store.tables import (
     models,  # noqa: F401
     orders,  # noqa: F401
     platform,  # noqa: F401
+    receipts,  # noqa: F401
     validation,  # noqa: F401
 )
 

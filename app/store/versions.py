@@ -39,6 +39,15 @@ def settled_version(db: sa.Connection) -> str:
     return _token(db, "settled")
 
 
+def receipts_version(db: sa.Connection) -> str:
+    """Changes with the goods receipts, which no forecast depends on."""
+    return _token(db, "receipts")
+
+
+def note_receipts(db: sa.Connection) -> None:
+    _store(db, receipts=secrets.token_hex(12))
+
+
 def note_upload(db: sa.Connection) -> None:
     token = secrets.token_hex(12)
     _store(db, all=token, settled=token, uploads=token)

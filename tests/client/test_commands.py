@@ -165,3 +165,13 @@ def test_a_setting_of_zero_is_sent(restock):
 def test_users_text_stays_text_on_a_terminal(capsys):
     display.show(lambda _: iter([display.Table([{"SKU": "[red]x[/]\x1b[2J"}], ["SKU"])]), None)
     assert "[red]x[/]\\x1b[2J" in capsys.readouterr().out
+
+
+def test_receipts_are_imported_and_their_lead_times_shown(restock, tmp_path):
+    file = tmp_path / "receipts.csv"
+    file.write_text(
+        "supplier,sku,order_date,received_date,quantity\nAcme,A,2025-01-06,2025-02-17,5\nAcme,A,2025-01-06,2024-02-17,5"
+    )
+    assert "Row 3" in restock("import", "receipts", file, code=1).output
+    assert "1 records added" in restock("import", "receipts", file, "--skip-impossible").output
+    assert "Acme default A - 42 42" in " ".join(restock("lead-times", "--by", "item").output.split())

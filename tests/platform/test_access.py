@@ -16,6 +16,8 @@ LEAST_ROLE = {
     "DELETE /items": "operator",
     "POST /promotions": "operator",
     "DELETE /promotions": "operator",
+    "POST /receipts": "operator",
+    "DELETE /receipts": "operator",
     "PUT /mappings/{name}": "operator",
     "DELETE /mappings/{name}": "operator",
     "POST /orders": "operator",

@@ -2,8 +2,8 @@
 
 import typer
 
-from app.cli.client import data, models, orders
+from app.cli.client import data, lead_times, models, orders
 
 commands = typer.Typer()
-for group in (data, models, orders):
+for group in (data, models, orders, lead_times):
     commands.add_typer(group.commands)

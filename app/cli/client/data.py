@@ -17,7 +17,7 @@ def _for_sales(help: str, *names: str, **more: Any) -> Any:
 @commands.command("import", rich_help_panel=PANEL)
 def import_table(
     context: typer.Context,
-    table: Annotated[Literal["sales", "items", "promotions"], typer.Argument(help="What the file holds.")],
+    table: Annotated[Literal["sales", "items", "promotions", "receipts"], typer.Argument(help="What the file holds.")],
     file: options.File,
     key: options.Key,
     url: options.Url = LOCAL_URL,
@@ -29,6 +29,9 @@ def import_table(
     absent: Annotated[Literal["zero", "unknown"] | None, _for_sales("What a date with no row means.")] = None,
     dated_by: Annotated[Literal["start", "end"] | None, _for_sales("Which day dates a weekly total.")] = None,
     values: Annotated[str | None, _for_sales("The field that one column per date holds.", metavar="FIELD")] = None,
+    skip_impossible: Annotated[
+        bool, typer.Option("--skip-impossible", help="Leave out impossible rows.", rich_help_panel="For receipts")
+    ] = False,
     map: options.Map = None,
     ignore: options.Ignore = None,
     mapping: options.Mapping = None,
@@ -39,7 +42,7 @@ def import_table(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Upload a file of sales, items or promotions."""
+    """Upload a file of sales, items, promotions or goods receipts."""
     with connected(url, key) as service:
         upload_report = service.upload(f"/{table}", file, given(context, "table"), idempotency_key).json()
     display.show(display.upload_report, upload_report, as_json)

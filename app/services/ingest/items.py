@@ -15,7 +15,7 @@ from app.services import preferences
 from app.services.ingest.upload_reports import Deleted, UploadReport, tally
 from app.services.lookup import Lookup, as_stored
 from app.services.preferences import LONGEST_LEAD_TIME
-from app.store import series, versions
+from app.store import receipts, series, versions
 from app.store.blocks import was
 from app.store.frames import Schema, copy_frame, read_frame, unnest
 from app.store.paging import Page, Window, fetch_page
@@ -99,7 +99,7 @@ def _terms_of_selling(db: sa.Connection) -> tuple[Lookup, pl.DataFrame]:
 
 def _terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
-    resolved = _resolve(stored(db).select(*FIELDS), keys)
+    resolved = resolve(stored(db).select(*FIELDS), keys)
     resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
     links = successors(db, keys)
     began = series.selling(db).select("location", "first_date", successor="sku")
@@ -114,16 +114,16 @@ def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     pairs = keys.select("location", replaces="sku").join(
         rows.select("sku", "replaces").drop_nulls().unique(), on="replaces"
     )
-    links = _resolve(rows, pairs.select(KEYS).unique()).join(pairs, on=[*KEYS, "replaces"], how="semi")
+    links = resolve(rows, pairs.select(KEYS).unique()).join(pairs, on=[*KEYS, "replaces"], how="semi")
     return links.select("location", "launch_date", sku="replaces", successor="sku")
 
 
 def categories(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """`location`, `sku` and a column for each category, in the order of `keys`."""
-    return _resolve(stored(db).drop(column.name for column in ORDERING), as_stored(keys)).with_columns(*keys[KEYS])
+    return resolve(stored(db).drop(column.name for column in ORDERING), as_stored(keys)).with_columns(*keys[KEYS])
 
 
-def _resolve(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+def resolve(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     """Each series' own row, over its SKU's row for everywhere."""
     rows = rows.filter(pl.col("sku").is_in(keys["sku"].implode()))
     names = rows.drop(KEYS).columns
@@ -159,6 +159,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
         _refuse_circles(rows, old)
         is_new = pl.col("is stored").is_null()
         differs = is_new | pl.any_horizontal(pl.col(name).ne_missing(was(name)) for name in names)
+        receipts.keep_quotes(db, rows.filter(pl.col("lead_time_days").ne_missing(was("lead_time_days")))[["sku"]])
         _save(db, rows.filter(differs), [name for name in names if name not in FIELDS])
     kept = [name for name in read.reading.columns if name not in FIELDS]
     notes = [f"Kept as categories: {', '.join(kept)}."] if kept else []

@@ -15,7 +15,7 @@ class UploadReport(BaseModel):
 
     dry_run: bool = Field(description="If true, nothing was stored.")
     read: Reading
-    added: int = Field(0, description="Records that are new. A record is an item, or one date of one series.")
+    added: int = Field(0, description="New records. A record is an item, a receipt, or one date of one series.")
     changed: int = Field(0, description="Stored records that now hold other values, or were removed.")
     unchanged: int = Field(0, description="Records that were already stored as sent.")
     notes: list[str] = Field([], description="What was assumed, and what deserves a look.")

@@ -11,7 +11,7 @@ from app.api.dependencies import Db, Operator
 from app.errors import InvalidInput, Problem
 from app.files.spec import ReadOptions, Upload
 from app.services import history, preferences
-from app.services.ingest import items, mappings, promotions, sales
+from app.services.ingest import items, mappings, promotions, receipts, sales
 from app.services.ingest.sales.contract import SPEC as SALES
 from app.services.ingest.upload_reports import UploadReport
 from app.services.models import registry
@@ -23,12 +23,15 @@ from app.web.formats import counted
 from app.web.forms import parse
 from app.web.rendering import link, own_address, redirect, render
 
-Kind = Literal["sales", "stock", "items", "promotions"]
+Kind = Literal["sales", "stock", "items", "promotions", "receipts"]
 
 _LEAVE_OUT = "-"
 _FIELDS = {
     "stock": ["location", "sku", "on_hand", "on_order", "due_date", "reference", "reserved"],
-    **{spec.name: [column.name for column in spec.columns] for spec in (SALES, items.SPEC, promotions.SPEC)},
+    **{
+        spec.name: [column.name for column in spec.columns]
+        for spec in (SALES, items.SPEC, promotions.SPEC, receipts.SPEC)
+    },
 }
 
 router = page_router()
@@ -102,6 +105,8 @@ def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run:
         # Late lines need a key, so that pressing the button twice cannot add them twice. Each preview makes one.
         key = str(form.get("key", "")) if options.mode == "add" else None
         upload_report: UploadReport = sales.upload(db, table, options, key)
+    elif kind == "receipts":
+        upload_report = receipts.upload(db, table, dry_run=dry_run, skip_impossible=bool(form.get("skip_impossible")))
     else:
         upload_report = (items.upload if kind == "items" else promotions.upload)(db, table, dry_run=dry_run)
     return {"upload_report": upload_report, "reading": upload_report.read}
