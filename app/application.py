@@ -8,8 +8,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import web
-from app.api import openapi, problems
-from app.api.middleware import Envelope
+from app.api import middleware, openapi, problems
 from app.api.routes import (
     backtests,
     forecast,
@@ -46,7 +45,7 @@ ASSURANCE = (backtests, monitoring, schedule, keys, health)
 def create_app(engine: sa.Engine) -> FastAPI:
     app: FastAPI = FastAPIOffline(title="Restock", version=version("restock"), description=DESCRIPTION)
     app.state.engine, app.state.slots = engine, asyncio.Semaphore(POOL_SIZE)
-    app.add_middleware(Envelope)
+    middleware.install(app)
     problems.install(app)
     openapi.install(app)
     for resource in (*DATA, *PLANNING, *ASSURANCE):

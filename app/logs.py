@@ -2,10 +2,9 @@
 
 import json
 import logging
-from contextvars import ContextVar
 from datetime import UTC, datetime
 
-request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+from asgi_correlation_id import correlation_id
 
 
 class JsonFormatter(logging.Formatter):
@@ -17,7 +16,7 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),
-            "request_id": request_id.get(),
+            "request_id": correlation_id.get(),
             "error": self.formatException(record.exc_info) if record.exc_info else None,
             **getattr(record, "fields", {}),
         }

@@ -101,10 +101,17 @@ def _listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def _api(engine: sa.Engine, listener: socket.socket) -> Iterator[threading.Thread]:
-    from app.application import create_app  # Slow to import, and a worker alone has no use for it.
+    # Slow to import, and a worker alone has no use for them.
+    from app.api.connections import IdleClosingProtocol
+    from app.application import create_app
 
     config = uvicorn.Config(
-        create_app(engine), log_config=None, access_log=False, timeout_graceful_shutdown=SECONDS_TO_STOP
+        create_app(engine),
+        http=IdleClosingProtocol,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=SECONDS_TO_STOP,
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

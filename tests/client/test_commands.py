@@ -5,13 +5,15 @@ import os
 import pty
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
+import httpx
 import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 from app.cli.client import display
+from app.cli.client.connection import Connection
 from app.cli.main import cli
 from app.core.generated import generate
 from tests.processes import RESTOCK, free_port
@@ -175,3 +177,12 @@ def test_receipts_are_imported_and_their_lead_times_shown(restock, tmp_path):
     assert "Row 3" in restock("import", "receipts", file, code=1).output
     assert "1 records added" in restock("import", "receipts", file, "--skip-impossible").output
     assert "Acme default A - 42 42" in " ".join(restock("lead-times", "--by", "item").output.split())
+
+
+@pytest.mark.parametrize(("status", "rides_out"), [(503, True), (404, False)])
+def test_following_a_job_rides_out_a_restart_but_not_a_refusal(status, rides_out):
+    done = {"id": 1, "status": "succeeded", "progress": 1, "message": "", "result": {"model": 7}}
+    replies = iter([httpx.Response(status), httpx.Response(200, json=done)])
+    http = httpx.Client(base_url="http://restock", transport=httpx.MockTransport(lambda _: next(replies)))
+    with nullcontext() if rides_out else pytest.raises(httpx.HTTPStatusError):
+        assert Connection(http).finish({"id": 1, "status": "queued"}) == {"model": 7}

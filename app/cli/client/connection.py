@@ -13,6 +13,7 @@ import httpx
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from app.cli.client.display import plain
 
@@ -23,6 +24,12 @@ _BUSY = (429, 502, 503, 504)
 _BLOCK_BYTES = 2**20
 _SECONDS_BETWEEN_POLLS = 0.2
 _SECONDS_TO_RIDE_OUT = 120  # a job outlives a restart of the service, so its follower does too
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code in _BUSY
+    return isinstance(error, httpx.TransportError)
 
 
 @dataclass(frozen=True)
@@ -79,15 +86,14 @@ class Connection:
             raise _failure(f"Job {job['id']} ended as {job['status']}. {job['error'] or ''}", REFUSED)
         return dict(job["result"])
 
+    @retry(
+        retry=retry_if_exception(_may_pass),
+        stop=stop_after_delay(_SECONDS_TO_RIDE_OUT),
+        wait=wait_fixed(1),
+        reraise=True,
+    )
     def _poll(self, job_id: int) -> Any:
-        deadline = time.monotonic() + _SECONDS_TO_RIDE_OUT
-        while True:
-            try:
-                return self.call("GET", f"/jobs/{job_id}").json()
-            except httpx.HTTPError as error:
-                if not _may_pass(error) or time.monotonic() > deadline:
-                    raise
-            time.sleep(1)
+        return self.call("GET", f"/jobs/{job_id}").json()
 
 
 @contextmanager
@@ -118,12 +124,6 @@ def _progress(shown: bool = True) -> Progress:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     return Progress(*columns, console=console, transient=True, disable=not (shown and console.is_terminal))
-
-
-def _may_pass(error: httpx.HTTPError) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return error.response.status_code in _BUSY
-    return isinstance(error, httpx.TransportError)
 
 
 def _explain(response: httpx.Response) -> str:
