@@ -1,5 +1,6 @@
 """Scheduled retraining."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -43,9 +44,15 @@ def find(db: sa.Connection) -> Schedule | None:
     row = db.execute(sa.select(schedule)).first()
     if row is None:
         return None
-    since = row.since.astimezone(ZoneInfo(preferences.load(db).timezone))
-    next_run = croniter(row.cron, since).get_next(datetime)
+    next_run = _next_time(row.cron, row.since, ZoneInfo(preferences.load(db).timezone))
     return Schedule(cron=row.cron, train=row.train, asked_by=row.asked_by, next_run=next_run, last_job=row.last_job)
+
+
+def _next_time(cron: str, since: datetime, zone: ZoneInfo) -> datetime:
+    """By the wall clock: a time that comes twice is due the first time, and one that is skipped an hour later."""
+    wall_times = croniter(cron, since.astimezone(zone).replace(tzinfo=None)).all_next(datetime)
+    moments: Iterator[datetime] = (each.replace(tzinfo=zone).astimezone(UTC) for each in wall_times)
+    return next(each for each in moments if each > since).astimezone(zone)
 
 
 def get(db: sa.Connection) -> Schedule:
