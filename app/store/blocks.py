@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from app.store.database import driver
 from app.store.frames import unnest
-from app.store.tables.data import plan_blocks, sales_blocks, stock_blocks
+from app.store.tables.data import plan_blocks, sales_blocks, sent_plan_blocks, stock_blocks
 
 BLOCK = 2048
 Arrays = dict[str, NDArray[Any]]
@@ -194,4 +194,7 @@ SALES = Blocks(sales_blocks, {"quantity": NUMBER, "is_total": FLAG, "in_stock": 
 A period's total is dated on its first day.
 """
 PLANS = Blocks(plan_blocks, {"price": NUMBER, "promo": FLAG})
+"""By period, on its first day."""
+SENT_PLANS = Blocks(sent_plan_blocks, PLANS.columns)
+"""The same on the dates as sent, from which a new calendar's periods are made."""
 STOCK = Blocks(stock_blocks, {"on_hand": NUMBER, "available": NUMBER})

@@ -19,7 +19,7 @@ def get_settings(db: Db) -> Preferences:
 def change_settings(_: Admin, db: Db, changes: Preferences) -> Preferences:
     """Change the settings that you send, and keep the others.
 
-    A new `period` or `week_start` regroups daily sales and retires the champion. Stored totals cannot be regrouped,
-    so with any of those it gets 409.
+    A new `period` or `week_start` regroups daily sales and promotions, and retires the champion. Stored totals cannot
+    be regrouped, so with any of those it gets 409. Stored holding costs are converted to a new `period`.
     """
     return reconfiguration.apply(db, changes)

@@ -7,6 +7,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from app.core.calendar import Calendar
 from app.files.errors import BadTable
 from app.files.reader import read_table
 from app.files.spec import TableSpec, Upload
@@ -17,7 +18,7 @@ from app.services.ingest.sales.merging import add_up
 from app.services.ingest.selection import Selection, page_of_cells
 from app.services.ingest.upload_reports import Deleted, UploadReport, located, tally
 from app.store import series, versions
-from app.store.blocks import PLANS, in_parts, was
+from app.store.blocks import PLANS, SENT_PLANS, in_parts, was
 from app.store.frames import frame_page
 from app.store.paging import Page, Window
 from app.store.series import KEYS
@@ -46,21 +47,49 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Upload
         settings, spans = preferences.load(db), series.spans(db)
         refuse_strays(rows, spans, settings.today())
         rows = rows.unique([*KEYS, "date"], keep="last")
-        rows = rows.with_columns(date=settings.calendar.start(settings.calendar.number(rows["date"].to_numpy())))
         keys = series.register(db, rows.select(KEYS).unique())
         counts: Counter[str] = Counter()
         for part in in_parts(rows.join(keys.select(*KEYS, "series"), on=KEYS)):
-            cells = PLANS.beside(db, add_up(part), *part.select(pl.min("date"), last=pl.max("date")).row(0))
-            cells = cells.with_columns(pl.coalesce(name, was(name)) for name in PLANS.columns)
+            _keep_as_sent(db, part, settings.calendar)
+            cells = _by_period(db, part, settings.calendar)
             counts += tally(cells, PLANS.is_new, PLANS.differs)
             if PLANS.save(db, cells):
                 versions.note_upload(db)
     if unsold := keys["first_date"].null_count():
         notes.append(f"Series with no sales yet, so check their location and SKU: {unsold:,}.")
     reach = spans.group_by("location").agg(pl.max("through"))
-    if past := len(rows.join(reach, on="location").filter(pl.col("date") <= pl.col("through"))):
+    periods = rows.with_columns(date=_periods(rows, settings.calendar))
+    if past := len(periods.join(reach, on="location").filter(pl.col("date") <= pl.col("through"))):
         notes.append(f"Rows for periods already sold count only where the sales had no price or promo: {past:,}.")
     return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, **counts)
+
+
+def regroup(db: sa.Connection, calendar: Calendar) -> None:
+    """Put the stored plans in the periods of a new calendar. Needs the writer's lock."""
+    db.execute(sa.delete(PLANS.table))
+    for part in in_parts(series.find(db)):
+        if len(sent := SENT_PLANS.read(db, part["series"])):
+            PLANS.save(db, _by_period(db, sent.with_row_index("row"), calendar))
+
+
+def _periods(rows: pl.DataFrame, calendar: Calendar) -> pl.Series:
+    return pl.Series(calendar.start(calendar.number(rows["date"].to_numpy())))
+
+
+def _by_period(db: sa.Connection, rows: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+    """The rows added up, over the stored periods."""
+    sent = add_up(rows.with_columns(date=_periods(rows, calendar)))
+    cells = PLANS.beside(db, sent, *sent.select(pl.min("date"), last=pl.max("date")).row(0))
+    return cells.with_columns(pl.coalesce(name, was(name)) for name in PLANS.columns)
+
+
+def _keep_as_sent(db: sa.Connection, rows: pl.DataFrame, calendar: Calendar) -> None:
+    """A price or a promotion takes the place of any on another date of its period."""
+    periods = calendar.number(rows["date"].to_numpy())
+    cells = SENT_PLANS.beside(db, rows, calendar.first_day(periods.min()), calendar.last_day(periods.max()))
+    cells = cells.with_columns(period=_periods(cells, calendar))
+    is_sent = {name: pl.col(name).is_not_null().any().over("series", "period") for name in PLANS.columns}
+    SENT_PLANS.save(db, cells.with_columns(pl.when(is_sent[name]).then(name).otherwise(was(name)) for name in is_sent))
 
 
 def page(db: sa.Connection, chosen: Selection, window: Window) -> Page[Promotion]:
@@ -70,6 +99,10 @@ def page(db: sa.Connection, chosen: Selection, window: Window) -> Page[Promotion
 
 def delete(db: sa.Connection, chosen: Selection) -> Deleted:
     with versions.writing(db):
-        if count := PLANS.revise(db, chosen.series(db)["series"], chosen.since, chosen.through, list(PLANS.columns)):
+        ids, calendar = chosen.series(db)["series"], preferences.load(db).calendar
+        # The whole of each period that starts within the dates.
+        since = calendar.first_day(calendar.number(chosen.since - datetime.timedelta(days=1)) + 1)
+        SENT_PLANS.revise(db, ids, since, calendar.last_day(calendar.number(chosen.through)), list(PLANS.columns))
+        if count := PLANS.revise(db, ids, chosen.since, chosen.through, list(PLANS.columns)):
             versions.note_upload(db)
     return Deleted(deleted=count)

@@ -28,5 +28,8 @@ def save_settings(
     changes: Annotated[Preferences, filled(Preferences)],
     back: str = link("/settings"),
 ) -> Response:
-    reconfiguration.apply(db, changes)
+    # The form sends every field, but a holding cost that was left alone is still that of the old period.
+    stored = preferences.load(db).model_dump()
+    edited = {name: value for name, value in changes.model_dump(exclude_unset=True).items() if value != stored[name]}
+    reconfiguration.apply(db, Preferences(**edited))
     return redirect(request, own_address(back), "The settings are saved.")
