@@ -6,18 +6,17 @@ from typing import Annotated, Any, Literal
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
-from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.errors import InvalidInput, NotFound
 from app.services import preferences
 from app.services.fields import Amount, Day, Name
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.store.database import lock
+from app.store.frames import may_be_among
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.tables.orders import overrides
 
-_FEW = 1000
 SCHEMA = pl.Schema(
     {"id": pl.Int64, "kind": pl.String, "location": pl.String, "sku": pl.String}
     | {"order_date": pl.Date, "start": pl.Date, "end": pl.Date, "quantity": pl.Float64, "factor": pl.Float64}
@@ -119,11 +118,6 @@ def in_force(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame:
         return _NONE
     found = pl.DataFrame([tuple(row) for row in rows], SCHEMA, orient="row")
     return found.join(keys[KEYS].with_row_index("line"), KEYS).sort("id", "line")
-
-
-def may_be_among(sku: sa.ColumnElement[str], keys: pl.DataFrame) -> sa.ColumnElement[bool]:
-    """Narrows a query to a few series' SKUs. For many it is quicker to read every row, and join afterwards."""
-    return sku == sa.any_(sa.literal(keys["sku"].to_list(), ARRAY(sa.Text))) if len(keys) <= _FEW else sa.true()
 
 
 def _require_fields(request: OverrideRequest) -> None:

@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 
 from app.store.database import driver
 from app.store.frames import unnest
+from app.store.scratch import Arrays
 from app.store.tables.data import plan_blocks, sales_blocks, sent_plan_blocks, stock_blocks
 
 BLOCK = 2048
-Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from app.store.database import driver
 from app.store.paging import Page, T, Window
 
 Schema = Mapping[str, pl.DataType | type[pl.DataType]]
+_FEW = 1000
 
 
 def read_frame(db: sa.Connection, query: sa.Select[*tuple[Any, ...]], schema: Schema) -> pl.DataFrame:
@@ -45,6 +46,11 @@ def unnest(frame: pl.DataFrame, like: sa.Table) -> sa.TableValuedAlias:
     types = (sa.Text() if column.dtype == pl.String else like.c[column.name].type for column in frame)
     arrays = (sa.literal(column.to_list(), ARRAY(kind)) for column, kind in zip(frame, types, strict=True))
     return sa.func.unnest(*arrays).table_valued(*frame.columns).render_derived()
+
+
+def may_be_among(sku: sa.ColumnElement[str], keys: pl.DataFrame) -> sa.ColumnElement[bool]:
+    """Narrows a query to a few series' SKUs. For many it is quicker to read every row, and join afterwards."""
+    return sku == sa.any_(sa.literal(keys["sku"].to_list(), ARRAY(sa.Text))) if len(keys) <= _FEW else sa.true()
 
 
 def frame_page(rows: pl.DataFrame, window: Window, model: type[T], total: int) -> Page[T]:

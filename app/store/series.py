@@ -1,6 +1,7 @@
 """The ids of series, and the dates that uploads have covered at each location."""
 
 from datetime import date, timedelta
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -33,6 +34,17 @@ def find(db: sa.Connection, locations: list[str] | None = None, skus: list[str] 
 def selling(db: sa.Connection) -> pl.DataFrame:
     """The series that have sales, by location and SKU."""
     return find(db).drop_nulls("first_date").sort(KEYS)
+
+
+def count_selling(db: sa.Connection) -> int:
+    return db.execute(sa.select(sa.func.count(series.c.first_date))).scalar_one()
+
+
+def matching(text: str) -> sa.Select[*tuple[Any, ...]]:
+    """The keys, in order, of the series with sales whose location or SKU holds `text`, in any letter case."""
+    keys = [series.c[name] for name in KEYS]
+    matches = sa.or_(*(key.collate("default").icontains(text, autoescape=True) for key in keys))
+    return sa.select(*keys).where(series.c.first_date.is_not(None), matches).order_by(*keys)
 
 
 def count(db: sa.Connection) -> int:

@@ -1,17 +1,16 @@
-"""One writer of the data at a time, and tokens that tell every process when what it has cached is stale."""
+"""One writer of the data at a time, snapshots for readers, and tokens that name each state of the data."""
 
-import hashlib
 import secrets
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from app.store.database import lock
+from app.store.cache import memoized
+from app.store.database import lock, try_lock
 from app.store.tables.data import data_versions
 
 T = TypeVar("T")
@@ -19,119 +18,91 @@ Reader = Callable[[sa.Connection], T]
 
 _LOCK = "data"
 _EMPTY = "empty"
-_TOKEN = sa.select(data_versions.c.token).where(data_versions.c.name == sa.bindparam("name"))
+_STATES_KEPT = 2  # Calls that began before an upload landed overlap with those after it.
+_TOKENS = sa.select(data_versions.c.name, data_versions.c.token)
 _NEW = insert(data_versions)
 _SET_TOKEN = _NEW.on_conflict_do_update(index_elements=["name"], set_={"token": _NEW.excluded.token})
 
 
-def version(db: sa.Connection) -> str:
-    """Changes whenever settings, sales, items, promotions or the stockouts inferred from order runs change."""
-    return _token(db, "all")
-
-
 def uploads_version(db: sa.Connection) -> str:
-    """Like `version`, but blind to inferred stockouts."""
-    return _token(db, "uploads")
-
-
-def settled_version(db: sa.Connection) -> str:
-    """Like `version`, but blind to stockouts that rest only on the stock of the morning after the history."""
-    return _token(db, "settled")
+    """Changes whenever settings, sales, items or promotions change."""
+    return token(db, "uploads")
 
 
 def receipts_version(db: sa.Connection) -> str:
     """Changes with the goods receipts, which no forecast depends on."""
-    return _token(db, "receipts")
+    return token(db, "receipts")
 
 
 def note_receipts(db: sa.Connection) -> None:
-    _store(db, receipts=secrets.token_hex(12))
+    renew(db, "receipts")
 
 
 def note_upload(db: sa.Connection) -> None:
-    token = secrets.token_hex(12)
-    _store(db, all=token, settled=token, uploads=token)
+    renew(db, "uploads")
 
 
-def note_stockouts(db: sa.Connection, change: bytes, *, settled: bool) -> None:
-    """The token follows from the change, so a dry run and the real one after it share their caches."""
-    token = hashlib.sha256(version(db).encode() + change + bytes([settled])).hexdigest()[:24]
-    _store(db, **dict.fromkeys(["all", "settled"] if settled else ["all"], token))
+def token(db: sa.Connection, name: str) -> str:
+    """Names the state of one kind of data. A snapshot reads its tokens once."""
+    tokens: dict[str, str] = db.get_execution_options().get("snapshot_tokens", {})
+    if not tokens:
+        tokens.update(db.execute(_TOKENS).all())
+    return tokens.get(name, _EMPTY)
 
 
-def _token(db: sa.Connection, name: str) -> str:
-    return db.scalar(_TOKEN, {"name": name}) or _EMPTY
-
-
-def _store(db: sa.Connection, **tokens: str) -> None:
-    db.execute(_SET_TOKEN, [{"name": name, "token": token} for name, token in tokens.items()])
+def renew(db: sa.Connection, name: str) -> None:
+    db.execute(_SET_TOKEN, {"name": name, "token": secrets.token_hex(12)})
 
 
 @contextmanager
 def writing(db: sa.Connection, *, dry_run: bool = False) -> Iterator[None]:
     """Wait for other writers, and keep them out until the transaction ends. An error or a dry run leaves no trace."""
-    with db.begin_nested() as savepoint:
-        lock(db, _LOCK)
-        yield
-        if dry_run:
-            savepoint.rollback()
+    was_writer = db.info.get("writer")
+    try:
+        with db.begin_nested() as savepoint:
+            lock(db, _LOCK)
+            db.info["writer"] = db.get_transaction()
+            yield
+            if dry_run:
+                savepoint.rollback()
+            else:
+                was_writer = db.get_transaction()
+    finally:
+        if not db.invalidated:
+            db.info["writer"] = was_writer
 
 
-@contextmanager
-def reading(db: sa.Connection) -> Iterator[None]:
-    """Let all the block's queries see one state of the data, by keeping writers out unless `db` is a `snapshot`."""
-    with db.begin_nested() as savepoint:
-        if not db.get_execution_options().get("snapshot"):
-            lock(db, _LOCK, shared=True)
-        yield
-        savepoint.rollback()
+def try_writing(db: sa.Connection) -> bool:
+    """Keep other writers out until the transaction ends, unless one is at work."""
+    return try_lock(db, _LOCK)
 
 
 @contextmanager
 def snapshot(db: sa.Connection) -> Iterator[sa.Connection]:
-    """Another connection, which sees one committed state of the data and so keeps no writer waiting."""
-    with db.engine.execution_options(isolation_level="REPEATABLE READ", snapshot=True).connect() as frozen:
-        yield frozen
+    """A connection whose queries all see one state of the data, and keep no writer waiting.
+
+    It is a second, read-only connection, unless `db` is a snapshot already, or is the writer.
+    """
+    is_writer = db.in_transaction() and db.info.get("writer") is db.get_transaction()
+    if is_writer or "snapshot_tokens" in db.get_execution_options():
+        yield db
+        return
+    with db.engine.connect() as other:
+        yield other.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True, snapshot_tokens={})
+        other.commit()  # A rollback would make psycopg forget its prepared statements.
 
 
-class _Caches:
-    """Every reader's results since the last upload. All go at once, so that old arrays are freed first."""
-
-    def __init__(self) -> None:
-        self._uploads = _EMPTY
-        self._results: dict[object, dict[str, Any]] = {}
-
-    def move_to(self, uploads: str) -> None:
-        if uploads != self._uploads:
-            self._uploads, self._results = uploads, {}
-
-    def of(self, read: Reader[T]) -> dict[str, T]:
-        return self._results.setdefault(read, {})
-
-
-_caches = _Caches()
-
-
-def cached_by(token_of: Reader[str], keep: int = 1) -> Callable[[Reader[T]], Reader[T]]:
+def cached_by(token_of: Reader[str]) -> Callable[[Reader[T]], Reader[T]]:
     """Run the decorated reader once for each state of the data, however many threads ask at the same time."""
 
     def decorate(read: Reader[T]) -> Reader[T]:
-        building = threading.Lock()
+        read_once = memoized(_STATES_KEPT, token_of)(read)
 
         @wraps(read)
-        def read_once(db: sa.Connection) -> T:
-            if (found := _caches.of(read).get(token_of(db))) is not None:
-                return found
-            # In this order, no thread waits for a writer while it holds what that writer may need.
-            with reading(db), building:
-                _caches.move_to(uploads_version(db))
-                cache, token = _caches.of(read), token_of(db)
-                if token not in cache:
-                    if len(cache) == keep:
-                        del cache[next(iter(cache))]
-                    cache[token] = read(db)
-                return cache[token]
+        def read_snapshot(db: sa.Connection) -> T:
+            with snapshot(db) as frozen:
+                return read_once(frozen)
 
-        return read_once
+        return read_snapshot
 
     return decorate

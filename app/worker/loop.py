@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from app.services.admin import job_runner, retention
 from app.services.models import schedule
 from app.settings import get_settings
-from app.store import database, queue
+from app.store import database, queue, stock
 from app.worker import child
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ class Worker:
             asyncio.create_task(self._take_jobs()),
             asyncio.create_task(self._every(self.timeout / 6, job_runner.recover)),
             asyncio.create_task(self._every(60, schedule.tick)),
+            asyncio.create_task(self._every(60, stock.compact)),
         ]
         everything = asyncio.gather(*tasks, return_exceptions=True)
         for stop in (signal.SIGTERM, signal.SIGINT):

@@ -28,6 +28,19 @@ def daily(days, quantity=1, sku="A", location="L"):
     return [{"location": location, "sku": sku, "date": str(day(offset)), "quantity": quantity} for offset in days]
 
 
+class Loaded:
+    """A History, with all of its rows in memory as `panel`."""
+
+    def __init__(self, past):
+        self.past, self.panel = past, past.take(slice(None))
+
+    def before(self, day):
+        return Loaded(self.past.before(day))
+
+    def __getattr__(self, name):
+        return Loaded(self.past.settled) if name == "settled" else getattr(self.past, name)
+
+
 class Erp:
     def __init__(self, http, engine):
         self.http, self.engine = http, engine
@@ -52,11 +65,11 @@ class Erp:
 
     @property
     def history(self):
-        return self.call(history.load)
+        return Loaded(self.call(history.load))
 
     @property
     def version(self):
-        return self.call(history.version)
+        return self.history.version
 
     def row(self, sku="A", location="L", of="sales"):
         """One row of one of the panel's arrays, with None for unknown."""

@@ -5,12 +5,13 @@ import pytest
 
 from app.services import history
 from app.services.history import stockouts
+from app.store.stock import append
 from tests.data.conftest import day, weekly
 
 
 def order(erp, offset, on_hand, available=None):
     stock = pl.DataFrame({"location": "L", "sku": "A", "on_hand": on_hand, "available": available})
-    erp.call(stockouts.record, day(offset), stock)
+    erp.call(append, stockouts.reports(day(offset), stock))
 
 
 @pytest.mark.parametrize("order_first", [True, False])
@@ -69,5 +70,5 @@ def test_the_settled_history_is_blind_to_this_mornings_stock_alone(erp):
 def test_a_padded_code_in_a_call_finds_the_series_that_it_was_stored_as(erp):
     erp.sales(weekly(5, 3, sku="A  "))
     stock = pl.DataFrame({"location": "L", "sku": "A  ", "on_hand": 0, "available": 0})
-    erp.call(stockouts.record, day(14), stock)
+    erp.call(append, stockouts.reports(day(14), stock))
     assert (erp.history.rows(stock).tolist(), erp.row(of="stockout")) == ([0], [False, True])

@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from app.services.forecasts import cache
+from app.services.forecasts import stored
 from app.services.models import registry
 from app.services.orders import planning
 from tests.orders.conftest import day, item, ok
@@ -91,6 +91,6 @@ def test_a_process_that_starts_afresh_gives_the_same_answers(shop):
         return shop.forecast(), shop.order(item("A", 3), item("B", 30), dry_run=True)
 
     before = ask()
-    registry._loaded.clear()
-    cache._entries.clear()
+    for cache in (registry._load, stored._made, stored._load_or_compute):
+        cache.cache_clear()
     assert ask() == before

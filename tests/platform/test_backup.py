@@ -22,8 +22,10 @@ def empty(postgres_url):
 
 
 def contents(engine):
+    """Of every table but those of forecasts, which are made again."""
+    tables = {name: table for name, table in metadata.tables.items() if name not in ("forecasts", "forecast_batches")}
     with engine.connect() as db:
-        return {name: sorted(map(repr, db.execute(table.select()))) for name, table in metadata.tables.items()}
+        return {name: sorted(map(repr, db.execute(table.select()))) for name, table in tables.items()}
 
 
 def saved(engine):

@@ -35,7 +35,7 @@ def test_an_api_killed_in_an_upload_or_in_orders_leaves_no_trace_and_a_retry_lan
         assert shop.stored_sales(http, location="south") == 0
         shop.ok(shop.upload(http, south))
 
-        kill_during(lambda: shop.order(http, key="week 16"), "order_keys")
+        kill_during(lambda: shop.order(http, key="week 16"), "idempotency_keys")
         assert shop.count(http, "/orders") == 0
         assert shop.ok(shop.order(http, key="week 16")) == shop.ok(shop.order(http, key="week 16"))
         assert shop.count(http, "/orders") == 1

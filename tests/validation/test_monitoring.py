@@ -57,7 +57,7 @@ def test_a_challengers_forecasts_and_backdated_ones_are_not_scored(shop):
 
 def test_what_is_kept_is_bounded(shop, monkeypatch):
     monkeypatch.setattr(monitoring, "MAX_SERIES", 2)
-    monkeypatch.setattr(monitoring, "KEPT", 2)
+    monkeypatch.setattr("app.store.served.KEPT", 2)
     shop.train()
     for _ in range(3):
         serve(shop)

@@ -1,5 +1,6 @@
 """A trained forecaster: from a panel to the distribution of its next periods."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -47,7 +48,10 @@ class Forecaster:
 
     def lost_sales(self, panel: PanelSource, run: Runner = in_turn) -> Floats:
         """(n, T) estimated demand beyond sales, in stock units: 0 unless stock ran out after the first sale."""
-        return np.concatenate(list(run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())))
+        return np.concatenate(list(self.lost_sales_by_chunk(panel, run)))
+
+    def lost_sales_by_chunk(self, panel: PanelSource, run: Runner = in_turn) -> Iterator[Floats]:
+        return run(_lost_sales, with_seasons(panel, self.design, 1, run).pieces())
 
     def predict(self, block: PooledPanel) -> Forecast:
         """The rest, for a chunk of the pooled series. None depends on which others are in it."""

@@ -6,8 +6,8 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from app.services.models import registry
-from app.services.orders import storage
 from app.settings import get_settings
+from app.store import orders
 from app.store.tables.models import models
 from app.store.tables.orders import order_runs
 from app.store.tables.validation import backtests
@@ -20,7 +20,7 @@ def apply(db: sa.Connection) -> None:
     settings = get_settings()
     runs = db.execute(_older(order_runs, settings.keep_runs_days)).rowcount
     if runs:
-        storage.forget_deleted(db)
+        orders.forget_deleted(db)
     reports = db.execute(_older(backtests, settings.keep_runs_days)).rowcount
     unused = models.c.id.not_in(registry.in_reserve(db)) & ~sa.exists().where(order_runs.c.model == models.c.id)
     old_models = db.execute(_older(models, settings.keep_models_days).where(unused)).rowcount

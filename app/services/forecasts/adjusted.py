@@ -10,10 +10,12 @@ from app.core.arrays import Bools, Ints
 from app.core.calendar import Calendar
 from app.core.forecasting import cold_start
 from app.core.forecasting.forecast import Forecast
-from app.core.model import Model
-from app.services.forecasts import cache, monitoring
-from app.services.history import History
+from app.services.forecasts import stored
+from app.services.forecasts.stored import StoredForecast
+from app.services.history import History, with_this_morning
+from app.services.history.stockouts import NO_REPORTS
 from app.services.ingest import items
+from app.services.models.registry import ServingModel
 from app.services.overrides import NOTE, NOTE_FIELDS
 from app.services.terms import numbers, periods_until
 from app.store.series import KEYS
@@ -24,35 +26,41 @@ _NO_NOTES = pl.Series("forecast_overrides", [[]], pl.List(NOTE))
 
 @dataclass(frozen=True)
 class AdjustedForecast:
-    """`forecast` has a row for each series asked for, and `overrides` a list of the notes on each."""
+    """`forecast` has a row for each series asked for, and `overrides` a list of the notes on each.
+
+    `source` is the model's own forecast, which it was read from.
+    """
 
     forecast: Forecast
     overrides: pl.Series
+    source: StoredForecast
 
 
 def adjusted_forecast(
-    db: sa.Connection, model: Model, history: History, series: pl.DataFrame, overridden: pl.DataFrame, reach: Ints | int
+    db: sa.Connection,
+    model: ServingModel,
+    history: History,
+    series: pl.DataFrame,
+    overridden: pl.DataFrame,
+    reach: Ints | int,
+    reports: pl.DataFrame = NO_REPORTS,
 ) -> AdjustedForecast:
     """For rows from `items.terms`, and the overrides in force on them. Each row needs `reach` periods.
 
+    `db` is a snapshot, `history` is settled, and `reports` are of stock that is not stored yet.
     Flags and notes speak only of a row's own periods, so that they do not depend on the other rows.
     """
-    horizon, reach, calendar = int(np.max(reach)), np.full(len(series), reach), history.panel.calendar
-    whole = cache.forecast(model, history, horizon).head(horizon)
-    rows, successors = _sources(history.settled, whole, series)
-    forecast = cache.forecast_rows(model, history, horizon, rows.clip(0))
+    horizon, reach, calendar = int(np.max(reach)), np.full(len(series), reach), history.calendar
+    whole = stored.forecast(db, model, history, horizon)
+    rows, successors = _sources(whole, series)
+    latest = with_this_morning(db, history, rows[rows >= 0], reports)
+    forecast = whole.for_rows(latest, rows.clip(0)).head(horizon)
     if len(new := np.flatnonzero(rows < 0)):
-        borrowed = _borrowed(db, whole, cache.categories(db, model, history), series[new])
-        forecast = cache.overlaid(forecast, new, borrowed)
-    flags = {name: raised[rows] & (rows >= 0) for name, raised in history.settled.flags.items()}
+        forecast = stored.overlaid(forecast, new, _borrowed(db, whole, horizon, series[new]))
+    flags = {name: raised[rows] & (rows >= 0) for name, raised in history.flags.items()}
     flags["inherited_history"] |= successors
     forecast = _within_lifetime(replace(forecast, flags=forecast.flags | flags), series, calendar, reach)
-    return _with_overrides(forecast, overridden, calendar, reach)
-
-
-def record(db: sa.Connection, model_id: int, model: Model, history: History) -> None:
-    """Keep the model's own forecast, to be scored when its periods' sales arrive."""
-    monitoring.record(db, model_id, history.settled, cache.forecast(model, history, 1))
+    return AdjustedForecast(*_with_overrides(forecast, overridden, calendar, reach), whole)
 
 
 def stale(history: History, series: pl.DataFrame, now: float) -> Bools:
@@ -60,19 +68,19 @@ def stale(history: History, series: pl.DataFrame, now: float) -> Bools:
 
     A location with no sales at all is as fresh as the history as a whole.
     """
-    ends, latest = history.settled.location_ends, history.panel.cutoff
+    ends, latest = history.location_ends, history.cutoff
     return np.array([ends.get(location, latest) for location in series["location"]]) < now - STALE_AFTER - 1e-9
 
 
-def _sources(history: History, whole: Forecast, series: pl.DataFrame) -> tuple[Ints, Bools]:
+def _sources(whole: StoredForecast, series: pl.DataFrame) -> tuple[Ints, Bools]:
     """The history's row for each series, or -1 for one with no known sales, and whether that is a predecessor's.
 
     History has already joined the predecessors in the item table. This is for one that only the call names.
     """
 
     def with_sales(keys: pl.DataFrame) -> Ints:
-        rows = history.rows(keys)
-        return np.where(whole.flags["no_history"][rows], -1, rows)
+        rows = whole.history.rows(keys)
+        return np.where(whole.raised("no_history", rows), -1, rows)
 
     rows = with_sales(series)
     successors = (rows < 0) & series["replaces"].is_not_null().to_numpy()
@@ -81,12 +89,16 @@ def _sources(history: History, whole: Forecast, series: pl.DataFrame) -> tuple[I
     return rows, successors & (rows >= 0)
 
 
-def _borrowed(db: sa.Connection, whole: Forecast, categories: pl.DataFrame, new: pl.DataFrame) -> Forecast:
+def _borrowed(db: sa.Connection, whole: StoredForecast, horizon: int, new: pl.DataFrame) -> Forecast:
     """Only an item with a category or a launch date borrows. A mistyped SKU or a bin never sold from must not."""
+    categories = whole.history.categories
     own = items.categories(db, new).match_to_schema(categories.schema, missing_columns="insert", extra_columns="ignore")
     has_category = own.select(pl.sum_horizontal(pl.all().is_not_null()) > len(KEYS)).to_series()
     declared = has_category | new["launch_date"].is_not_null()
-    borrowed, peers = cold_start.borrow(whole, categories, own.with_columns(sku=pl.when(declared).then("sku")))
+    own = own.with_columns(sku=pl.when(declared).then("sku"))
+    alike = (pl.col(column.name).is_in(column.implode()) for column in own.drop("location"))
+    lenders = np.flatnonzero(categories.select(pl.any_horizontal(alike).fill_null(False)).to_series().to_numpy())
+    borrowed, peers = cold_start.borrow(whole.take(lenders).head(horizon), categories[lenders], own)
     return replace(borrowed, flags=borrowed.flags | {"nothing_to_borrow": peers == 0})
 
 
@@ -100,12 +112,14 @@ def _within_lifetime(forecast: Forecast, series: pl.DataFrame, calendar: Calenda
     return replace(forecast, mean=forecast.mean * share, variance=forecast.variance * share, flags=flags)
 
 
-def _with_overrides(forecast: Forecast, overridden: pl.DataFrame, calendar: Calendar, reach: Ints) -> AdjustedForecast:
+def _with_overrides(
+    forecast: Forecast, overridden: pl.DataFrame, calendar: Calendar, reach: Ints
+) -> tuple[Forecast, pl.Series]:
     """The forecast with planners' means, and the notes of the overrides that each row used."""
     notes = _NO_NOTES.new_from_index(0, len(forecast))
     changes = overridden.filter(kind="forecast") if len(overridden) else overridden
     if changes.is_empty():
-        return AdjustedForecast(forecast, notes)
+        return forecast, notes
     first, last = (calendar.number(changes[name].to_numpy())[:, None] - forecast.first for name in ("start", "end"))
     line, periods = changes["line"].to_numpy(), np.arange(forecast.horizon)
     covers = (periods >= first) & (periods <= last) & (periods < reach[line, None])
@@ -125,4 +139,4 @@ def _with_overrides(forecast: Forecast, overridden: pl.DataFrame, calendar: Cale
     notes = lines.join(used, "line", "left", maintain_order="left")["notes"].fill_null([]).alias(notes.name)
     flags = forecast.flags | {"forecast_override": latest.max(axis=1) >= 0}
     changed = replace(forecast, mean=mean.astype(np.float32), variance=variance.astype(np.float32), flags=flags)
-    return AdjustedForecast(changed, notes)
+    return changed, notes

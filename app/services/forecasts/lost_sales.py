@@ -7,10 +7,16 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from app.services import history
-from app.services.forecasts import cache
+from app.core.arrays import Floats, Ints
+from app.core.chunks import chunks
+from app.services import compute, history
+from app.services.forecasts.stored import require_history
+from app.services.history import History
 from app.services.ingest.selection import Selection
 from app.services.models import registry
+from app.services.models.registry import ServingModel
+from app.store import versions
+from app.store.cache import memoized
 from app.store.frames import frame_page
 from app.store.paging import Page, Window
 
@@ -31,22 +37,37 @@ class LostSales(Page[Stockout]):
 
 def page(db: sa.Connection, chosen: Selection, window: Window, model_id: int | None = None) -> LostSales:
     """The periods in which a series ran out: the latest first, and within a period the largest loss."""
-    model_id, model = registry.serving(db, model_id)
-    past = history.load(db)
-    rows, periods, lost = cache.lost_sales(model, past)
-    panel, wanted = past.panel, np.ones(len(past.panel), bool)
+    with versions.snapshot(db) as frozen:
+        model, past = registry.serving(frozen, model_id), history.load(frozen)
+    require_history(past)
+    rows, periods, lost = _estimated(model, past)
+    wanted = np.ones(len(past), bool)
     for name, value in (("location", chosen.location), ("sku", chosen.sku)):
         if value is not None:
             wanted &= (past.keys[name] == value).to_numpy()
-    since, through = (panel.calendar.number(day) - panel.first for day in (chosen.since, chosen.through))
+    since, through = (past.calendar.number(day) - past.first for day in (chosen.since, chosen.through))
     found = np.flatnonzero(wanted[rows] & (periods >= since) & (periods <= through))
     shown = found[window.offset : window.offset + window.limit]
-    cells = rows[shown], periods[shown]
+    cells = np.arange(len(shown)), periods[shown]
     stockouts = past.keys[rows[shown]].with_columns(
-        period=panel.calendar.start(panel.first + periods[shown]),
-        sales=pl.Series(panel.sales[cells].astype(float).round(4), nan_to_null=True),
+        period=past.calendar.start(past.first + periods[shown]),
+        sales=pl.Series(past.take(rows[shown]).sales[cells].astype(float).round(4), nan_to_null=True),
         lost_sales=lost[shown].round(4),
-        inferred=past.inferred[cells],
+        inferred=past.inferred(rows[shown])[cells],
     )
     listed = frame_page(stockouts, window, Stockout, len(found))
-    return LostSales(**dict(listed), model=model_id, lost_sales=lost[found].sum().round(4))
+    return LostSales(**dict(listed), model=model.id, lost_sales=lost[found].sum().round(4))
+
+
+@memoized(2, key=lambda model, past: (model.checksums, past.version))
+def _estimated(model: ServingModel, past: History) -> tuple[Ints, Ints, Floats]:
+    """The row, the column and the estimated lost sales of each stockout: the latest first, then the largest."""
+    found = []
+    for part, estimates in zip(
+        chunks(len(past)), model.forecaster.lost_sales_by_chunk(past, compute.runner()), strict=True
+    ):
+        rows, periods = np.array(np.nonzero(past.take(part).stockout), np.int32)
+        found.append((part.start + rows, periods, estimates[rows, periods]))
+    rows, periods, lost = map(np.concatenate, zip(*found, strict=True))
+    order = np.lexsort((-lost, -periods))
+    return rows[order], periods[order], lost[order].astype(float)

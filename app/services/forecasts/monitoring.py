@@ -1,7 +1,6 @@
 """Keeps the forecasts that the champion served, and scores them against the sales that have arrived since."""
 
 import io
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,85 +8,77 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Ints
+from app.core.chunks import chunks
 from app.core.evaluation import drift
 from app.core.evaluation.accuracy import estimated_demand
 from app.core.evaluation.drift import Monitoring, Served
 from app.core.forecasting.forecast import Forecast
-from app.services import history, preferences
+from app.services import history
+from app.services.forecasts.stored import StoredForecast
 from app.services.history import History
 from app.services.ingest import items
 from app.services.models import registry
 from app.services.terms import terms_of
+from app.store import served, versions
+from app.store.cache import memoized
 from app.store.database import try_lock
-from app.store.tables.validation import served_forecasts
-from app.store.versions import cached_by
 
 MAX_SERIES = 5000  # those with the largest forecasts, which carry the cost
 HORIZON = 4
-KEPT = 26  # forecasts, one for each first period
-
-_SERVED = sa.select(served_forecasts).order_by(served_forecasts.c.first)
 
 
-def record(db: sa.Connection, model_id: int, stored: History, forecast: Forecast) -> None:
-    """Keep a served forecast, whose rows are `stored.keys`, in place of an earlier one from the same period.
+def record(db: sa.Connection, model_id: int, forecast: StoredForecast) -> None:
+    """Keep a served forecast in place of an earlier one from the same period.
 
-    Only the champion's count, and only for periods that it was not trained on.
+    Only the champion's count, and only for periods that it was not trained on and that are not known already.
     """
-    calendar, forecast = stored.panel.calendar, forecast.head(HORIZON)
-    first: date = calendar.start(forecast.first).tolist()
-    row = {"first": first, "model": model_id, "period": calendar.period, "data_version": stored.version}
-    if db.scalar(
-        sa.select(served_forecasts.c.first).filter_by(**row).where(served_forecasts.c.horizon >= forecast.horizon)
-    ):
+    past, horizon = forecast.history, min(forecast.pooled.horizon, HORIZON)
+    first = past.calendar.first_day(past.cutoff)
+    heading = {"first": first, "model": model_id, "period": past.calendar.period, "data_version": past.version}
+    if past.periods < past.ledger.periods or served.horizon(db, heading) >= horizon:
         return
     champion = registry.champion(db)
     # A call that finds another one recording does not wait for it.
     if champion is None or champion.id != model_id or champion.cutoff > first or not try_lock(db, "served forecasts"):
         return
-    newest = sa.select(served_forecasts.c.first).order_by(served_forecasts.c.first.desc()).limit(KEPT)
-    db.execute(sa.delete(served_forecasts).filter_by(first=first))
-    db.execute(
-        sa.insert(served_forecasts).values(**row, horizon=forecast.horizon, content=_pack(stored.keys, forecast))
-    )
-    db.execute(sa.delete(served_forecasts).where(served_forecasts.c.first.not_in(newest)))
+    served.put(db, heading, horizon, _pack(forecast))
 
 
-def _state(db: sa.Connection) -> str:
-    made = db.execute(_SERVED.with_only_columns(*served_forecasts.c["model", "data_version", "horizon"])).all()
-    return f"{history.version(db)} {made}"
-
-
-@cached_by(_state)
 def report(db: sa.Connection) -> Monitoring:
     """Worked out anew for each state of the data, so it follows corrections as well as new sales."""
-    calendar = preferences.load(db).calendar
-    served = db.execute(_SERVED.filter_by(period=calendar.period))
-    rows = [row for row in served if calendar.position(row.first) % 1 == 0]  # weeks may have started on another day
-    return _assess(db, rows) if rows else Monitoring()
+    with versions.snapshot(db) as frozen:
+        return _report(frozen, history.load(frozen))
 
 
-def _assess(db: sa.Connection, rows: list[sa.Row[*tuple[Any, ...]]]) -> Monitoring:
-    stored = history.load(db)
-    calendar, due = stored.panel.calendar, range(stored.panel.first, stored.panel.cutoff)
+@memoized(1, key=lambda db, past: (past.version, served.version(db)))
+def _report(db: sa.Connection, past: History) -> Monitoring:
+    rows = served.of_period(db, past.calendar.period)
+    # Weeks may have started on another day.
+    return _assess(db, past, [row for row in rows if past.calendar.position(row.first) % 1 == 0])
+
+
+def _assess(db: sa.Connection, stored: History, rows: list[sa.Row[*tuple[Any, ...]]]) -> Monitoring:
+    calendar, due = stored.calendar, range(stored.first, stored.cutoff)
     rows = [row for row in rows if int(calendar.number(row.first)) in due]
     tables = [pl.read_parquet(row.content) for row in rows]
     places = [stored.rows(table.select("location", "sku")) for table in tables]
     scored = np.setdiff1d(np.concatenate([[-1], *places]), -1)
     if not len(scored):
         return Monitoring()
-    served = [
+    made = [
         _unpack(row.model, int(calendar.number(row.first)), table, place, scored)
         for row, table, place in zip(rows, tables, places, strict=True)
     ]
-    keys, panel = stored.keys[scored], stored.panel.take(scored)
-    demand = estimated_demand(panel, registry.serving(db)[1].forecaster)
-    return drift.assess(keys.rows(), panel, demand, terms_of(items.terms(db, keys), calendar), served)
+    keys, panel = stored.keys[scored], stored.take(scored)
+    demand = estimated_demand(panel, registry.serving(db).forecaster)
+    return drift.assess(keys.rows(), panel, demand, terms_of(items.terms(db, keys), calendar), made)
 
 
-def _pack(keys: pl.DataFrame, forecast: Forecast) -> bytes:
-    rows, buffer = np.argsort(-forecast.mean[:, 0], kind="stable")[:MAX_SERIES], io.BytesIO()
-    largest = forecast.take(rows)
+def _pack(forecast: StoredForecast) -> bytes:
+    keys, buffer = forecast.history.keys, io.BytesIO()
+    next_period = np.concatenate([forecast.take(rows).mean[:, 0].copy() for rows in chunks(len(keys))])
+    rows = np.argsort(-next_period, kind="stable")[:MAX_SERIES]
+    largest = forecast.take(rows).head(HORIZON)
     columns = {name: getattr(largest, name) for name in ("mean", "variance", "unit")} | {
         "lumpiness": largest.zero_inflation
     }

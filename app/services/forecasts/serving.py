@@ -12,11 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from app.errors import InvalidInput, NotFound, TooLarge
 from app.services import flags, history, overrides
 from app.services.fields import ModelId, Name, Text, tidied
-from app.services.forecasts import adjusted, cache
+from app.services.forecasts import adjusted, monitoring
+from app.services.forecasts.stored import StoredForecast, require_history
 from app.services.ingest import items
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.services.models import registry
+from app.services.models.registry import ServingModel
 from app.settings import get_settings
+from app.store import versions
 
 MOST_VALUES = 60_000_000
 
@@ -96,10 +99,21 @@ class ForecastAnswer:
 
 def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: bool = True) -> ForecastAnswer:
     """With `record`, the model's forecast is kept, to be scored when its periods' sales arrive."""
-    model_id, model = registry.serving(db, request.model)
-    past = history.load(db)
-    cache.require_history(past)
-    learned, calendar, first = model.forecaster.design.horizon, past.panel.calendar, past.panel.cutoff
+    with versions.snapshot(db) as frozen:
+        model = registry.serving(frozen, request.model)
+        found, source = _answer(frozen, model, request)
+    if record:
+        source.save(db)
+        monitoring.record(db, model.id, source)
+    return found
+
+
+def _answer(
+    db: sa.Connection, model: ServingModel, request: ForecastRequest | ForecastQuery
+) -> tuple[ForecastAnswer, StoredForecast]:
+    past = history.settled(db)
+    require_history(past)
+    learned, calendar, first = model.forecaster.design.horizon, past.calendar, past.cutoff
     horizon, levels = request.horizon or learned, list(dict.fromkeys(request.quantiles))
     asked = _asked(past.keys, request)
     shown = asked.slice(request.offset, request.limit)
@@ -109,8 +123,6 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
     periods = calendar.start(first + np.arange(horizon)).tolist()
     series, overridden = items.terms(db, keys), overrides.in_force(db, keys, periods[0])
     served = adjusted.adjusted_forecast(db, model, past, series, overridden, horizon)
-    if record:
-        adjusted.record(db, model_id, model, past)
     forecast = served.forecast
     raised = {
         "stale_history": adjusted.stale(past, keys, first),
@@ -124,7 +136,7 @@ def answer(db: sa.Connection, request: ForecastRequest | ForecastQuery, record: 
         flags.as_lists(forecast.flags | raised),
         served.overrides,
     )
-    return ForecastAnswer(ForecastHeading(model=model_id, periods=periods, total=len(asked)), lines)
+    return ForecastAnswer(ForecastHeading(model=model.id, periods=periods, total=len(asked)), lines), served.source
 
 
 def _asked(known: pl.DataFrame, request: ForecastRequest | ForecastQuery) -> pl.DataFrame:

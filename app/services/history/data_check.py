@@ -8,6 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from app.core.chunks import chunks
 from app.services import history
 from app.services.forecasts.adjusted import STALE_AFTER
 from app.services.history import History
@@ -54,7 +55,7 @@ class DataCheck(Page[Finding]):
 @versions.cached_by(versions.uploads_version)
 def findings(db: sa.Connection) -> pl.DataFrame:
     """The columns of `Finding`, in the order of `Kind`."""
-    past = history.load(db)
+    past = history.settled(db)
     gaps = past.gaps.sort("period", descending=True, maintain_order=True)
     returns = past.keys.with_columns(quantity=past.ledger.returns.round(6)).filter(pl.col("quantity") > 0)
     found = (
@@ -69,41 +70,45 @@ def findings(db: sa.Connection) -> pl.DataFrame:
 
 
 def report(db: sa.Connection, kind: Kind | None, window: Window) -> DataCheck:
-    found, past = findings(db), history.load(db)
-    panel = past.panel
+    with versions.snapshot(db) as frozen:
+        found, past = findings(frozen), history.settled(frozen)
     chosen = found.filter(kind=kind) if kind else found
     return DataCheck(
         **dict(frame_page(chosen.slice(window.offset, window.limit), window, Finding, len(chosen))),
         counts={kind: int((found["kind"] == kind).sum()) for kind in get_args(Kind)},
-        series=len(panel),
-        periods=panel.periods,
-        history_since=panel.calendar.first_day(panel.first) if panel.periods else None,
+        series=len(past),
+        periods=past.periods,
+        history_since=past.calendar.first_day(past.first) if past.periods else None,
         history_through=past.ledger.through,
     )
 
 
 def _dead_feeds(past: History) -> pl.DataFrame:
-    oldest = past.panel.calendar.first_day(past.panel.cutoff - STALE_AFTER)
+    oldest = past.calendar.first_day(past.cutoff - STALE_AFTER)
     ends = past.keys.select("location", period=past.ends).unique(maintain_order=True)
     message = "The location has no known sales from this period on, while others do. Its orders will be 0."
     return ends.filter(pl.col("period") < oldest).with_columns(message=pl.lit(message))
 
 
 def _spikes(past: History) -> pl.DataFrame:
-    sales = past.ledger.sales
+    spikes = pl.concat([_spikes_among(past, rows) for rows in chunks(len(past))])
+    message = pl.format("Sales were {} times those of a typical period. Correct them if they are a mistake.", "times")
+    return spikes.sort("times", descending=True, maintain_order=True).with_columns(message=message)
+
+
+def _spikes_among(past: History, part: slice) -> pl.DataFrame:
+    sales = past.ledger.take(part)["sales"]
     ordered = np.sort(np.where(sales > 0, sales, np.inf), axis=1)
     selling = np.isfinite(ordered).sum(axis=1)
     judged = np.flatnonzero(selling >= SPIKE_SALES)
     typical = np.full(len(sales), np.inf, np.float32)
     typical[judged] = ordered[judged, selling[judged] // 2]
     rows, periods = np.nonzero(sales > SPIKE_RATIO * typical[:, None])
-    spikes = past.keys[rows].with_columns(
-        period=past.panel.calendar.start(past.panel.first + periods),
+    return past.keys[part][rows].with_columns(
+        period=past.calendar.start(past.first + periods),
         quantity=sales[rows, periods].astype(np.float64).round(3),
         times=(sales[rows, periods] / typical[rows]).astype(np.int64),
     )
-    message = pl.format("Sales were {} times those of a typical period. Correct them if they are a mistake.", "times")
-    return spikes.sort("times", descending=True, maintain_order=True).with_columns(message=message)
 
 
 def _without_history(db: sa.Connection, past: History) -> pl.DataFrame:

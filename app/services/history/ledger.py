@@ -1,70 +1,70 @@
-"""Stored cells added up into arrays of series by period."""
+"""Stored cells added up by series and period, once for each upload, into a temporary file that is read by row."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from app.core.arrays import Bools, Floats, Ints
+from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.calendar import Calendar
+from app.core.chunks import SERIES_PER_CHUNK, chunks
+from app.core.history import censoring
+from app.core.history.aggregation import Aggregator, known_sales, on_every_period
 from app.core.history.coverage import RECENT, Coverage, Survey, reach
 from app.services import preferences
 from app.services.ingest import items
 from app.services.lookup import Lookup
 from app.settings import get_settings
 from app.store import series, versions
-from app.store.blocks import PLANS, SALES, Arrays
+from app.store.blocks import PLANS, SALES
+from app.store.scratch import Arrays, RowFile, as_records
 from app.store.series import KEYS
-
-_SMALLEST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
-class Ledger:
-    """What was uploaded about n series over T periods that have ended, before anything is inherited or inferred.
+class Outline:
+    """Which of T periods that have ended are known at the locations of n series.
 
-    series    (n rows) `location`, `sku`, `series`, `first_date` and `place`, the location's row in `known` and `thin`
-    row_of    a row for each series id, or -1; its last element stands for all higher ids
-    in_stock  int8 (n, T): 1, 0, or -1 where no flag was sent
-    returns   units for each series, over all its dates
-
-    `sales`, `price` and `promo` are as in a Panel, and `known` and `thin` as in a Coverage.
+    series  (n rows) `location`, `sku`, `series`, `first_date` and `place`, the location's row in `known` and `thin`
+    row_of  a row for each series id, or -1; its last element stands for all higher ids
     """
 
     calendar: Calendar
-    first: int
     series: pl.DataFrame
     row_of: Ints
-    sales: Floats
-    in_stock: Ints
-    price: Floats | None
-    promo: Floats | None
-    returns: Floats
-    known: Bools
-    thin: Bools
+    survey: Survey
+    coverage: Coverage
+
+    @property
+    def first(self) -> int:
+        return self.survey.periods.start
 
     @cached_property
-    def lookup(self) -> Lookup:
-        return Lookup(self.series)
+    def periods(self) -> int:
+        return int(reach(self.coverage.ended).max(initial=0))
 
     @property
     def cutoff(self) -> int:
-        return self.first + int(self.sales.shape[1])
+        return self.first + self.periods
 
     @property
     def through(self) -> date | None:
         """The last day of the last period."""
-        return self.calendar.last_day(self.cutoff - 1) if self.sales.shape[1] else None
+        return self.calendar.last_day(self.cutoff - 1) if self.periods else None
+
+    @property
+    def known(self) -> Bools:
+        return self.coverage.known[:, : self.periods]
 
     def gaps(self) -> pl.DataFrame:
         """`location`, `period` and `reason` of each unknown period after a location's first known one."""
-        begun = np.logical_or.accumulate(self.known, axis=1)
-        places, periods = np.nonzero(self.thin | (begun & ~self.known))
-        reasons = np.where(self.thin[places, periods], "rows_missing", "not_covered")
+        begun, thin = np.logical_or.accumulate(self.known, axis=1), self.coverage.thin[:, : self.periods]
+        places, periods = np.nonzero(thin | (begun & ~self.known))
+        reasons = np.where(thin[places, periods], "rows_missing", "not_covered")
         return pl.DataFrame(
             {
                 "location": self.series["location"].unique(maintain_order=True).gather(places),
@@ -74,20 +74,63 @@ class Ledger:
         )
 
 
+@dataclass(frozen=True)
+class Ledger(Outline):
+    """What was uploaded about each series, before anything is inherited or inferred.
+
+    returns    (n,) units, over all dates
+    unflagged  (n, 2): whether a stockout could be inferred in any period, and in the last
+    """
+
+    file: RowFile
+    returns: Floats
+    unflagged: Bools
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.series)
+
+    def take(self, rows: Rows) -> Arrays:
+        """`sales`, and `price` and `promo` if any was sent, as in a Panel. `in_stock` is 1, 0, or -1 for no flag."""
+        arrays = self.file.take(rows)
+        if "promo" in arrays:
+            arrays["promo"] = np.where(arrays["promo"] < 0, np.float32(np.nan), arrays["promo"])
+        return arrays
+
+
 @versions.cached_by(versions.uploads_version)
 def load(db: sa.Connection) -> Ledger:
     """Every series that has sales, or inherits some."""
-    selling = series.selling(db)
+    calendar, selling = preferences.load(db).calendar, series.selling(db)
     successors = _unsold_successors(db, selling.select(KEYS))
     successors = successors.join(series.find(db, skus=successors["sku"].unique().to_list()), on=KEYS, how="left")
-    aggregator = Aggregator(
-        preferences.load(db).calendar, pl.concat([selling, successors.select(selling.columns)]), series.spans(db)
+    chosen, aggregator = _aggregator(db, calendar, pl.concat([selling, successors.select(selling.columns)]))
+    sold, planned = _ByPeriod(aggregator.sales(SALES.scan(db))), _ByPeriod(aggregator.plans(PLANS.scan(db)))
+    outline = Outline(calendar, chosen, aggregator.row_of, aggregator.survey, aggregator.survey.coverage())
+    unflagged = np.zeros((len(chosen), 2), bool)
+
+    def batches() -> Iterator[np.ndarray]:
+        for rows in chunks(len(chosen)):
+            arrays = _by_series(outline, rows, sold, planned)
+            inferable = censoring.unflagged(arrays["sales"], arrays["in_stock"])
+            unflagged[rows] = np.column_stack([inferable.any(axis=1), inferable[:, -1:].any(axis=1)])
+            yield as_records(arrays)
+
+    file = RowFile(batches())
+    return Ledger(
+        calendar, chosen, outline.row_of, outline.survey, outline.coverage, file, aggregator.returns, unflagged
     )
-    for day, cells in SALES.scan(db):
-        aggregator.add(day, cells)
-    for day, cells in PLANS.scan(db):
-        aggregator.plan(day, cells)
-    return aggregator.ledger()
+
+
+def recent(db: sa.Connection, calendar: Calendar, locations: list[str], since: date) -> Outline:
+    """Some locations, from far enough before `since` to know their trading days and usual rows."""
+    start = calendar.first_day(calendar.number(since) - max(calendar.per_year // 2, RECENT + 1))
+    chosen, aggregator = _aggregator(db, calendar, series.find(db, locations).drop_nulls("first_date"), start)
+    survey = aggregator.survey
+    days = max(start, calendar.first_day(survey.periods.start)), calendar.last_day(survey.periods.stop - 1)
+    for day, cells in SALES.scan(db, chosen["series"], *days):
+        aggregator.count(day, cells)
+    return Outline(calendar, chosen, aggregator.row_of, survey, survey.coverage())
 
 
 def _unsold_successors(db: sa.Connection, selling: pl.DataFrame) -> pl.DataFrame:
@@ -99,126 +142,58 @@ def _unsold_successors(db: sa.Connection, selling: pl.DataFrame) -> pl.DataFrame
     return known[len(selling) :]
 
 
-class Aggregator:
-    """Adds up one date at a time, so that memory follows the periods and not the rows.
+def _aggregator(
+    db: sa.Connection, calendar: Calendar, chosen: pl.DataFrame, since: date = date.min
+) -> tuple[pl.DataFrame, Aggregator]:
+    """The series in order, and their aggregator from the period of `since`, or else of the first covered date."""
+    chosen = chosen.sort(KEYS).with_columns(place=pl.col("location").rle_id().cast(pl.Int64))
+    locations = chosen.select("location", "place").unique()
+    spans = series.spans(db).join(locations, on="location")
+    first = last = 0
+    if extent := series.extent(spans):
+        begins, ends = extent
+        first, last = int(calendar.number(min(max(begins, since), ends))), int(calendar.number(ends))
+    ids = chosen["series"].fill_null(-1).to_numpy()
+    row_of = np.full(ids.max(initial=-1) + 2, -1, np.int32)
+    row_of[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
+    survey = Survey(calendar, range(first, last + 1), len(locations), spans)
+    return chosen, Aggregator(calendar, survey, chosen["place"].to_numpy(), row_of)
 
-    Its arrays are (periods, series), which keeps the cells of a date together. They start at the period that holds
-    `since`, or else the first covered date.
+
+class _ByPeriod:
+    """An out-of-core transpose: totals are written a period at a time, and read a chunk of series at a time.
+
+    offers  those of `price` and `promo` that have a value, each with the last period that has one
     """
 
-    def __init__(self, calendar: Calendar, chosen: pl.DataFrame, spans: pl.DataFrame, since: date = date.min) -> None:
-        self.calendar = calendar
-        self.series = chosen.sort(KEYS).with_columns(place=pl.col("location").rle_id().cast(pl.Int64))
-        self.places = self.series["place"].to_numpy()
-        locations = self.series.select("location", "place").unique()
-        spans = spans.join(locations, on="location")
-        first = last = 0
-        if extent := series.extent(spans):
-            begins, ends = extent
-            first, last = int(calendar.number(min(max(begins, since), ends))), int(calendar.number(ends))
-        self.survey = Survey(calendar, range(first, last + 1), len(locations), spans)
-        ids = self.series["series"].fill_null(-1).to_numpy()
-        self.row_of = np.full(ids.max(initial=-1) + 2, -1, np.int32)
-        self.row_of[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
-        shape = last + 1 - first, len(ids)
-        self.sold, self.returns = np.zeros(shape, np.float32), np.zeros(len(ids))
-        self.has_total, self.has_days = np.zeros(shape, bool), np.zeros(shape, bool)
-        self.loose_days, self.in_stock = np.zeros(shape, np.int8), np.full(shape, -1, np.int8)
-        # By period, and only for periods that have any.
-        self.takings: dict[int, Floats] = defaultdict(partial(np.zeros, (2, len(ids)), np.float32))
-        unknown = partial(np.full, len(ids), np.nan, np.float32)
-        self.promo: dict[int, Floats] = defaultdict(unknown)
-        self.plans: dict[str, dict[int, Floats]] = {name: defaultdict(unknown) for name in PLANS.columns}
+    def __init__(self, totals: Iterator[tuple[int, Arrays]]) -> None:
+        self.offers: dict[str, int] = {}
+        self._periods: list[int] = []
+        self._chunks = 1
+        self._file = RowFile(self._tiles(period, arrays) for period, arrays in totals if len(arrays["price"]))
 
-    def _place(self, day: date, cells: Arrays) -> tuple[int, Ints, Arrays]:
-        """The date's period, and the rows and cells of the chosen series."""
-        rows = self.row_of.take(cells["series"], mode="clip")
-        if (rows < 0).any():
-            rows, cells = rows[rows >= 0], {name: values[rows >= 0] for name, values in cells.items()}
-        return int(self.calendar.number(day)) - self.survey.periods.start, rows, cells
+    def _tiles(self, period: int, arrays: Arrays) -> np.ndarray:
+        self._periods.append(period)
+        self.offers |= {name: period for name in PLANS.columns if (arrays[name] >= 0).any()}
+        count = len(arrays["price"])
+        self._chunks = len(chunks(count))
+        shape = self._chunks, min(count, SERIES_PER_CHUNK)
+        return as_records({name: np.resize(values, shape) for name, values in arrays.items()})
 
-    def add(self, day: date, cells: Arrays) -> None:
-        period, rows, cells = self._place(day, cells)
-        sold = np.maximum(cells["quantity"], 0)
-        if (priced := ~np.isnan(cells["price"])).any():
-            weights = np.fmax(sold[priced], _SMALLEST_WEIGHT)
-            takings, units = self.takings[period]
-            takings[rows[priced]] += cells["price"][priced] * weights
-            units[rows[priced]] += weights
-        if (flagged := cells["promo"] >= 0).any():
-            promo = self.promo[period]
-            promo[rows[flagged]] = np.fmax(promo[rows[flagged]], cells["promo"][flagged])
-        if not 0 <= period < len(self.sold):
-            return
-        # As unsigned bytes, false < true < not sent, so the lowest is the one that counts.
-        in_stock = self.in_stock[period].view(np.uint8)
-        in_stock[rows] = np.minimum(in_stock[rows], cells["in_stock"].view(np.uint8))
-        counted = cells["is_total"] >= 0
-        rows, quantity, is_total = rows[counted], cells["quantity"][counted], cells["is_total"][counted] == 1
-        self.sold[period][rows] += sold[counted]
-        self.returns[rows[quantity < 0]] -= quantity[quantity < 0]
-        loose = self.survey.count(day, self.places[rows], quantity, is_total)
-        self.has_total[period][rows[is_total]] = True
-        rows = rows[~is_total]
-        self.has_days[period][rows] = True
-        self.loose_days[period][rows] += loose[self.places[rows]]
-
-    def plan(self, day: date, cells: Arrays) -> None:
-        period, rows, cells = self._place(day, cells)
-        for name, periods in self.plans.items():
-            if (planned := cells[name] >= 0).any():
-                periods[period][rows[planned]] = cells[name][planned]
-
-    def ledger(self) -> Ledger:
-        coverage = self.survey.coverage()
-        periods = int(reach(coverage.ended).max(initial=0))
-        self._blank_unknown(coverage)
-        with np.errstate(invalid="ignore"):
-            prices = {period: np.divide(*self.takings.pop(period)) for period in list(self.takings)}
-        return Ledger(
-            self.calendar,
-            self.survey.periods.start,
-            self.series,
-            self.row_of,
-            np.ascontiguousarray(self.sold[:periods].T),
-            np.ascontiguousarray(self.in_stock[:periods].T),
-            *self._with_plans({"price": prices, "promo": self.promo}, periods),
-            self.returns,
-            coverage.known[:, :periods],
-            coverage.thin[:, :periods],
-        )
-
-    def _blank_unknown(self, coverage: Coverage) -> None:
-        first_dates = self.series["first_date"].fill_null(date.max).to_numpy()
-        begins = self.calendar.number(first_dates) - self.survey.periods.start
-        for period, sold in enumerate(self.sold):
-            at = self.places, period
-            by_days = coverage.by_days[at] & (self.loose_days[period] >= coverage.needed_days[at])
-            by_total = self.has_total[period] & coverage.complete[at]
-            by_silence = coverage.zero_totals[at] & ~self.has_days[period]
-            sold[~(by_days | by_total | by_silence) | (period < begins)] = np.nan
-
-    def _with_plans(self, actual: dict[str, dict[int, Floats]], periods: int) -> tuple[Floats | None, Floats | None]:
-        """Price and promo as (n, periods + ahead). What came with the sales wins over what was planned."""
-        latest = max(
-            (period for by_period in (*actual.values(), *self.plans.values()) for period in by_period), default=0
-        )
-        width = min(max(periods, latest + 1), periods + get_settings().max_horizon)
-        arrays: list[Floats | None] = []
-        for name, planned in self.plans.items():
-            layers = [(at, values) for at, values in (*planned.items(), *actual[name].items()) if 0 <= at < width]
-            array = np.full((width, len(self.series) if layers else 0), np.nan, np.float32)
-            for period, values in layers:
-                np.copyto(array[period], values, where=~np.isnan(values))
-            arrays.append(np.ascontiguousarray(array.T) if layers else None)
-        return arrays[0], arrays[1]
+    def chunk(self, rows: slice, series: int, width: int) -> Arrays:
+        tiles = self._file.take(slice(rows.start // SERIES_PER_CHUNK, None, self._chunks))
+        return on_every_period(np.array(self._periods, int), tiles, width, series)
 
 
-def recent(db: sa.Connection, calendar: Calendar, locations: list[str], since: date) -> Aggregator:
-    """The aggregator of some locations from far enough before `since` to know their trading days and usual rows."""
-    chosen = series.find(db, locations).drop_nulls("first_date")
-    start = calendar.first_day(calendar.number(since) - max(calendar.per_year // 2, RECENT + 1))
-    aggregator = Aggregator(calendar, chosen, series.spans(db), start)
-    for day, cells in SALES.scan(db, chosen["series"], start):
-        aggregator.add(day, cells)
-    return aggregator
+def _by_series(outline: Outline, rows: slice, sold: _ByPeriod, planned: _ByPeriod) -> Arrays:
+    """One chunk of the ledger's file. A price or promo that came with the sales wins over what was planned."""
+    own, periods = outline.series[rows], outline.periods
+    latest = max([0, *sold.offers.values(), *planned.offers.values()])
+    width = min(max(periods, latest + 1), periods + get_settings().max_horizon)
+    totals, plans = sold.chunk(rows, len(own), width), planned.chunk(rows, len(own), width)
+    begins = outline.calendar.number(own["first_date"].fill_null(date.max).to_numpy()) - outline.first
+    return {
+        "sales": known_sales(totals, outline.coverage, own["place"].to_numpy(), begins, periods),
+        "in_stock": totals["in_stock"][:, :periods],
+        **{name: np.where(totals[name] >= 0, totals[name], plans[name]) for name in sold.offers | planned.offers},
+    }

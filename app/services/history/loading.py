@@ -1,37 +1,27 @@
-"""The stored sales as the Panel that models learn from, loaded once for each state of the data."""
+"""The stored sales as models learn from them, read a chunk of series at a time."""
 
-from dataclasses import dataclass, replace
+import hashlib
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from app.core.arrays import Bools, Dates, Ints
+from app.core.arrays import Bools, Dates, Ints, Rows
+from app.core.calendar import Calendar
+from app.core.history import supersession
 from app.core.history.coverage import RECENT, reach
 from app.core.panel import Panel
 from app.services.history import ledger, stockouts
 from app.services.history.ledger import Ledger
 from app.services.ingest import items
-from app.store import series
-from app.store.blocks import STOCK
+from app.store import series, stock
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
-from app.store.tables.data import series as stored_series
-from app.store.versions import cached_by, settled_version, uploads_version, version
-
-__all__ = ["History", "load", "search", "summary", "uploads_version", "version"]
-
-
-class Link(NamedTuple):
-    """The rows of a successor and its predecessor, and the column of the successor's first sale."""
-
-    successor: int
-    predecessor: int
-    launch: int
+from app.store.versions import cached_by, snapshot, uploads_version
 
 
 class SeriesKey(BaseModel):
@@ -41,19 +31,42 @@ class SeriesKey(BaseModel):
 
 @dataclass(frozen=True)
 class History:
-    """A Panel with the names of its rows. Its arrays are shared between requests: never write to them.
+    """A PanelSource with the names of its rows. It is shared between requests, and needs no connection.
 
-    version    names this state of the data, and this cut of it
-    inferred   (n, T), the stockouts that came from order runs and not from a flag
-    inherited  (n,), true where the sales include a predecessor's
+    uploads       the version of the uploads that it was made from
+    categories    `items.categories` for each row, and `groups` their codes
+    predecessors  (n,) the row whose sales each row inherits, or -1
+    stockouts     sorted flat indices into the ledger's (n, T): those that came from order calls and not from a flag
     """
 
-    version: str
-    panel: Panel
+    uploads: str
     ledger: Ledger
-    inferred: Bools
-    inherited: Bools
+    periods: int
+    categories: pl.DataFrame
+    groups: dict[str, Ints]
+    predecessors: Ints
+    stockouts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     earlier: "History | None" = None
+
+    def __len__(self) -> int:
+        return len(self.predecessors)
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.ledger.calendar
+
+    @property
+    def first(self) -> int:
+        return self.ledger.first
+
+    @property
+    def cutoff(self) -> int:
+        return self.first + self.periods
+
+    @cached_property
+    def version(self) -> str:
+        """Follows from the content, so a dry run and the real one after it share their forecast."""
+        return f"{self.uploads}.{hashlib.sha256(self.stockouts.tobytes()).hexdigest()[:16]}@{self.periods}"
 
     @property
     def settled(self) -> "History":
@@ -61,51 +74,74 @@ class History:
 
         Today's order calls do not change it, so what is pooled across series can be worked out from it once.
         """
-        return self.earlier or self
+        return self if self.earlier is None else self.earlier
+
+    def take(self, rows: Rows) -> Panel:
+        wanted = self._numbers[rows]
+        if (self.predecessors[wanted] < 0).all():
+            return self._own(wanted).cut(self.periods)
+        related = supersession.lineage(self.predecessors, wanted)
+        panel, older = self._own(related), self.predecessors[related]
+        supersession.inherit(panel, np.where(older < 0, -1, np.searchsorted(related, older)))
+        return panel.take(np.searchsorted(related, wanted)).cut(self.periods)
+
+    def inferred(self, rows: Ints) -> Bools:
+        """(rows, T), the rows' own `stockouts`."""
+        periods = self.ledger.periods
+        starts, stops = (np.searchsorted(self.stockouts, (rows + step) * np.int64(periods)) for step in (0, 1))
+        counts, found = stops - starts, np.zeros((len(rows), periods), bool)
+        places = self.stockouts[np.arange(counts.sum()) + (stops - counts.cumsum()).repeat(counts)]
+        found[np.arange(len(rows)).repeat(counts), places % max(periods, 1)] = True
+        return found
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        return np.arange(len(self))
+
+    def _own(self, rows: Ints) -> Panel:
+        arrays, groups = self.ledger.take(rows), {name: codes[rows] for name, codes in self.groups.items()}
+        stockout = (arrays["in_stock"] == 0) | self.inferred(rows)
+        return Panel(self.calendar, self.first, arrays["sales"], stockout, groups, *map(arrays.get, ("price", "promo")))
 
     @cached_property
     def keys(self) -> pl.DataFrame:
-        """`location` and `sku`, sorted, in the order of the panel's rows."""
+        """`location` and `sku`, sorted, in the order of the rows."""
         return self.ledger.series.select(KEYS)
 
     def rows(self, keys: pl.DataFrame) -> Ints:
-        """The panel's row for each of `keys`, or -1 for a series with no history."""
+        """The row for each of `keys`, or -1 for a series with no history."""
         return self.ledger.lookup.rows(keys)
 
     def before(self, day: date) -> "History":
         """Only the periods that ended before `day`."""
-        periods = max(int(self.panel.calendar.number(day)) - self.panel.first, 0)
-        if periods >= self.panel.periods:
-            return self
-        whole = self.settled
-        cut, inferred = whole.panel.cut(periods), whole.inferred[:, :periods]
-        return replace(whole, version=f"{whole.version}@{periods}", panel=cut, inferred=inferred)
+        periods = max(int(self.calendar.number(day)) - self.first, 0)
+        return self if periods >= self.periods else replace(self.settled, periods=periods)
 
     @cached_property
     def ends(self) -> Dates:
         """(n,), the day after the last known period of each row's location, or NaT if it has none."""
-        known = reach(self.ledger.known[:, : self.panel.periods])
-        days = np.where(known > 0, self.panel.calendar.start(self.panel.first + known), np.datetime64("NaT", "D"))
-        return days[self.panel.groups["location"]]
+        known = reach(self.ledger.known[:, : self.periods])
+        days = np.where(known > 0, self.calendar.start(self.first + known), np.datetime64("NaT", "D"))
+        return days[self.groups["location"]]
 
     @cached_property
     def location_ends(self) -> dict[str, int]:
         """For each location that has a known period, the number of the period after its last."""
         firsts = self.keys["location"].is_first_distinct().to_numpy() & ~np.isnat(self.ends)
-        numbers = self.panel.calendar.number(self.ends[firsts]).tolist()
+        numbers = self.calendar.number(self.ends[firsts]).tolist()
         return dict(zip(self.keys["location"].filter(firsts), numbers, strict=True))
 
     @cached_property
     def gaps(self) -> pl.DataFrame:
         """`location`, `period` and `reason` of each period that is unknown, though an earlier one is known."""
-        return self.ledger.gaps().filter(pl.col("period") < self.panel.calendar.first_day(self.panel.cutoff))
+        return self.ledger.gaps().filter(pl.col("period") < self.calendar.first_day(self.cutoff))
 
     @cached_property
     def flags(self) -> dict[str, Bools]:
         """What a planner should know about each row's data."""
-        lately = self.gaps.filter(pl.col("period") >= self.panel.calendar.first_day(self.panel.cutoff - RECENT))
+        lately = self.gaps.filter(pl.col("period") >= self.calendar.first_day(self.cutoff - RECENT))
         missing = self.keys["location"].is_in(lately["location"].implode()).to_numpy()
-        return {"missing_periods": missing, "inherited_history": self.inherited}
+        return {"missing_periods": missing, "inherited_history": self.predecessors >= 0}
 
 
 @dataclass(frozen=True)
@@ -120,71 +156,64 @@ class Summary:
 @cached_by(uploads_version)
 def summary(db: sa.Connection) -> Summary:
     """Reads no sales, so it is quick at any size."""
-    selling = db.execute(sa.select(sa.func.count(stored_series.c.first_date))).scalar_one()
-    return Summary(selling, *series.extent(series.spans(db)) or (None, None))
+    return Summary(series.count_selling(db), *series.extent(series.spans(db)) or (None, None))
 
 
 def search(db: sa.Connection, text: str, window: Window) -> Page[SeriesKey]:
     """The series with sales whose location or SKU holds `text`, in any letter case."""
-    keys = [stored_series.c[name] for name in KEYS]
-    matches = sa.or_(*(key.collate("default").icontains(text, autoescape=True) for key in keys))
-    query = sa.select(*keys).where(stored_series.c.first_date.is_not(None), matches).order_by(*keys)
-    return fetch_page(db, query, window, SeriesKey)
+    return fetch_page(db, series.matching(text), window, SeriesKey)
 
 
-@cached_by(version, keep=2)
 def load(db: sa.Connection) -> History:
-    """All complete periods, up to the last one of any location."""
-    settled = _settled(db)
-    morning = settled.panel.calendar.first_day(settled.panel.cutoff)
-    latest = stockouts.infer(settled.ledger, STOCK.scan(db, since=morning, through=morning))
-    if settled.inferred.ravel()[latest].all():
-        return replace(settled, version=version(db), earlier=settled)
-    return replace(_with_stockouts(db, version(db), settled.inferred.copy(), latest), earlier=settled)
+    """All complete periods, up to the last one of any location, with every stockout that is known."""
+    with snapshot(db) as frozen:
+        past = settled(frozen)
+        return with_this_morning(frozen, past, np.arange(len(past)))
 
 
-@cached_by(settled_version, keep=2)
-def _settled(db: sa.Connection) -> History:
+def _settled_version(db: sa.Connection) -> str:
     book = ledger.load(db)
-    places = stockouts.infer(book, STOCK.scan(db, through=book.calendar.last_day(book.cutoff - 1)))
-    return _with_stockouts(db, settled_version(db), np.zeros(book.sales.shape, bool), places)
+    return f"{uploads_version(db)} {stock.version(db, book.calendar.first_day(book.cutoff))}"
 
 
-def _with_stockouts(db: sa.Connection, token: str, inferred: Bools, places: Ints) -> History:
-    """The history in which stock ran out where a flag says so, where `inferred` does, and at these flat places."""
-    panel, links = _uploaded(db)
-    inferred.ravel()[places] = True
-    stockout, inherited = panel.stockout | inferred, np.zeros(len(panel), bool)
-    for successor, predecessor, launch in links:
-        stockout[successor, :launch], inherited[successor] = stockout[predecessor, :launch], True
-    return History(token, replace(panel, stockout=stockout), ledger.load(db), inferred, inherited)
+@cached_by(_settled_version)
+def settled(db: sa.Connection) -> History:
+    """`load(db).settled`, in a time that does not grow with the catalogue once it is cached."""
+    past = _uploaded(db)
+    return replace(past, stockouts=stockouts.settled(db, past.ledger, np.arange(len(past))))
+
+
+def with_this_morning(
+    db: sa.Connection, past: History, rows: Ints, sent: pl.DataFrame = stockouts.NO_REPORTS
+) -> History:
+    """A settled history, with what the stock of the morning after it says of these rows and their predecessors."""
+    book = past.ledger
+    if past.periods < book.periods:
+        return past
+    emptied = stockouts.this_morning(db, book, supersession.lineage(past.predecessors, rows), sent)
+    if not len(emptied := emptied[~past.inferred(emptied)[:, -1:].any(axis=1)]):
+        return past
+    places = (emptied + 1) * book.periods - 1
+    merged = np.insert(past.stockouts, np.searchsorted(past.stockouts, places), places)
+    return replace(past, stockouts=merged, earlier=past)
+
+
+def with_reports(db: sa.Connection, past: History, day: date, sent: pl.DataFrame) -> History:
+    """A settled history, as it will be once a call's `stockouts.reports` for `day` are stored."""
+    if past.calendar.number(day) >= past.cutoff or not past.periods:
+        return past
+    rows = np.setdiff1d(past.rows(sent), -1)
+    others = past.stockouts[~np.isin(past.stockouts // past.periods, rows)]
+    return replace(past, stockouts=np.union1d(others, stockouts.settled(db, past.ledger, rows, sent)))
 
 
 @cached_by(uploads_version)
-def _uploaded(db: sa.Connection) -> tuple[Panel, list[Link]]:
-    """The panel by uploads alone. A successor has its predecessor's sales: while both sell they share a demand."""
+def _uploaded(db: sa.Connection) -> History:
     book = ledger.load(db)
     keys = book.series.select(KEYS)
-    codes = items.categories(db, keys).select(pl.all().rank("dense").cast(pl.Int32).fill_null(0) - 1)
-    pairs = _successions(db, keys)
-    sales = book.sales.copy() if pairs else book.sales
-    price, promo = (values.copy() if pairs and values is not None else values for values in (book.price, book.promo))
-    links = []
-    for successor, predecessor in pairs:
-        # Until the successor's first sale, its own zeros and flags mean only that it was not yet on offer.
-        launch = int(np.append(sales[successor] > 0, True).argmax())
-        sales[successor, launch:] += np.nan_to_num(sales[predecessor, launch:])
-        for values in (sales, price, promo):
-            if values is not None:
-                values[successor, :launch] = values[predecessor, :launch]
-        links.append(Link(successor, predecessor, launch))
+    categories, links = items.categories(db, keys), items.successors(db, keys)
+    codes = categories.select(pl.all().rank("dense").cast(pl.Int32).fill_null(0) - 1)
+    predecessors = np.full(len(keys), -1)
+    predecessors[book.lookup.rows(links.select("location", sku="successor"))] = book.lookup.rows(links)
     groups = {column.name: column.to_numpy() for column in codes}
-    return Panel(book.calendar, book.first, sales, book.in_stock == 0, groups, price, promo), links
-
-
-def _successions(db: sa.Connection, keys: pl.DataFrame) -> list[tuple[int, int]]:
-    """The rows of each successor and its predecessor, the oldest link of a chain first."""
-    rows = keys.with_row_index()
-    links = items.successors(db, keys).join(rows, on=KEYS)
-    links = links.select("location", before="index", sku="successor", replaces="sku").join(rows, on=KEYS)
-    return links.sort(pl.col("sku").cast(pl.Enum(items.succession(links)))).select("index", "before").rows()
+    return History(uploads_version(db), book, book.periods, categories, groups, predecessors)

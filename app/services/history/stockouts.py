@@ -1,76 +1,80 @@
-"""Stockouts that the stock in order runs reveals, for an ERP that sends no `in_stock`.
+"""Stockouts that the stock in order calls reveals, for an ERP that sends no `in_stock`.
 
 Only the stock is stored. Flags are worked out from it on reading, so it does not matter whether a period's sales
-or the order after it arrives first.
+or the order after it arrives first. `sent` is a call's own `reports`, which count before they are stored.
 """
 
-from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Ints
-from app.services.history import ledger
+from app.core.chunks import SERIES_PER_CHUNK, chunks
+from app.core.history import censoring
 from app.services.history.ledger import Ledger
 from app.services.lookup import as_stored
-from app.store import series, versions
-from app.store.blocks import STOCK, Arrays
-from app.store.series import KEYS
+from app.store import stock
+from app.store.blocks import STOCK
 
-_DAY = timedelta(days=1)
-
-
-def record(db: sa.Connection, order_date: date, stock: pl.DataFrame) -> None:
-    """Keep the stock of an order run: `location`, `sku`, `on_hand` and `available`.
-
-    `available` is all that can be sold in the period that begins on `order_date`, or null if that is not yet known.
-    A later run for the same date corrects an earlier one. The data's version changes only if a flag does.
-    """
-    with versions.writing(db):
-        book = ledger.load(db)
-        calendar, period = book.calendar, book.calendar.number(order_date)
-        sent = {"series": _ids(db, book, stock)} | {
-            name: stock[name].to_numpy().astype(float) for name in STOCK.columns
-        }
-        # All the runs that bear on the same periods as this one.
-        settled, through = order_date < calendar.first_day(book.cutoff), calendar.first_day(period + 1)
-        through = min(through, calendar.last_day(book.cutoff - 1)) if settled else through
-        runs = dict(STOCK.scan(db, sent["series"], calendar.first_day(period - 1), through))
-        layers = [sent, runs[order_date]] if order_date in runs else [sent]
-        _, winners = np.unique(np.concatenate([layer["series"] for layer in layers]), return_index=True)
-        cells = {name: np.concatenate([layer[name] for layer in layers])[winners] for name in sent}
-        STOCK.put(db, np.full(len(winners), order_date, "datetime64[D]"), cells)
-        flipped = np.setxor1d(infer(book, runs.items()), infer(book, (runs | {order_date: cells}).items()))
-        if len(flipped):
-            versions.note_stockouts(db, flipped.tobytes(), settled=settled)
+NO_REPORTS = pl.DataFrame(schema=stock.REPORT)
 
 
-def _ids(db: sa.Connection, book: Ledger, stock: pl.DataFrame) -> Ints:
-    """A series that has no sales yet gets an id too, because its sales may be on their way."""
-    rows = book.lookup.rows(stock)
-    if (rows >= 0).all() and not (ids := book.series["series"].gather(rows)).has_nulls():
-        return ids.to_numpy()
-    keys = as_stored(stock)
-    return keys.join(series.register(db, keys.unique()), on=KEYS, maintain_order="left")["series"].to_numpy()
+def reports(order_date: date, seen: pl.DataFrame) -> pl.DataFrame:
+    """For `stock.append`, from a call's `location`, `sku`, `on_hand` and `available`."""
+    days = pl.Series("date", np.full(len(seen), order_date, "datetime64[D]"))
+    return as_stored(seen).hstack([days, *(seen[name].cast(pl.Float64) for name in STOCK.columns)])
 
 
-def infer(book: Ledger, runs: Iterable[tuple[date, Arrays]]) -> Ints:
-    """Flat indices into (series, periods) of the known sales with no flag sent, where stock must have run out.
+def settled(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame = NO_REPORTS) -> Ints:
+    """Sorted flat indices into (series, periods): where these rows ran out, by reports from within the history."""
+    rows, found = rows[book.unflagged[rows, 0]], [np.empty(0, np.int64)]
+    if not len(rows):
+        return np.empty(0, np.int64)
+    dates = book.calendar.first_day(book.first), book.calendar.last_day(book.cutoff - 1)
+    later = _later(db, book, rows, dates, sent)
+    rows = rows[book.series["series"].gather(rows).arg_sort().to_numpy()]  # so that a part reads few blocks
+    for part in chunks(len(rows), 2 * SERIES_PER_CHUNK):
+        own = np.sort(rows[part])
+        seen = _standing(db, book, own, dates, later)
+        arrays = book.take(own)
+        told = censoring.StockReports(
+            np.searchsorted(own, seen["row"].to_numpy()), *(seen[name].to_numpy() for name in ("date", *STOCK.columns))
+        )
+        ran_out = censoring.infer_stockouts(book.calendar, book.first, arrays["sales"], arrays["in_stock"], told)
+        at, periods = np.nonzero(ran_out)
+        found.append(own[at] * book.periods + periods)
+    return np.sort(np.concatenate(found))
 
-    It did if nothing was on hand the morning after, or if sales came to exactly what was available. Higher sales
-    show that more arrived than the run knew of, and prove nothing.
-    """
-    periods = book.sales.shape[1]
-    found = [np.empty(0, np.int64)]
-    for day, cells in runs:
-        rows = book.row_of.take(cells["series"], mode="clip").astype(np.int64)
-        ended, begun = (int(book.calendar.number(when)) - book.first for when in (day - _DAY, day))
-        if 0 <= ended < periods:
-            found.append(rows[(rows >= 0) & (cells["on_hand"] <= 0)] * periods + ended)
-        if ended < begun and 0 <= begun < periods and len(book.sales):
-            used_up = np.isclose(book.sales[rows, begun], cells["available"], rtol=1e-6)
-            found.append(rows[(rows >= 0) & used_up] * periods + begun)
-    places = np.concatenate(found)
-    return places[(book.in_stock.ravel()[places] < 0) & ~np.isnan(book.sales.ravel()[places])]
+
+def this_morning(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame = NO_REPORTS) -> Ints:
+    """Those of the sorted `rows` whose last period ran out, as their shelf was empty the morning after the history."""
+    rows, morning = rows[book.unflagged[rows, 1]], book.calendar.first_day(book.cutoff)
+    if not len(rows):
+        return rows
+    told, empty = book.lookup.rows(sent), sent["on_hand"].to_numpy() <= 0
+    for_morning = (sent["date"] == morning).to_numpy()
+    emptied, untold = np.intersect1d(rows, told[for_morning & empty]), np.setdiff1d(rows, told[for_morning])
+    if not len(untold):
+        return emptied
+    dates = morning, morning
+    seen = _standing(db, book, untold, dates, _later(db, book, untold, dates, NO_REPORTS))
+    return np.union1d(emptied, seen["row"].to_numpy()[seen["on_hand"].to_numpy() <= 0])
+
+
+def _later(db: sa.Connection, book: Ledger, rows: Ints, dates: tuple[date, date], sent: pl.DataFrame) -> pl.DataFrame:
+    """The reports that win over those in blocks, oldest first, each with its `row`."""
+    found = pl.concat([stock.unpacked(db, *dates, book.series[rows]), sent])
+    return found.select("date", *STOCK.columns, row=book.lookup.rows(found))
+
+
+def _standing(
+    db: sa.Connection, book: Ledger, rows: Ints, dates: tuple[date, date], later: pl.DataFrame
+) -> pl.DataFrame:
+    """The last report for each of these rows and dates."""
+    cells = STOCK.read(db, book.series["series"].gather(rows), *dates)
+    packed = cells.select("date", *STOCK.columns, row=book.row_of.take(cells["series"].to_numpy(), mode="clip"))
+    seen = pl.concat([packed.cast({"row": pl.Int64}), later])
+    seen = seen.filter(np.isin(seen["row"].to_numpy(), rows))
+    return seen.unique(["row", "date"], keep="last") if len(later) else seen

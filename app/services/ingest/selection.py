@@ -38,7 +38,7 @@ class Selection:
 
 def page_of_cells(db: sa.Connection, blocks: Blocks, chosen: Selection, window: Window) -> tuple[pl.DataFrame, int]:
     """One window of the chosen cells by location, SKU and date, and how many there are in all."""
-    with versions.reading(db):
+    with versions.snapshot(db) as db:
         found = chosen.series(db).sort(series.KEYS)
         by_id = np.zeros(series.count(db), np.int64)
         for _, cells in blocks.scan(db, found["series"], chosen.since, chosen.through):

@@ -1,13 +1,11 @@
 """Lead times for the lines of a call, from the stored goods receipts."""
 
-import threading
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
-from cachetools import LRUCache, cached
 
 from app.core.arrays import Floats
 from app.core.groups import Groups, Ids, find
@@ -16,6 +14,7 @@ from app.core.inventory.lead_times import Keys, LeadTimeModel, LeadTimes, Lines,
 from app.services import preferences
 from app.services.ingest import items, receipts
 from app.store import versions
+from app.store.cache import memoized
 
 _EPOCH = date(1970, 1, 1)
 
@@ -76,12 +75,12 @@ def _quotes_digest(db: sa.Connection) -> str:
     return f"{quotes.hash_rows().to_numpy().sum()} {preferences.load(db).lead_time_days}"
 
 
-@cached(LRUCache(2), key=lambda db, state: state, condition=threading.Condition())
+@memoized(2, key=lambda db, state: state)
 def _last_receipt(db: sa.Connection, state: str) -> date:
     return receipts.last_date(db) or date.min
 
 
-@cached(LRUCache(2), key=lambda db, *state: state, condition=threading.Condition())
+@memoized(2, key=lambda db, *state: state)
 def _evidence(db: sa.Connection, state: str, through: date) -> Evidence:
     quoted = items.stored(db).filter(pl.col("lead_time_days").is_not_null())["sku"]
     return Evidence.of(receipts.measured(db, through), quoted, preferences.load(db).lead_time_days)

@@ -1,18 +1,17 @@
 """Quoted against measured lead times, by supplier and by item."""
 
-import threading
 from datetime import date
 from typing import Literal
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
-from cachetools import LRUCache, cached
 from pydantic import BaseModel, Field
 
 from app.services import preferences
 from app.services.ingest import receipts
 from app.services.lead_times import evidence
+from app.store.cache import memoized
 from app.store.frames import frame_page
 from app.store.paging import Page, Window
 from app.store.series import KEYS
@@ -57,7 +56,7 @@ def page(
     return frame_page(found.slice(window.offset, window.limit), window, LeadTime, len(found))
 
 
-@cached(LRUCache(1), key=lambda db, state: state, condition=threading.Condition())
+@memoized(1, key=lambda db, state: state)
 def _deliveries(db: sa.Connection, state: str) -> pl.DataFrame:
     """Every receipt, the quickest first, with its share of its line and what is planned for its item."""
     settings = preferences.load(db)

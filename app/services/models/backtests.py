@@ -74,7 +74,7 @@ class BacktestReport(Report, BacktestSummary):
 
 
 def start(db: sa.Connection, request: BacktestRequest, asked_by: str) -> Job:
-    panel = history.load(db).panel
+    panel = history.settled(db)
     _plan(request, panel.calendar, panel.periods if len(panel) else 0)  # so that the caller hears of a misfit now
     return jobs.submit(db, "backtest", request.model_dump(), asked_by)
 
@@ -84,12 +84,12 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     with versions.snapshot(db) as frozen:
         stored = history.load(frozen)
         every = items.terms(frozen, stored.keys)
-    calendar = stored.panel.calendar
-    plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.panel.periods if len(stored.panel) else 0)
-    rows = plan.sample(len(stored.panel), MAX_POINTS // plan.hidden)
+    calendar = stored.calendar
+    plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.periods if len(stored) else 0)
+    rows = plan.sample(len(stored), MAX_POINTS // plan.hidden)
     keys, fields = stored.keys[rows], every[rows]
     terms, limits = terms_of(fields, calendar), limits_of(fields)
-    report, charts = Backtest(keys.rows(), stored.panel.take(rows), terms, limits, plan).run(compute.runner(), progress)
+    report, charts = Backtest(keys.rows(), stored.take(rows), terms, limits, plan).run(compute.runner(), progress)
 
     described = {"id": job.id, "asked_by": job.requested_by, "request": vars(plan), "summary": report.summary}
     db.execute(sa.insert(backtests).values(**described, report=report.model_dump(mode="json")))

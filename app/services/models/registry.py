@@ -1,7 +1,7 @@
 """Stored models, and which of them serves."""
 
 import hashlib
-from collections import OrderedDict
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -9,10 +9,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy.dialects.postgresql import JSONB
 
+from app.core.forecasting.forecaster import Forecaster
 from app.core.model import Model
 from app.errors import Conflict, NotFound
 from app.services import preferences
 from app.services.models.cards import Artifact, ModelCard, ModelRecord, Part
+from app.store.cache import memoized
 from app.store.database import lock
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.models import artifacts, champion_changes, models
@@ -20,7 +22,6 @@ from app.store.tables.models import artifacts, champion_changes, models
 _MODELS_IN_MEMORY = 4
 _MAX_ROLLBACKS = 10
 _GET_ANOTHER = "Train a model (POST /train), or promote one from the list of models (GET /models)."
-_loaded: OrderedDict[tuple[str, ...], Model] = OrderedDict()
 
 _LATEST_CHANGE = sa.select(champion_changes).order_by(champion_changes.c.id.desc()).limit(1)
 _CHAMPION = _LATEST_CHANGE.with_only_columns(champion_changes.c.model).scalar_subquery()
@@ -59,6 +60,19 @@ class ChampionChange(BaseModel):
     fallbacks: list[int] = Field(description="The models that rollbacks would then bring back, next first.")
 
 
+@dataclass(frozen=True)
+class ServingModel:
+    """Ids repeat across databases and restores, so what is cached for a model goes by its artifacts' `checksums`."""
+
+    id: int
+    checksums: tuple[str, ...]
+    model: Model
+
+    @property
+    def forecaster(self) -> Forecaster:
+        return self.model.forecaster
+
+
 def describe(contents: dict[str, bytes]) -> list[Artifact]:
     return [Artifact(part=part, size=len(content), sha256=_checksum(content)) for part, content in contents.items()]
 
@@ -93,13 +107,14 @@ def changes(db: sa.Connection, window: Window) -> Page[ChampionChange]:
     return fetch_page(db, _LATEST_CHANGE.limit(None), window, ChampionChange)
 
 
-def serving(db: sa.Connection, model_id: int | None = None) -> tuple[int, Model]:
-    """The named model, or else the champion, with its id."""
+def serving(db: sa.Connection, model_id: int | None = None) -> ServingModel:
+    """The named model, or else the champion."""
     record = champion(db) if model_id is None else get(db, model_id)
     if record is None:
         raise NoChampion("There is no champion.", _GET_ANOTHER)
     _require_calendar(db, record)
-    return record.id, _load(db, record)
+    checksums = tuple(artifact.sha256 for artifact in record.artifacts)
+    return ServingModel(record.id, checksums, _load(db, record, checksums))
 
 
 def artifact(db: sa.Connection, record: ModelRecord, part: Part) -> bytes:
@@ -187,16 +202,9 @@ def _require_calendar(db: sa.Connection, record: ModelRecord) -> None:
         raise OtherCalendar(detail, "Train a new model (POST /train).", field="model")
 
 
-def _load(db: sa.Connection, record: ModelRecord) -> Model:
-    """Read once in each process. Ids repeat across databases and restores, so the key is the checksums."""
-    key = tuple(artifact.sha256 for artifact in record.artifacts)
-    model = _loaded.get(key)
-    if model is None:
-        # Threads that read at once must end up with one object, since forecasts are cached by it.
-        model = _loaded.setdefault(key, _read(db, record))
-        if len(_loaded) > _MODELS_IN_MEMORY:
-            _loaded.popitem(last=False)
-    return model
+@memoized(_MODELS_IN_MEMORY, key=lambda db, record, checksums: checksums)
+def _load(db: sa.Connection, record: ModelRecord, checksums: tuple[str, ...]) -> Model:
+    return _read(db, record)
 
 
 def _read(db: sa.Connection, record: ModelRecord) -> Model:

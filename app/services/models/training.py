@@ -12,7 +12,7 @@ from app.core.evaluation import challenger
 from app.core.evaluation.challenger import HeldOut, Verdict
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
-from app.core.panel import Panel
+from app.core.panel import Panel, PanelSource
 from app.core.training.trainer import Trainer
 from app.errors import Conflict
 from app.services import compute, history, jobs, preferences
@@ -61,7 +61,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
         job=job.id,
         asked_by=job.requested_by,
         calendar=panel.calendar,
-        cutoff=panel.calendar.first_day(panel.cutoff),
+        cutoff=panel.calendar.first_day(panel.first + panel.periods),
         series=len(panel),
         periods=panel.periods,
         horizon=horizon,
@@ -85,17 +85,18 @@ def _first_day(db: sa.Connection) -> date:
     return summary.first
 
 
-def _material(db: sa.Connection) -> tuple[Panel, Terms]:
+def _material(db: sa.Connection) -> tuple[PanelSource, Terms]:
     """Until a period is complete there is no history. One unknown period stands in, and gives a moving average."""
-    stored = history.load(db)
-    panel = stored.panel
-    if panel.sales.size:
-        return panel, terms_of(items.terms(db, stored.keys), panel.calendar)
+    panel = history.load(db)
+    if len(panel) and panel.periods:
+        return panel, terms_of(items.terms(db, panel.keys), panel.calendar)
     first = int(panel.calendar.number(_first_day(db))) - 1
     return Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool)), Terms.uniform(1)
 
 
-def _judge(db: sa.Connection, trainer: Trainer, panel: Panel, request: TrainRequest) -> tuple[HeldOut | None, Verdict]:
+def _judge(
+    db: sa.Connection, trainer: Trainer, panel: PanelSource, request: TrainRequest
+) -> tuple[HeldOut | None, Verdict]:
     """Ends holding the champion's lock. The slow comparison is made without it, and again if the champion changed."""
     recipe = Recipe(request.forecaster, request.policy)
     own = (trainer.held_out(recipe), trainer.held_out(None)) if trainer.held_out_periods else None
@@ -121,7 +122,7 @@ def _rival(champion: ModelRecord | None, request: TrainRequest) -> Recipe | None
 
 
 def _rule(
-    db: sa.Connection, panel: Panel, request: TrainRequest, champion: ModelRecord | None, backtest: HeldOut | None
+    db: sa.Connection, panel: PanelSource, request: TrainRequest, champion: ModelRecord | None, backtest: HeldOut | None
 ) -> tuple[bool, str]:
     if panel.calendar != preferences.load(db).calendar:
         return False, "The calendar changed while it was training."
@@ -131,4 +132,6 @@ def _rule(
         return True, "No model was serving."
     if not registry.is_intact(db, champion):
         return True, "The champion's artifacts are damaged."
-    return challenger.earns_promotion(backtest, panel.cutoff > int(panel.calendar.number(champion.cutoff)))
+    return challenger.earns_promotion(
+        backtest, panel.first + panel.periods > int(panel.calendar.number(champion.cutoff))
+    )

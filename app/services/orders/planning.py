@@ -12,15 +12,17 @@ from app.core.calendar import Calendar
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Stock, Terms
 from app.core.inventory.timeline import LOOK_AHEAD, periods_reached
-from app.core.model import Model
 from app.core.planning import planner
 from app.core.planning.allocation import Budget
 from app.errors import Conflict, InvalidInput
 from app.services import compute, flags
-from app.services.forecasts import adjusted, cache
+from app.services.forecasts import adjusted
+from app.services.forecasts.stored import StoredForecast, require_history
 from app.services.history import History
+from app.services.models.registry import ServingModel
 from app.services.orders.calls import OrderOptions
 from app.services.orders.lines import MONEY, with_quantity_overrides
+from app.services.orders.storage import Basis, PlannedLines
 from app.services.overrides import NOTE
 from app.services.terms import arrival_dates, limits_of, numbers, periods_until, stock_of, terms_of
 from app.store.series import KEYS
@@ -28,15 +30,6 @@ from app.store.series import KEYS
 
 class StaleHistory(Conflict):
     title = "The sales history is out of date"
-
-
-@dataclass(frozen=True)
-class Basis:
-    """What a stored line needs, besides its own columns, to be projected again."""
-
-    calendar: Calendar
-    first: int
-    correlation: float
 
 
 @dataclass(frozen=True)
@@ -59,7 +52,7 @@ class Situation:
         return cls(day, series, overridden, terms, stock_of(series, terms, calendar, day))
 
     def evidence(self) -> pl.DataFrame:
-        """For `stockouts.record`. What the coming period can sell is not known yet if the new order arrives in it."""
+        """For `stockouts.reports`. What the coming period can sell is not known yet if the new order arrives in it."""
         stock = self.stock
         available = np.where(self.terms.lead < 1, np.nan, stock.on_hand + (stock.due * (stock.due_in < 1)).sum(axis=1))
         return self.series[KEYS].hstack(
@@ -67,36 +60,35 @@ class Situation:
         )
 
 
-@dataclass(frozen=True)
-class PlannedLines:
-    """`lines` has an OrderLine's fields, each item with its terms, and its forecast."""
-
-    lines: pl.DataFrame
-    basis: Basis
-
-
 def plan(
-    db: sa.Connection, situation: Situation, options: OrderOptions, model: Model, history: History
-) -> PlannedLines:
-    """`history` is of the periods before the order date."""
-    day, series, terms, calendar = situation.day, situation.series, situation.terms, history.panel.calendar
+    db: sa.Connection,
+    situation: Situation,
+    options: OrderOptions,
+    serving: ServingModel,
+    history: History,
+    reports: pl.DataFrame,
+) -> tuple[PlannedLines, StoredForecast]:
+    """`history` is settled, and of the periods before the order date. `reports` are of the call's own stock."""
+    day, series, terms, calendar = situation.day, situation.series, situation.terms, history.calendar
     now, stale = float(calendar.position(day)), _stale(history, series, day)
-    today = now - history.panel.cutoff
+    today = now - history.cutoff
     periods = periods_reached(terms, today)
-    served = adjusted.adjusted_forecast(db, model, history, series, situation.overridden, periods + LOOK_AHEAD)
+    served = adjusted.adjusted_forecast(
+        db, serving, history, series, situation.overridden, periods + LOOK_AHEAD, reports
+    )
 
     ends_in = periods_until(series["discontinue_date"], calendar, now, np.inf)
     replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & np.isinf(ends_in)
     fixed = _fixed(stale | replaced, situation.overridden)
     limits = replace(limits_of(series), reserved=numbers(series, "reserved", 0), ends_in=ends_in, fixed=fixed)
     asked = planner.PlanningProblem(served.forecast, situation.stock, terms, limits, today, _budget(series, options))
-    orders = planner.plan(model.order, asked, compute.runner())
+    orders = planner.plan(serving.model.order, asked, compute.runner())
 
     raised = {
         "stale_history": stale,
         "replaced": replaced,
         "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & np.isinf(ends_in),
-        "beyond_horizon": periods > model.forecaster.design.horizon,
+        "beyond_horizon": periods > serving.forecaster.design.horizon,
     }
     computed = {
         "quantity": orders.quantity,
@@ -116,16 +108,16 @@ def plan(
         **MONEY,
     )
     basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
-    return PlannedLines(with_quantity_overrides(lines, situation.overridden), basis)
+    return PlannedLines(with_quantity_overrides(lines, situation.overridden), basis), served.source
 
 
 def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
     """Which lines are on a dead feed. Raises if all are."""
-    cache.require_history(history)
-    calendar = history.panel.calendar
+    require_history(history)
+    calendar = history.calendar
     stale = adjusted.stale(history, series, float(calendar.position(day)))
     if stale.all():
-        latest = calendar.last_day(history.panel.cutoff - 1)
+        latest = calendar.last_day(history.cutoff - 1)
         raise StaleHistory(
             f"For every location in the call, the sales history ends more than {adjusted.STALE_AFTER} "
             f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",

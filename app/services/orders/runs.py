@@ -18,6 +18,7 @@ from app.services.orders.lines import FIELDS, ExplainedLine, explained, with_qua
 from app.services.orders.planning import stored_forecast
 from app.services.orders.storage import StoredRun
 from app.services.terms import numbers, stock_of, terms_of
+from app.store import orders
 from app.store.paging import Page, Window
 
 Sort = Literal["money_at_stake", "value", "quantity", "stockout_chance", "on_hand", "sku", "location", "supplier"]
@@ -58,9 +59,9 @@ class ProjectedStock(BaseModel):
 
 def current_lines(db: sa.Connection, run: StoredRun) -> pl.DataFrame:
     """The run's lines, with the quantities that planners have set since, and the runs that supersede them."""
-    lines = storage.lines(db, run.id)
+    lines = orders.lines(db, run.id)
     lines = with_quantity_overrides(lines, overrides.in_force(db, lines, run.order_date))
-    return lines.with_columns(superseded_by=storage.superseded_by(db, run, lines))
+    return lines.with_columns(superseded_by=orders.superseded_by(db, run.id, run.order_date, lines))
 
 
 def summary(db: sa.Connection, id: int) -> Totals:

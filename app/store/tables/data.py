@@ -60,6 +60,19 @@ plan_blocks = _blocks("plan_blocks", "price", "promo")
 sent_plan_blocks = _blocks("sent_plan_blocks", "price", "promo")
 stock_blocks = _blocks("stock_blocks", "on_hand", "available")
 
+# Appended by order calls, and later packed into `stock_blocks`. The id only puts them in order.
+stock_reports = sa.Table(
+    "stock_reports",
+    metadata,
+    sa.Column("id", sa.BigInteger, sa.Identity(), nullable=False),
+    sa.Column("location", sa.Text(collation="C"), nullable=False),
+    sa.Column("sku", sa.Text(collation="C"), nullable=False),
+    sa.Column("date", sa.Date, nullable=False),
+    sa.Column("on_hand", sa.Double, nullable=False),
+    sa.Column("available", sa.Double),
+    sa.Index("stock_reports_by_date", "date", "sku"),
+)
+
 items = sa.Table(
     "items",
     metadata,
@@ -87,12 +100,4 @@ mappings = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("options", JSONB, nullable=False),
-)
-
-keyed_uploads = sa.Table(
-    "keyed_uploads",
-    metadata,
-    sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("digest", sa.LargeBinary, nullable=False),
-    sa.Column("receipt", JSONB, nullable=False),
 )

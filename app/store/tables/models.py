@@ -1,4 +1,4 @@
-"""Models, their artifacts, and which of them is the champion."""
+"""Models, their artifacts and forecasts, and which of them is the champion."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
@@ -35,4 +35,27 @@ champion_changes = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     # The champions that successive rollbacks would bring back, next first.
     sa.Column("fallbacks", JSONB, nullable=False),
+)
+
+# Derived from the rest, so these two are unlogged, and backups leave them out.
+forecasts = sa.Table(
+    "forecasts",
+    metadata,
+    sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
+    sa.Column("key", sa.Text, nullable=False),  # of the release, the model and the history
+    sa.Column("horizon", sa.Integer, nullable=False),
+    sa.Column("uploads", sa.Text, nullable=False),  # their version
+    sa.Column("arrays", JSONB, nullable=False),  # their names
+    sa.UniqueConstraint("key", "horizon"),
+    prefixes=["UNLOGGED"],
+)
+
+forecast_batches = sa.Table(
+    "forecast_batches",
+    metadata,
+    sa.Column("forecast_id", sa.BigInteger, sa.ForeignKey("forecasts.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("batch", sa.Integer, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),  # in numpy's .npy format
+    prefixes=["UNLOGGED"],
 )

@@ -1,4 +1,4 @@
-"""Order runs, and planners' overrides."""
+"""Order runs, idempotency keys, and planners' overrides."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
@@ -24,16 +24,18 @@ order_runs = sa.Table(
     sa.Column("lines", sa.LargeBinary, nullable=False),
 )
 
-order_keys = sa.Table(
-    "order_keys",
+idempotency_keys = sa.Table(
+    "idempotency_keys",
     metadata,
+    sa.Column("scope", sa.Text, primary_key=True),
     sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("request_digest", sa.LargeBinary, nullable=False),
-    sa.Column("run_id", sa.BigInteger, sa.ForeignKey("order_runs.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("digest", sa.LargeBinary, nullable=False),
+    sa.Column("reply", JSONB),
+    sa.Column("run_id", sa.BigInteger, sa.ForeignKey("order_runs.id", ondelete="CASCADE"), index=True),
 )
 
 # The run whose line stands for each series and order date, and the one before it. A foreign key would be checked
-# once for each line, so there is none: `order_store.forget_deleted` follows the deletion of runs.
+# once for each line, so there is none: `orders.forget_deleted` follows the deletion of runs.
 current_order_lines = sa.Table(
     "current_order_lines",
     metadata,

@@ -11,7 +11,7 @@ from app.errors import InvalidInput, TooLarge
 from app.files.errors import BadTable
 from app.files.reader import read_table
 from app.files.spec import Table, Upload
-from app.services import preferences
+from app.services import idempotency, preferences
 from app.services.history import ledger
 from app.services.ingest.sales import warnings
 from app.services.ingest.sales.contract import SPEC, SalesOptions, SalesUploadReport
@@ -20,17 +20,13 @@ from app.services.ingest.sales.merging import DECIMALS, Merge
 from app.services.ingest.upload_reports import located
 from app.settings import get_settings
 from app.store import series, versions
+from app.store.idempotency import Outcome
 from app.store.series import KEYS
-from app.store.tables.data import keyed_uploads
 
 NOT_SALES = ("quotation", "quotation sent", "draft", "cancelled", "canceled", "cancel")
 PERIODS_PER_SERIES, LOCATION_DAYS_PER_SERIES = 260, 60
 """The size of all history is limited in proportion to the most series allowed."""
 LISTED_GAPS = 100
-
-
-class KeyReused(InvalidInput):
-    title = "The Idempotency-Key was used for another request"
 
 
 def upload(
@@ -46,16 +42,11 @@ def upload(
             return _store(db, read, options)
         digest = hashlib.sha256(table.data)
         digest.update((table.options.model_dump_json() + options.model_dump_json(exclude={"dry_run"})).encode())
-        earlier = db.execute(sa.select(keyed_uploads).where(keyed_uploads.c.key == idempotency_key)).first()
-        if earlier is None:
-            report = _store(db, read, options)
-            record = {"key": idempotency_key, "digest": digest.digest(), "receipt": report.model_dump(mode="json")}
-            db.execute(sa.insert(keyed_uploads).values(record))
-            return report
-    if earlier.digest != digest.digest():
-        detail = "This Idempotency-Key came with another table or other options before."
-        raise KeyReused(detail, "Use a new key for each new upload.", field="Idempotency-Key")
-    return SalesUploadReport.model_validate(earlier.receipt | {"dry_run": options.dry_run})
+        if earlier := idempotency.recall(db, "sales", idempotency_key, digest.digest()):
+            return SalesUploadReport.model_validate(earlier.reply | {"dry_run": options.dry_run})
+        report = _store(db, read, options)
+        idempotency.remember(db, "sales", idempotency_key, Outcome(digest.digest(), report.model_dump(mode="json")))
+        return report
 
 
 def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesUploadReport:
@@ -76,7 +67,7 @@ def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesUpload
         _refuse_vast(db, calendar)
     if merge.stored_any:
         versions.note_upload(db)
-    book = ledger.recent(db, calendar, locations["location"].to_list(), span.since).ledger()
+    book = ledger.recent(db, calendar, locations["location"].to_list(), span.since)
     gaps = warnings.gaps(book, span)
     return SalesUploadReport(
         dry_run=options.dry_run,

@@ -14,8 +14,8 @@ from app.services.ingest.sales.contract import Grain
 from app.services.ingest.sales.dating import last_day
 from app.services.ingest.selection import Selection, page_of_cells
 from app.services.ingest.upload_reports import Deleted
-from app.store import series, versions
-from app.store.blocks import SALES, STOCK, in_parts
+from app.store import series, stock, versions
+from app.store.blocks import SALES, in_parts
 from app.store.frames import frame_page
 from app.store.paging import Page, Window
 
@@ -59,21 +59,21 @@ def page(db: sa.Connection, chosen: Selection, window: Window) -> Page[Sale]:
 
 def periods(db: sa.Connection, chosen: Selection, window: Window) -> Page[Period]:
     past = history.load(db)
-    panel = past.panel
     rows = past.keys.with_row_index().filter(chosen.holds_series())["index"].to_numpy()
-    starts = panel.calendar.start(np.arange(panel.first, panel.cutoff))
+    starts = past.calendar.start(np.arange(past.first, past.cutoff))
     columns = np.flatnonzero((starts >= np.datetime64(chosen.since)) & (starts <= np.datetime64(chosen.through)))
     total = len(rows) * len(columns)
     places = np.arange(window.offset, min(window.offset + window.limit, total))
-    at = rows[places // max(len(columns), 1)], columns[places % max(len(columns), 1)]
+    shown, lines = np.unique(rows[places // max(len(columns), 1)], return_inverse=True)
+    panel, at = past.take(shown), (lines, columns[places % max(len(columns), 1)])
 
     def numbers(values: Floats | None) -> pl.Series:
         # By way of text, so that the float32 nearest to 0.1 is given as 0.1.
         found = np.full(len(places), np.nan) if values is None else values[at]
         return pl.Series(found, nan_to_null=True).cast(pl.String).cast(pl.Float64)
 
-    stockout = np.select([past.inferred[at], panel.stockout[at]], ["inferred", "sent"], "")
-    frame = past.keys[at[0]].with_columns(
+    stockout = np.select([past.inferred(shown)[at], panel.stockout[at]], ["inferred", "sent"], "")
+    frame = past.keys[shown[lines]].with_columns(
         period=starts[at[1]],
         quantity=numbers(panel.sales),
         stockout=pl.Series(stockout, dtype=pl.String).replace("", None),
@@ -92,7 +92,7 @@ def delete(db: sa.Connection, chosen: Selection) -> Deleted:
         cleared = [name for name in SALES.columns if not (lives_on and name == "is_total")]
         count = SALES.revise(db, found["series"], chosen.since, chosen.through, cleared)
         if not chosen.has_dates:
-            STOCK.revise(db, found["series"], chosen.since, chosen.through, list(STOCK.columns))
+            stock.forget(db, found["series"], chosen.location, chosen.sku)
         _restart(db, found.filter(pl.col("first_date").is_between(chosen.since, chosen.through)), chosen.through)
         if chosen.sku is None:
             calendar, locations = preferences.load(db).calendar, found["location"].unique().to_list()

@@ -5,18 +5,18 @@ from datetime import date
 
 import polars as pl
 
-from app.services.history.ledger import Ledger
+from app.services.history.ledger import Outline
 from app.services.ingest.sales.dating import Span, first_day
 
 LISTED_LOCATIONS = 10
 
 
-def gaps(book: Ledger, span: Span) -> pl.DataFrame:
+def gaps(book: Outline, span: Span) -> pl.DataFrame:
     """The unknown periods within the upload, and the one that it may have skipped, the latest last."""
     return book.gaps().filter(pl.col("period").is_between(_lately(book, span), span.through)).sort("period", "location")
 
 
-def notes(rows: pl.DataFrame, book: Ledger, span: Span, found: pl.DataFrame, before: pl.DataFrame) -> Iterator[str]:
+def notes(rows: pl.DataFrame, book: Outline, span: Span, found: pl.DataFrame, before: pl.DataFrame) -> Iterator[str]:
     """`book` has the upload's locations, `found` is their `gaps`, and `before` is the spans covered until now."""
     if "quantity" not in rows:
         yield f"The table has no quantity, so it sets only {', '.join(rows.drop('row', 'series', 'date').columns)}."
@@ -40,6 +40,6 @@ def notes(rows: pl.DataFrame, book: Ledger, span: Span, found: pl.DataFrame, bef
         yield f"The upload is missing {listed}{more}, flagged as unknown from {span.since} until sales are sent."
 
 
-def _lately(book: Ledger, span: Span) -> date:
+def _lately(book: Outline, span: Span) -> date:
     """The first day of the period before the upload."""
     return book.calendar.first_day(book.calendar.number(span.since) - 1)

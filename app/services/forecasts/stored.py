@@ -1,0 +1,146 @@
+"""A model's forecast of a whole history: made in chunks, once for each state of the data, and read by row.
+
+A process reads it from a temporary file. It fills that file from Postgres if any process has saved the forecast
+there, and otherwise computes it. So a dry run shares forecasts with real calls, and writes nothing.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from app.core.arrays import Bools, Ints, Rows
+from app.core.chunks import chunks
+from app.core.forecasting.features.pooled import PooledSource
+from app.core.forecasting.forecast import BY_SERIES, Forecast, concatenate
+from app.core.forecasting.forecaster import Forecaster
+from app.errors import Conflict
+from app.services import compute
+from app.services.history import History
+from app.services.models.registry import ServingModel
+from app.store import forecasts
+from app.store.cache import memoized
+from app.store.scratch import RowFile, as_records
+
+_KEPT = 4  # in each process
+_YEARS_PER_STEP = 1.25  # of a horizon beyond the model's own
+_ROWS = "rows"
+_RELEASE = version("restock")
+
+
+class NoHistory(Conflict):
+    title = "No sales history"
+
+
+@dataclass
+class StoredForecast:
+    """Every series of a settled history. `example` is one of them, and has the fields that all series share."""
+
+    key: str
+    history: History
+    forecaster: Forecaster
+    pooled: PooledSource
+    example: Forecast
+    file: RowFile
+    is_saved: bool = False
+
+    def take(self, rows: Rows) -> Forecast:
+        arrays = self.file.take(rows)
+        by_series: dict[str, Any] = {name: arrays.pop(name) for name in BY_SERIES}
+        return replace(self.example, flags=arrays, **by_series)
+
+    def raised(self, flag: str, rows: Ints) -> Bools:
+        return self.file.take(rows, [flag])[flag]
+
+    def for_rows(self, history: History, rows: Ints) -> Forecast:
+        """These series, each with what its own empty shelf has told `history` since it was settled.
+
+        What groups share stays as it was, so one line's stock neither moves another's order nor costs a whole forecast.
+        """
+        chosen = self.take(rows)
+        if history.earlier is None:
+            return chosen
+        emptied = np.flatnonzero(np.concatenate([_emptied(history, rows[part]) for part in chunks(len(rows))]))
+        if not len(emptied):
+            return chosen
+        pooled = replace(self.pooled, source=history)
+        pieces = (pooled.take(rows[emptied[part]]) for part in chunks(len(emptied)))
+        return overlaid(chosen, emptied, concatenate(list(compute.runner()(self.forecaster.predict, pieces))))
+
+    def save(self, db: sa.Connection) -> None:
+        """Share it with other processes, and with this one after a restart. Never waits."""
+        self.is_saved = self.is_saved or bool(forecasts.names(db, self.key, self.pooled.horizon))
+        if self.is_saved:
+            return
+        arrays: dict[str, Iterable[NDArray[Any]]] = {_ROWS: map(self.file.records, chunks(len(self.history)))}
+        for name, groupings in self.pooled.shared.items():
+            for number, shared in enumerate(groupings):
+                arrays[f"{name} {number}"] = [shared.table[part] for part in chunks(len(shared.table))]
+        forecasts.save(db, self.key, self.pooled.horizon, self.history.uploads, arrays)
+
+
+def require_history(history: History) -> None:
+    if not len(history) or not history.periods:
+        remedy = "Upload sales (POST /sales) that cover a whole period. Orders use only those before the order date."
+        raise NoHistory("There is no complete period of sales to forecast from.", remedy)
+
+
+def forecast(db: sa.Connection, model: ServingModel, history: History, horizon: int) -> StoredForecast:
+    """Of `history.settled`, for `horizon` periods or more. `db` is a snapshot.
+
+    Reading the history costs far more than a period ahead, so it goes to the model's horizon, and beyond in long steps.
+    """
+    require_history(history)
+    key = hashlib.sha256(f"{_RELEASE} {model.checksums} {history.settled.version}".encode()).hexdigest()
+    made = _made(key)
+    if enough := [each for each in list(made) if each.pooled.horizon >= horizon]:
+        return enough[0]
+    learned, step = model.forecaster.design.horizon, round(_YEARS_PER_STEP * history.calendar.per_year)
+    horizon = learned if horizon <= learned else -(-horizon // step) * step
+    made.append(found := _load_or_compute(key, horizon, db, model.forecaster, history.settled))
+    return found
+
+
+def overlaid(forecast: Forecast, rows: Ints, others: Forecast) -> Forecast:
+    """The forecast with `others` in the place of its `rows`."""
+    source = np.arange(len(forecast))
+    source[rows] = len(forecast) + np.arange(len(rows))
+    return concatenate([forecast, others]).take(source)
+
+
+@memoized(_KEPT, key=lambda key: key)
+def _made(key: str) -> list[StoredForecast]:
+    """This process's forecasts by one model of one history. A longer one serves a shorter call."""
+    return []
+
+
+@memoized(1, key=lambda key, horizon, *_: (key, horizon))
+def _load_or_compute(
+    key: str, horizon: int, db: sa.Connection, forecaster: Forecaster, past: History
+) -> StoredForecast:
+    if names := forecasts.names(db, key, horizon):
+        tables: dict[str, list[NDArray[Any]]] = {}
+        for name in names[1:]:
+            table = np.concatenate(list(forecasts.batches(db, key, horizon, name)))
+            tables.setdefault(name.rpartition(" ")[0], []).append(table)
+        pooled = PooledSource(past, forecaster.design, horizon).sharing(**tables)
+        file = RowFile(forecasts.batches(db, key, horizon, _ROWS))
+        return StoredForecast(key, past, forecaster, pooled, forecaster.predict(pooled.take(slice(1))), file)
+    pooled, last = forecaster.pool(past, horizon, compute.runner()), list[Forecast]()
+
+    def batches() -> Iterator[NDArray[np.void]]:
+        for part in compute.runner()(forecaster.predict, pooled.pieces()):
+            last[:] = [part]
+            yield as_records({name: getattr(part, name) for name in BY_SERIES} | part.flags)
+
+    file = RowFile(batches())
+    return StoredForecast(key, past, forecaster, pooled, last[0].take(np.array([0])), file)
+
+
+def _emptied(history: History, rows: Ints) -> Bools:
+    return np.asarray(history.take(rows).stockout[:, -1] != history.settled.take(rows).stockout[:, -1])
