@@ -155,7 +155,7 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    forks.set_forkserver_preload(["app.api.app", "app.cli.service", "app.worker.loop", "__main__"])
+    forks.set_forkserver_preload(["app.application", "app.cli.service", "app.worker.loop", "__main__"])
     with reachable_folder() as folder, postgres.embedded(folder) as url:
         trial = Trial(folder, url, options.seed)
         try:
