@@ -1,8 +1,8 @@
 """Builds the FastAPI application."""
 
-import asyncio
 from importlib.metadata import version
 
+import anyio
 import sqlalchemy as sa
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
@@ -28,7 +28,7 @@ from app.api.routes import (
     settings,
     training,
 )
-from app.store.database import POOL_SIZE
+from app.store.database import REQUESTS_AT_ONCE
 
 DESCRIPTION = """
 Restock tells a warehouse what to order. Load history with `POST /sales`, fit a model with `POST /train`, then send
@@ -44,7 +44,8 @@ ASSURANCE = (backtests, monitoring, schedule, keys, health)
 
 def create_app(engine: sa.Engine) -> FastAPI:
     app: FastAPI = FastAPIOffline(title="Restock", version=version("restock"), description=DESCRIPTION)
-    app.state.engine, app.state.slots = engine, asyncio.Semaphore(POOL_SIZE)
+    app.state.engine, app.state.slots = engine, anyio.Semaphore(REQUESTS_AT_ONCE)
+    app.state.upload_slots = anyio.Semaphore(REQUESTS_AT_ONCE // 3)
     middleware.install(app)
     problems.install(app)
     openapi.install(app)

@@ -10,16 +10,17 @@ TARGETS = {
     "Memory to train and forecast": "half of mlforecast's",
     "Held-out error": "no more than mlforecast's",
     "One more week": "under 5 s",
-    "/orders for all, straight after it": "under 20 s",
+    "/orders for all, straight after it": "under 8 s",
     "From first upload to orders": "12 times this for 1,000,000",
     "/orders for all, other stock": "under 8 s",
     "/orders for 599 lines": "under 100 ms",
     "/forecast for one item, p99": "under 50 ms",
     "/orders for one item, p99": "under 50 ms",
     "/forecast for one item, p99, while training": "under 200 ms",
-    "/orders for one item, p99, while training": "under 200 ms",
+    "/orders for one item, p99, while training": "under 100 ms",
+    "/orders for one item, p99, during an upload": "under 200 ms",
     "Page": "under 1 s",
-    "Peak memory of any process": "under 3 GB",
+    "Peak memory of any process": "under 4 GB at 1,000,000",
 }
 
 

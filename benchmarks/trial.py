@@ -3,8 +3,10 @@
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from statistics import median
 
 import numpy as np
@@ -21,7 +23,7 @@ WEEKS = 156
 HELD_OUT = 3  # the weeks that an order with the default lead time depends on
 _SERIES_PER_FILE = 100_000  # a file of more would pass the default limit on a body
 _SMALL_RUN = 599
-_LOAD_SECONDS = 10
+_LOAD_SECONDS, _LONGEST_UPLOAD = 10, 300
 _JSON, _CSV = {"Content-Type": "application/json"}, {"Content-Type": "text/csv"}
 
 
@@ -98,6 +100,8 @@ class Trial:
         assert self._jobs("running") or self._jobs("queued"), "Training ended before the load did"
         for job in [*self._jobs("queued"), *self._jobs("running")]:
             self.service.http.post(f"/jobs/{job['id']}/cancel")
+        until(lambda: not self._jobs("running"))
+        yield "/orders for one item, p99, during an upload", self._during_an_upload()
 
     def commands(self):
         week, stock, saved = (self.folder / name for name in ("week.csv", "stock.csv", "saved.csv"))
@@ -133,9 +137,7 @@ class Trial:
             yield f"Page: {name}", seconds
 
     def _one_item_at_a_time(self, when):
-        items = self._stock().sample(_LOAD_SECONDS * load.PER_SECOND, with_replacement=True, seed=0).to_dicts()
-        for number, item in enumerate(items):
-            item["on_hand"] += number  # or a repeat would be answered from its stored run
+        items = self._items(_LOAD_SECONDS * load.PER_SECOND)
         day = self._monday(self.weeks)
         bodies = {
             "/forecast": [{"items": [{"location": item["location"], "sku": item["sku"]}]} for item in items],
@@ -145,6 +147,25 @@ class Trial:
             send, encoded = partial(self._post, path, headers=_JSON), list(map(orjson.dumps, each))
             send(encoded.pop())
             yield f"{path} for one item, p99{when}", load.p99(send, encoded)
+
+    def _during_an_upload(self):
+        """Of all the history again, as a correction that changes every series. The load lasts as long as it does."""
+        known, file = replace(self.chain, panel=self.chain.panel.cut(self.weeks)), self.folder / "sales.csv"
+        known.sales().with_columns(pl.col("quantity") + 1).write_csv(file)
+        day, send = self._monday(self.weeks), partial(self._post, "/orders", headers=_JSON)
+        items = self._items(_LONGEST_UPLOAD * load.PER_SECOND)
+        with file.open("rb") as content, ThreadPoolExecutor(1) as uploader:
+            upload = uploader.submit(self._post, "/sales?grain=period&mode=replace", content, _CSV)
+            bodies = (orjson.dumps({"order_date": day, "items": [item]}) for item in items)
+            seconds = load.p99(send, takewhile(lambda _: not upload.done(), bodies))
+        upload.result()
+        return seconds
+
+    def _items(self, count):
+        items = self._stock().sample(count, with_replacement=True, seed=0).to_dicts()
+        for number, item in enumerate(items):
+            item["on_hand"] += number  # or a repeat would be answered from its stored run
+        return items
 
     def _errors(self, means):
         """On held-out weeks in which stock did not run out, so that the sales were the demand."""

@@ -1,6 +1,7 @@
 """What routes ask for by type: a transaction, the caller, a page of a list, an id."""
 
 from collections.abc import AsyncIterator
+from contextlib import nullcontext
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -12,11 +13,16 @@ from app.services.admin.keys import Key
 from app.store.paging import Window
 
 LARGEST_ID = 2**31 - 1
+_UPLOADS = ("/sales", "/items", "/promotions", "/receipts", "/app/upload")
 
 
 async def _transaction(request: Request) -> AsyncIterator[sa.Connection]:
     # Requests queue here, not in threads: threads that all waited for connections would starve those that hold one.
-    async with request.app.state.slots, contextmanager_in_threadpool(request.app.state.engine.begin()) as db:
+    state = request.app.state
+    # Uploads take turns at the data, so those that wait must leave room for other calls.
+    is_upload = request.method == "POST" and request.url.path in _UPLOADS
+    queue = state.upload_slots if is_upload else nullcontext()
+    async with queue, state.slots, contextmanager_in_threadpool(state.engine.begin()) as db:
         yield db
 
 

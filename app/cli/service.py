@@ -104,6 +104,7 @@ def _api(engine: sa.Engine, listener: socket.socket) -> Iterator[threading.Threa
     # Slow to import, and a worker alone has no use for them.
     from app.api.connections import IdleClosingProtocol
     from app.application import create_app
+    from app.services.forecasts import prefetch
 
     config = uvicorn.Config(
         create_app(engine),
@@ -117,7 +118,8 @@ def _api(engine: sa.Engine, listener: socket.socket) -> Iterator[threading.Threa
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:
-        yield thread
+        with prefetch.running(engine):
+            yield thread
     finally:
         server.should_exit = True
         thread.join()

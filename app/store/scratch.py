@@ -1,10 +1,12 @@
-"""Arrays too large to hold, kept in a temporary file and read by row."""
+"""Temporary files, above all for arrays that are too large to hold, and are read by row."""
 
 import errno
 import mmap
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,17 +36,11 @@ class RowFile:
         self._file, self._dtype = tempfile.TemporaryFile(), np.dtype([])  # noqa: SIM115
         self._count = 0
         weakref.finalize(self, self._file.close)
-        try:
+        with _room_checked():
             for records in batches:
                 self._dtype, self._count = records.dtype, self._count + len(records)
                 self._file.write(records.view(np.uint8).data)
             self._file.flush()
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise DiskFull(
-                "The folder for temporary files is full.", "Free some space there, or set TMPDIR."
-            ) from error
 
     def records(self, rows: NDArray[Any] | slice) -> NDArray[np.void]:
         return self._mapped()[rows].copy()
@@ -59,3 +55,23 @@ class RowFile:
         if not self._file.tell():
             return np.empty(self._count, self._dtype)
         return np.frombuffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ), self._dtype)
+
+
+@contextmanager
+def holding(content: bytes) -> Iterator[Path]:
+    """A file for another process to read."""
+    with tempfile.TemporaryDirectory(prefix="restock-") as folder:
+        path = Path(folder, "content")
+        with _room_checked():
+            path.write_bytes(content)
+        yield path
+
+
+@contextmanager
+def _room_checked() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise DiskFull("The folder for temporary files is full.", "Free some space there, or set TMPDIR.") from error

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from app.store.cache import memoized
-from app.store.database import lock, try_lock
+from app.store.database import lock_behind, try_lock
 from app.store.tables.data import data_versions
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ def writing(db: sa.Connection, *, dry_run: bool = False) -> Iterator[None]:
     was_writer = db.info.get("writer")
     try:
         with db.begin_nested() as savepoint:
-            lock(db, _LOCK)
+            lock_behind(db, _LOCK)
             db.info["writer"] = db.get_transaction()
             yield
             if dry_run:

@@ -3,13 +3,11 @@
 import logging
 import multiprocessing
 import os
-import signal
 import sys
-import threading
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 
-from app import logs
+from app.services import background
 from app.services.admin import job_runner
 from app.settings import MODEL_LIBRARIES, get_settings
 from app.store import database
@@ -33,18 +31,9 @@ def start(url: str, entry: int) -> BaseProcess:
 
 
 def _attempt(url: str, entry: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker, which hands the job back.
-    threading.Thread(target=_exit_with_worker, daemon=True).start()
-    os.nice(10)  # Requests come first when cores are short.
-    logs.configure(get_settings().log_level)
+    background.enter()
     try:
         job_runner.run(database.create_engine(url), entry)
     except Exception:
         log.exception("The attempt could not record its outcome")
         sys.exit(1)
-
-
-def _exit_with_worker() -> None:
-    if worker := multiprocessing.parent_process():
-        worker.join()
-        os._exit(1)

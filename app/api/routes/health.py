@@ -3,7 +3,7 @@
 from typing import Literal
 
 import sqlalchemy as sa
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
@@ -21,9 +21,10 @@ class Health(BaseModel):
 
 
 @open_router.get("/health")
-def check_health(db: Db) -> Health:
+def check_health(request: Request) -> Health:
     """200 when the service can answer requests, and 503 while its database is away. Needs no key."""
-    db.execute(sa.select(1))
+    with request.app.state.engine.connect() as db:  # Not a `Db`, which queues behind slow calls.
+        db.execute(sa.select(1))
     return Health(status="ok")
 
 

@@ -7,6 +7,7 @@ from fastapi import Query
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenSeries, DryRun, SentTable, table_body
+from app.services import background
 from app.services.ingest import items
 from app.services.ingest.upload_reports import Deleted, UploadReport
 from app.store.paging import Page
@@ -31,7 +32,7 @@ def upload_items(
     `launch_date`, `discontinue_date` and `replaces`. Other columns become categories. A row without a location
     serves wherever its SKU has nothing more specific. A blank cell changes nothing.
     """
-    return items.upload(db, table, dry_run=dry_run, replace=mode == "replace")
+    return background.upload(db, items.upload, table, dry_run=dry_run, replace=mode == "replace")
 
 
 @router.get("/items", dependencies=STRICT)

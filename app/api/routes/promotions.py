@@ -3,6 +3,7 @@
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenCells, DryRun, SentTable, table_body
+from app.services import background
 from app.services.ingest import promotions
 from app.services.ingest.upload_reports import Deleted, UploadReport
 from app.store.paging import Page
@@ -18,7 +19,7 @@ def upload_promotions(_: Operator, table: SentTable, db: Db, dry_run: DryRun = F
 
     A new plan takes the place of the last one. Forecasts use it at once, as far as past sales showed its effect.
     """
-    return promotions.upload(db, table, dry_run=dry_run)
+    return background.upload(db, promotions.upload, table, dry_run=dry_run)
 
 
 @router.get("/promotions", dependencies=STRICT)

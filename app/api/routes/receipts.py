@@ -7,6 +7,7 @@ from fastapi import Depends, Query
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenCells, ChosenSeries, DryRun, SentTable, table_body
+from app.services import background
 from app.services.ingest import receipts
 from app.services.ingest.receipts import ReceiptSelection
 from app.services.ingest.upload_reports import Deleted, UploadReport
@@ -45,7 +46,7 @@ def upload_receipts(
     A row has `sku`, `order_date`, `received_date` and `quantity`, and may have `supplier`, `location`, `reference` and
     `due_date`. A part delivery is a row of its own. Sending a row again changes nothing.
     """
-    return receipts.upload(db, table, dry_run=dry_run, skip_impossible=skip_impossible)
+    return background.upload(db, receipts.upload, table, dry_run=dry_run, skip_impossible=skip_impossible)
 
 
 @router.get("/receipts", dependencies=STRICT)

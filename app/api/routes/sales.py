@@ -7,6 +7,7 @@ from fastapi import Header, Query
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import DELETING, STRICT, ChosenCells, SentTable, table_body
+from app.services import background
 from app.services.history import data_check
 from app.services.ingest import sales
 from app.services.ingest.sales import stored
@@ -41,7 +42,7 @@ def upload_sales(
     It is safe to send the same sales again. Other quantities for stored dates get 409, unless `mode` says whether
     they are a correction or late lines.
     """
-    return sales.upload(db, table, options, idempotency_key)
+    return background.upload(db, sales.upload, table, options, idempotency_key)
 
 
 @router.get("/sales", dependencies=STRICT)

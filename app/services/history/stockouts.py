@@ -52,15 +52,15 @@ def this_morning(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame
     """Those of the sorted `rows` whose last period ran out, as their shelf was empty the morning after the history."""
     rows, morning = rows[book.unflagged[rows, 1]], book.calendar.first_day(book.cutoff)
     if not len(rows):
-        return rows
+        return np.empty(0, np.int64)
     told, empty = book.lookup.rows(sent), sent["on_hand"].to_numpy() <= 0
     for_morning = (sent["date"] == morning).to_numpy()
     emptied, untold = np.intersect1d(rows, told[for_morning & empty]), np.setdiff1d(rows, told[for_morning])
-    if not len(untold):
-        return emptied
-    dates = morning, morning
-    seen = _standing(db, book, untold, dates, _later(db, book, untold, dates, NO_REPORTS))
-    return np.union1d(emptied, seen["row"].to_numpy()[seen["on_hand"].to_numpy() <= 0])
+    if len(untold):
+        dates = morning, morning
+        seen = _standing(db, book, untold, dates, _later(db, book, untold, dates, NO_REPORTS))
+        emptied = np.union1d(emptied, seen["row"].to_numpy()[seen["on_hand"].to_numpy() <= 0])
+    return np.asarray(emptied)
 
 
 def _later(db: sa.Connection, book: Ledger, rows: Ints, dates: tuple[date, date], sent: pl.DataFrame) -> pl.DataFrame:

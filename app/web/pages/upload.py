@@ -10,7 +10,7 @@ from starlette.datastructures import FormData, UploadFile
 from app.api.dependencies import Db, Operator
 from app.errors import InvalidInput, Problem
 from app.files.spec import ReadOptions, Upload
-from app.services import history, preferences
+from app.services import background, history, preferences
 from app.services.ingest import items, mappings, promotions, receipts, sales
 from app.services.ingest.sales.contract import SPEC as SALES
 from app.services.ingest.upload_reports import UploadReport
@@ -104,9 +104,12 @@ def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run:
         options = parse(form, sales.SalesOptions, dry_run=dry_run)
         # Late lines need a key, so that pressing the button twice cannot add them twice. Each preview makes one.
         key = str(form.get("key", "")) if options.mode == "add" else None
-        upload_report: UploadReport = sales.upload(db, table, options, key)
+        upload_report: UploadReport = background.upload(db, sales.upload, table, options, key)
     elif kind == "receipts":
-        upload_report = receipts.upload(db, table, dry_run=dry_run, skip_impossible=bool(form.get("skip_impossible")))
+        upload_report = background.upload(
+            db, receipts.upload, table, dry_run=dry_run, skip_impossible=bool(form.get("skip_impossible"))
+        )
     else:
-        upload_report = (items.upload if kind == "items" else promotions.upload)(db, table, dry_run=dry_run)
+        store = items.upload if kind == "items" else promotions.upload
+        upload_report = background.upload(db, store, table, dry_run=dry_run)
     return {"upload_report": upload_report, "reading": upload_report.read}
