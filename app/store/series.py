@@ -40,6 +40,11 @@ def count_selling(db: sa.Connection) -> int:
     return db.execute(sa.select(sa.func.count(series.c.first_date))).scalar_one()
 
 
+def days_lived(db: sa.Connection, through: date) -> int:
+    """From each series' first sale to that day, added up."""
+    return db.scalar(sa.select(sa.func.sum(sa.literal(through) - series.c.first_date + 1, type_=sa.BigInteger))) or 0
+
+
 def matching(text: str) -> sa.Select[*tuple[Any, ...]]:
     """The keys, in order, of the series with sales whose location or SKU holds `text`, in any letter case."""
     keys = [series.c[name] for name in KEYS]

@@ -26,6 +26,8 @@ from app.store.series import KEYS
 NOT_SALES = ("quotation", "quotation sent", "draft", "cancelled", "canceled", "cancel")
 PERIODS_PER_SERIES, LOCATION_DAYS_PER_SERIES = 260, 60
 """The size of all history is limited in proportion to the most series allowed."""
+SMALL_HISTORY, MOSTLY_EMPTY = 20_000_000, 20
+"""Series times periods: what is always allowed, and how many times those since each series' first sale."""
 LISTED_GAPS = 100
 
 
@@ -135,3 +137,8 @@ def _refuse_vast(db: sa.Connection, calendar: Calendar) -> None:
         if size > allowed:
             remedy = "Leave out or delete the oldest sales, or raise RESTOCK_MAX_SERIES."
             raise TooLarge(f"{what} would come to more than {allowed:,}.", remedy)
+    # Every series is forecast over all periods, so a few old ones would set the cost of a large, young catalogue.
+    count, lived = series.count_selling(db), series.days_lived(db, ends) / calendar.days
+    if count * days / calendar.days > max(SMALL_HISTORY, count * PERIODS_PER_SERIES, lived * MOSTLY_EMPTY):
+        detail = f"History would begin on {begins}, long before nearly all of its {count:,} series do."
+        raise TooLarge(detail, "Leave out or delete the oldest sales (DELETE /sales), then send this again.")
