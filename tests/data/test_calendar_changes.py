@@ -1,8 +1,16 @@
 """Dates and rates keep their meaning when the calendar changes."""
 
+from datetime import date
+
+import numpy as np
+import polars as pl
 import pytest
 
-from tests.conftest import KEYS
+from app.core.calendar import Calendar
+from app.services.ingest import promotions
+from app.store import database, schema, series
+from app.store.blocks import PLANS
+from tests.conftest import KEYS, scratch_database
 from tests.data.conftest import daily
 from tests.web.conftest import Visitor
 
@@ -77,3 +85,17 @@ def test_the_settings_page_converts_a_holding_cost_that_was_left_alone(erp, clie
     admin.send("/sign-in", key=KEYS["admin"])
     admin.send("/settings", **shown | {"period": "month"}).raise_for_status()
     assert erp.get("/settings")["holding_cost"] == pytest.approx(0.5 * WEEKS_A_MONTH)
+
+
+def test_plans_stored_by_an_earlier_release_survive_a_new_calendar(postgres_url):
+    with scratch_database(postgres_url) as (_, url):
+        engine = database.create_engine(url)
+        with engine.begin() as db:
+            schema.migrate(db, "0005")
+            ids = series.register(db, pl.DataFrame({"location": "L", "sku": "A"}))["series"]
+            cell = {"series": ids.to_numpy(), "price": np.array([2.0]), "promo": np.array([1])}
+            PLANS.put(db, np.array(["2026-03-23"], "datetime64[D]"), cell)
+            schema.migrate(db)
+            promotions.regroup(db, Calendar("month"))
+            assert PLANS.read(db, ids).rows() == [(date(2026, 3, 1), 0, 2, True)]
+        engine.dispose()
