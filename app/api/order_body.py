@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from app.api.uploads import DryRun, SentTable, table_body
 from app.errors import InvalidInput
+from app.files.limits import refuse_large_json
 from app.files.spec import Upload
 from app.services.fields import Day, ModelId
 from app.services.orders import calls, stock_files
@@ -32,6 +33,7 @@ class OrderBody:
             options = OrderOptions(**self.options)
             if not self.labelled_json and not _JSON_START.match(self.upload.data):
                 return stock_files.read(db, self.upload, options)
+            refuse_large_json(self.upload.data)
             request = OrderRequest.model_validate_json(self.upload.data.removeprefix(b"\xef\xbb\xbf"))
         except ValidationError as error:
             faults = error.errors(include_url=False, include_input=False)

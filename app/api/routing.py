@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.datastructures import MutableHeaders
 
+from app.files.limits import refuse_large_json
 from app.services.admin import keys
 
 bearer = HTTPBearer(auto_error=False, scheme_name="Key", description="An API key: viewer, operator or admin.")
@@ -20,7 +21,8 @@ bearer = HTTPBearer(auto_error=False, scheme_name="Key", description="An API key
 class StrictJsonRequest(Request):
     async def json(self) -> Any:
         """Faster than the standard parser, and refuses NaN and Infinity, which are not JSON."""
-        return orjson.loads((await self.body()).removeprefix(b"\xef\xbb\xbf"))
+        refuse_large_json(body := await self.body())
+        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
 
 
 class KeyedRoute(APIRoute):

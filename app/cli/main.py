@@ -21,6 +21,7 @@ for group in (demo, serve, client, admin):
 def main() -> None:
     # Pieces of numeric work run side by side, on one thread each. That also makes their results repeat exactly.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.update(ARROW_DEFAULT_MEMORY_POOL="system")  # Arrow's own allocator reserves a gigabyte, and keeps it.
     try:
         cli(prog_name="restock")
     except Problem as problem:

@@ -47,7 +47,7 @@ def _totals(grid: Grid, layout: Layout, spec: TableSpec, blank: Mask) -> Mask:
 
 
 def _add_up(grid: Grid, columns: list[int], totals: Mask, data: Mask) -> bool:
-    both = readings(grid.texts, typed=grid.separator is None).select(pl.all().replace([np.inf, -np.inf], None))
+    both = readings(grid.texts, grid.typed).select(pl.all().replace([np.inf, -np.inf], None))
     for values in both.fill_nan(0).fill_null(0).to_numpy().T:
         for at in columns:
             claimed, actual = values[grid.codes[at][totals]].sum(), values[grid.codes[at][data]].sum()

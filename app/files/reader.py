@@ -21,7 +21,7 @@ TRUE, FALSE = r"(?i)^(true|yes|y|t|1([.,]0+)?)$", r"(?i)^(false|no|n|f|0([.,]0+)
 
 def read_table(data: bytes, spec: TableSpec, options: ReadOptions, timezone: str) -> Table:
     """The typed rows of a CSV, xlsx, Parquet or JSON table, gzipped or not. A wide table comes back long."""
-    grid = read_grid(data, lambda header: len(recognise(header, spec, options)), options.sheet)
+    grid = read_grid(data, lambda header: len(recognise(header, spec, options)), options)
     layout = arrange(grid.header, spec, options)
     grid, notes = drop_non_data_rows(grid, layout, spec)
     if not len(grid.rows):
@@ -31,6 +31,7 @@ def read_table(data: bytes, spec: TableSpec, options: ReadOptions, timezone: str
         notes.insert(0, f"The header is row {grid.header_row}, and the rows above it were skipped.")
     reading = Reading(
         format=grid.format,
+        encoding=grid.encoding,
         layout="wide" if layout.dates else "long",
         rows=len(grid.rows),
         columns={name: grid.header[at] for name, at in (layout.fields | layout.categories).items()},
@@ -84,7 +85,13 @@ def _lengthen(grid: Grid, layout: Layout, values: str, options: ReadOptions, tim
         np.tile(places + len(grid.texts), len(grid.rows)),
         np.column_stack([grid.codes[at] for at in columns]).ravel(),
     ]
-    long = replace(grid, rows=np.repeat(grid.rows, len(columns)), codes=codes, texts=pl.concat([grid.texts, dates]))
+    long = replace(
+        grid,
+        rows=np.repeat(grid.rows, len(columns)),
+        codes=codes,
+        texts=pl.concat([grid.texts, dates]),
+        typed=grid.typed.extend_constant(True, len(dates)),
+    )
     return long, Layout({name: at for at, name in enumerate([*kept, "date", values])}, {}, [], [])
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.files.grid import Format
+
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 WideValues = Literal["quantity", "in_stock", "price", "promo"]
@@ -54,6 +56,8 @@ class ReadOptions(BaseModel):
     ignore: list[str] = Field([], description="Headers of columns to leave out.")
     date_order: DateOrder | None = Field(None, description="Settles dates such as 03/04/2026.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark, which settles numbers such as 1,234.")
+    separator: Literal["comma", "semicolon", "tab", "bar"] | None = Field(None, description="What parts the cells.")
+    encoding: str | None = Field(None, description="The encoding of a text file, such as cp1250.")
     sheet: str | None = Field(None, description="The sheet of a workbook to read.")
     values: WideValues | None = Field(None, description="What a table with one column per date holds.")
 
@@ -69,7 +73,8 @@ class Upload:
 class Reading(BaseModel):
     """How a table was read."""
 
-    format: Literal["json", "csv", "xlsx", "parquet"]
+    format: Format
+    encoding: str | None = Field(None, description="The encoding that a text file was read in.")
     layout: Literal["long", "wide"] = Field(description="`wide` is one column per date.")
     rows: int = Field(description="Rows of data, without titles, blank rows and totals.")
     columns: dict[str, str] = Field(description="For each field found, the header that it came from.")

@@ -50,7 +50,9 @@ class ForecastRequest(ForecastOptions):
         }
     )
 
-    items: list[Series] | None = Field(None, min_length=1, description="By default, every series with history.")
+    items: Annotated[list[Series], Field(fail_fast=True)] | None = Field(
+        None, min_length=1, description="By default, every series with history."
+    )
 
 
 class ForecastQuery(ForecastOptions):

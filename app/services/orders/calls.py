@@ -51,8 +51,11 @@ class Item(TypedDict, total=False):
         Annotated[float, Field(strict=True, ge=-LARGEST, le=LARGEST, description="That morning, before deliveries.")]
     ]
     reserved: Annotated[Amount, Field(description="Promised to customers, and still part of `on_hand`.")] | None
-    in_transit: Annotated[list[Amount], Field(description="Entry k arrives k periods after `order_date`.")] | None
-    open_orders: list[OpenOrder] | None
+    in_transit: (
+        Annotated[list[Amount], Field(fail_fast=True, description="Entry k arrives k periods after `order_date`.")]
+        | None
+    )
+    open_orders: Annotated[list[OpenOrder], Field(fail_fast=True)] | None
     lead_time_days: Annotated[Amount, Field(le=LONGEST_LEAD_TIME)] | None
     order_every_days: Annotated[Amount, Field(ge=1, le=LONGEST_LEAD_TIME)] | None
     holding_cost: Positive | None
@@ -95,7 +98,7 @@ EXAMPLE: dict[str, Any] = {
 class OrderRequest(OrderOptions):
     model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
 
-    items: list[Item] = Field(min_length=1)
+    items: list[Item] = Field(min_length=1, fail_fast=True)
 
 
 @dataclass(frozen=True)
