@@ -1,5 +1,7 @@
 """Finding the series that a call names, in time that follows the call and not the catalogue."""
 
+from bisect import bisect_left
+
 import numpy as np
 import polars as pl
 
@@ -27,6 +29,10 @@ class Lookup:
     def _search(self, keys: pl.DataFrame) -> Ints:
         if self._joined.is_empty():
             return np.full(len(keys), -1)
+        if len(keys) == 1:  # Bisecting by hand takes a fraction of the time that polars needs to start.
+            key = "\0".join(keys[name].item() for name in KEYS)
+            row = min(bisect_left(self._joined, key), len(self._joined) - 1)
+            return np.array([row if self._joined[row] == key else -1])
         wanted = _joined(keys)
         rows = self._joined.search_sorted(wanted).to_numpy().astype(np.int64).clip(max=len(self._joined) - 1)
         return np.where((self._joined.gather(rows) == wanted).to_numpy(), rows, -1)

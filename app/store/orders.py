@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 import polars as pl
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
@@ -16,6 +17,7 @@ from app.store.tables.orders import current_order_lines, order_runs
 
 Runs = sa.Select[*tuple[Any, ...]]
 
+_FEW_LINES = 10
 _HEADINGS = [column for column in order_runs.c if column.name not in ("fingerprint", "basis", "lines")]
 _RUNS = sa.select(*_HEADINGS).order_by(order_runs.c.id.desc())
 _BY_FINGERPRINT = _RUNS.where(order_runs.c.fingerprint == sa.bindparam("fingerprint"))
@@ -45,14 +47,23 @@ def save(db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame) -> tupl
 
     It locks only its own series' lines, so only a run for the same series and date can wait for it.
     """
-    with db.begin_nested() as savepoint:
+    with driver(db).transaction():
         id, supersedes = _take_over(db, values["order_date"], lines)
-        lines, file = lines.with_columns(supersedes=supersedes), io.BytesIO()
-        lines.write_parquet(file, compression_level=1, statistics=False)
-        if heading := db.execute(_INSERT, values | {"id": id, "lines": file.getvalue()}).mappings().first():
+        lines = lines.with_columns(supersedes.alias("supersedes"))
+        if heading := db.execute(_INSERT, values | {"id": id, "lines": _as_file(lines)}).mappings().first():
             return heading, lines
-        savepoint.rollback()
+        raise psycopg.Rollback
     return None
+
+
+def _as_file(lines: pl.DataFrame) -> bytes:
+    """Parquet, or for a few lines an Arrow stream, which is then both smaller and much quicker to write."""
+    file = io.BytesIO()
+    if len(lines) <= _FEW_LINES:
+        lines.write_ipc_stream(file)
+    else:
+        lines.write_parquet(file, compression_level=1, statistics=False)
+    return file.getvalue()
 
 
 def _take_over(db: sa.Connection, day: date, lines: pl.DataFrame) -> tuple[int, pl.Series]:
@@ -88,7 +99,7 @@ def latest_for(db: sa.Connection, location: str, sku: str) -> sa.RowMapping | No
 def lines(db: sa.Connection, id: int) -> pl.DataFrame:
     """As they were first answered, with their items and forecasts."""
     (file,) = driver(db).execute("SELECT lines FROM order_runs WHERE id = %s", [id], binary=True).fetchall()[0]
-    return pl.read_parquet(file)
+    return pl.read_parquet(file) if file.startswith(b"PAR1") else pl.read_ipc_stream(file)
 
 
 def basis(db: sa.Connection, id: int) -> Any:
@@ -111,5 +122,7 @@ def forget_deleted(db: sa.Connection) -> None:
 def _for_each(lines: pl.DataFrame, runs: Sequence[Any]) -> pl.Series:
     """Each line's run, from an array each of locations, SKUs and runs. Those are null if they would be empty."""
     locations, skus, ids = (array or [] for array in runs)
+    if not ids:
+        return pl.Series(dtype=pl.Int64).clear(len(lines))
     found = dict(zip(zip(locations, skus, strict=True), ids, strict=True))
     return pl.Series([found.get(key) for key in lines[KEYS].iter_rows()], dtype=pl.Int64)

@@ -22,9 +22,9 @@ class WatchedConnection(psycopg.Connection[Any]):
 
     def _watched(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
         """Psycopg resumes an operation several times a second, with what its socket is ready for: 0 if nothing."""
-        heard = probed = time.monotonic()
         try:
             wanted = next(steps)
+            heard = probed = time.monotonic()
             while True:
                 if ready := (yield wanted):
                     heard = probed = time.monotonic()

@@ -5,6 +5,7 @@ import pytest
 
 from app.services import history
 from app.services.history import stockouts
+from app.services.orders import calls
 from app.store.stock import append
 from tests.data.conftest import day, weekly
 
@@ -70,5 +71,6 @@ def test_the_settled_history_is_blind_to_this_mornings_stock_alone(erp):
 def test_a_padded_code_in_a_call_finds_the_series_that_it_was_stored_as(erp):
     erp.sales(weekly(5, 3, sku="A  "))
     stock = pl.DataFrame({"location": "L", "sku": "A  ", "on_hand": 0, "available": 0})
-    erp.call(append, stockouts.reports(day(14), stock))
+    call = calls.from_request(calls.OrderRequest(items=stock.drop("available").with_columns(in_transit=[]).to_dicts()))
+    erp.call(append, stockouts.reports(day(14), call.items.with_columns(available=0)))
     assert (erp.history.rows(stock).tolist(), erp.row(of="stockout")) == ([0], [False, True])

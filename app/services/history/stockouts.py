@@ -14,17 +14,17 @@ from app.core.arrays import Ints
 from app.core.chunks import SERIES_PER_CHUNK, chunks
 from app.core.history import censoring
 from app.services.history.ledger import Ledger
-from app.services.lookup import as_stored
 from app.store import stock
 from app.store.blocks import STOCK
+from app.store.series import KEYS
 
 NO_REPORTS = pl.DataFrame(schema=stock.REPORT)
 
 
 def reports(order_date: date, seen: pl.DataFrame) -> pl.DataFrame:
-    """For `stock.append`, from a call's `location`, `sku`, `on_hand` and `available`."""
+    """For `stock.append`, from a checked call's `location` and `sku`, with `on_hand` and `available`."""
     days = pl.Series("date", np.full(len(seen), order_date, "datetime64[D]"))
-    return as_stored(seen).hstack([days, *(seen[name].cast(pl.Float64) for name in STOCK.columns)])
+    return seen[KEYS].hstack([days, *(seen[name].cast(pl.Float64) for name in STOCK.columns)])
 
 
 def settled(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame = NO_REPORTS) -> Ints:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy.dialects.postgresql import JSONB
 
+from app.core.calendar import Calendar
 from app.core.forecasting.forecaster import Forecaster
 from app.core.model import Model
 from app.errors import Conflict, NotFound
@@ -30,6 +31,9 @@ _RECORDS = sa.select(
     models.c.created_at,
     models.c.id.is_not_distinct_from(_CHAMPION).label("champion"),
     *(models.c.card[name].cast(JSONB).label(name) for name in ModelCard.model_fields),
+)
+_SERVING = _RECORDS.with_only_columns(*_RECORDS.selected_columns["id", "calendar", "artifacts"]).where(
+    models.c.id == sa.func.coalesce(sa.bindparam("id", type_=sa.BigInteger), _CHAMPION)
 )
 
 
@@ -88,8 +92,7 @@ def add(db: sa.Connection, card: ModelCard, contents: dict[str, bytes]) -> int:
 def get(db: sa.Connection, model_id: int) -> ModelRecord:
     record = _find(db, model_id)
     if record is None:
-        remedy = "Choose one from the list of models (GET /models)."
-        raise NotFound(f"There is no model {model_id}.", remedy, field="model")
+        raise _not_found(model_id)
     return record
 
 
@@ -109,12 +112,12 @@ def changes(db: sa.Connection, window: Window) -> Page[ChampionChange]:
 
 def serving(db: sa.Connection, model_id: int | None = None) -> ServingModel:
     """The named model, or else the champion."""
-    record = champion(db) if model_id is None else get(db, model_id)
-    if record is None:
-        raise NoChampion("There is no champion.", _GET_ANOTHER)
-    _require_calendar(db, record)
-    checksums = tuple(artifact.sha256 for artifact in record.artifacts)
-    return ServingModel(record.id, checksums, _load(db, record, checksums))
+    found = db.execute(_SERVING, {"id": model_id}).first()
+    if found is None:
+        raise NoChampion("There is no champion.", _GET_ANOTHER) if model_id is None else _not_found(model_id)
+    _require_calendar(db, found.id, Calendar(**found.calendar))
+    checksums = tuple(each["sha256"] for each in found.artifacts)
+    return ServingModel(found.id, checksums, _load(db, found.id, checksums))
 
 
 def artifact(db: sa.Connection, record: ModelRecord, part: Part) -> bytes:
@@ -192,19 +195,19 @@ def _change(
 
 
 def _require_usable(db: sa.Connection, record: ModelRecord) -> None:
-    _require_calendar(db, record)
+    _require_calendar(db, record.id, record.calendar)
     _read(db, record)
 
 
-def _require_calendar(db: sa.Connection, record: ModelRecord) -> None:
-    if record.calendar != preferences.load(db).calendar:
-        detail = f"Model {record.id} was trained under another `period` or `week_start` than the settings now have."
+def _require_calendar(db: sa.Connection, model_id: int, calendar: Calendar) -> None:
+    if calendar != preferences.load(db).calendar:
+        detail = f"Model {model_id} was trained under another `period` or `week_start` than the settings now have."
         raise OtherCalendar(detail, "Train a new model (POST /train).", field="model")
 
 
-@memoized(_MODELS_IN_MEMORY, key=lambda db, record, checksums: checksums)
-def _load(db: sa.Connection, record: ModelRecord, checksums: tuple[str, ...]) -> Model:
-    return _read(db, record)
+@memoized(_MODELS_IN_MEMORY, key=lambda db, model_id, checksums: checksums)
+def _load(db: sa.Connection, model_id: int, checksums: tuple[str, ...]) -> Model:
+    return _read(db, get(db, model_id))
 
 
 def _read(db: sa.Connection, record: ModelRecord) -> Model:
@@ -219,6 +222,11 @@ def _read(db: sa.Connection, record: ModelRecord) -> Model:
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def _not_found(model_id: int) -> NotFound:
+    remedy = "Choose one from the list of models (GET /models)."
+    return NotFound(f"There is no model {model_id}.", remedy, field="model")
 
 
 def _damaged(record: ModelRecord, cause: str) -> DamagedArtifact:

@@ -5,7 +5,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from app.store.tables import metadata
 
-# A run never changes. Its lines are one Parquet file, which is written and read many times faster than rows.
+# A run never changes. Its lines are one file, which is written and read many times faster than rows.
 order_runs = sa.Table(
     "order_runs",
     metadata,
