@@ -53,7 +53,7 @@ def admit(request: Request, route: Dependant, caller: keys.Key) -> None:
 
 
 def _look_up(engine: sa.Engine, secret: str) -> keys.Key:
-    with engine.connect() as db:
+    with engine.begin() as db:  # A rollback would make psycopg forget its prepared statements.
         return keys.authenticate(db, secret)
 
 

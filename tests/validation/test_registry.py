@@ -78,7 +78,7 @@ def test_a_damaged_artifact_is_named_and_never_promoted_or_downloaded(shop, db):
 
 def test_training_replaces_a_damaged_champion(shop, db):
     damage(db, shop.train()["model"])
-    registry._loaded.clear()
+    registry._load.cache_clear()
     with pytest.raises(registry.DamagedArtifact):
         registry.serving(db)
     assert "damaged" in shop.train(policy="base_stock")["reason"]
