@@ -6,7 +6,7 @@ import zipfile
 from dataclasses import dataclass, field
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Saved:
 
     values: dict[str, Any] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    format: int = FORMAT
 
 
 def pack(saved: Saved) -> bytes:
@@ -32,4 +33,4 @@ def unpack(data: bytes) -> Saved:
     values = json.loads(files.pop("manifest.json"))
     if (version := values.pop("format")) > FORMAT:
         raise ValueError(f"the artifact has format {version}, and this release reads formats up to {FORMAT}")
-    return Saved(values, files)
+    return Saved(values, files, version)

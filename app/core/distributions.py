@@ -1,4 +1,4 @@
-"""The distribution of one period's demand in whole units, given by its mean, variance and zero inflation.
+"""The zero-inflated negative binomial: one period's demand in whole units, by its mean, variance and zero inflation.
 
 A period is either idle or has negative-binomial demand. Zero inflation, from 0 to below 1, is the share of the variance
 beyond a Poisson's that idle periods account for: high for an item that is bought now and then by the case.
@@ -13,6 +13,7 @@ from app.core.arrays import Floats
 
 _STEPS = 300.0  # how many values are walked through, at most, to reach four standard deviations
 _LARGE = 50.0  # from this mean on, a gamma distribution is as good and needs no walk
+_SELDOM_IDLE = 0.02
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -44,22 +45,52 @@ def fill_quantiles(mean: float, variance: float, zero_inflation: float, levels: 
     if mean < 1e-9:
         out[:] = 0
     elif mean > _LARGE and variance * 4 < mean * mean:
-        skew = variance / (9 * mean * mean)  # Wilson and Hilferty's cube root
         for i in range(len(levels)):
             level = (levels[i] - idle) / (1 - idle)
-            root = 1 - skew + _normal_quantile(level) * math.sqrt(skew) if level > 0 else 0.0
-            out[i] = np.rint(mean * max(root, 0.0) ** 3)
+            out[i] = np.rint(_gamma_quantile(mean, variance, _normal_quantile(level))) if level > 0 else 0.0
     else:
-        stride = math.ceil((mean + 4 * math.sqrt(variance)) / _STEPS)
-        chance, a, b = _recursion(mean / stride, variance / stride**2)
-        chance *= 1 - idle
-        k, below = 0, idle + chance
+        _walk(idle, mean, variance, _STEPS, False, levels, out)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def fill_smooth_quantiles(
+    mean: float, variance: float, zero_inflation: float, levels: Floats, scores: Floats, out: Floats
+) -> None:
+    """As `fill_quantiles`, with each count spread evenly over the half unit on either side: rounding gives it back.
+
+    `scores` are the standard normal quantiles of the `levels`.
+    """
+    idle, busy_mean, busy_variance = _busy(mean, variance, zero_inflation)
+    if mean < 1e-9:
+        out[:] = 0
+    elif mean > _LARGE and variance * 4 < mean * mean and idle < _SELDOM_IDLE:
         for i in range(len(levels)):
-            while below < levels[i] and chance > 1e-300:
-                chance *= (a + b * k) / (k + 1)
-                k += 1
-                below += chance
-            out[i] = k * stride
+            out[i] = _gamma_quantile(mean, variance, scores[i])
+    else:
+        _walk(idle, busy_mean, busy_variance, _STEPS / 3, True, levels, out)
+
+
+@njit(inline="always")
+def _gamma_quantile(mean: float, variance: float, score: float) -> float:
+    """Wilson and Hilferty's cube-root approximation."""
+    skew = variance / (9 * mean * mean)
+    return mean * max(1 - skew + score * math.sqrt(skew), 0.0) ** 3
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _walk(idle: float, mean: float, variance: float, steps: float, smooth: bool, levels: Floats, out: Floats) -> None:
+    """Add up probabilities until each level is reached, in strides where there are many values."""
+    stride = math.ceil((mean + 4 * math.sqrt(variance)) / steps)
+    chance, a, b = _recursion(mean / stride, variance / stride**2)
+    chance *= 1 - idle
+    k, below = 0, idle + chance
+    for i in range(len(levels)):
+        while below < levels[i] and chance > 1e-300:
+            chance *= (a + b * k) / (k + 1)
+            k += 1
+            below += chance
+        within = 0.5 - max(below - levels[i], 0.0) / (chance if k else below) if smooth else 0.0
+        out[i] = (k + within) * stride
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

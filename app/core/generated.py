@@ -108,10 +108,10 @@ def generate(
         stockout[rows] = (usual > 0) & (demand[rows] >= shelf)
     names = pl.Series("location", [f"Demo store {number:0{len(str(stores))}}" for number in range(1, stores + 1)])
     items = products.items[product].insert_column(0, names[store])
-    price = (1.6 * products.items["unit_cost"].to_numpy()[:, None] * (1 - products.discount)).round(2)
+    price = (products.items["selling_price"].to_numpy()[:, None] * (1 - products.discount)).round(2)
     groups = {"location": store, "sku": product, "category": products.category[product]}
-    offers = [values.astype(np.float32)[product] for values in (price, products.discount > 0)]
-    return Chain(items, Panel(calendar, first, sales, stockout, groups, *offers), demand)
+    prices, promos = [values.astype(np.float32)[product] for values in (price, products.discount > 0)]
+    return Chain(items, Panel(calendar, first, sales, stockout, groups, prices, promos), demand)
 
 
 def _products(rng: np.random.Generator, count: int, calendar: Calendar, first: int, periods: int) -> _Products:
@@ -145,8 +145,7 @@ def _items(rng: np.random.Generator, category: Ints) -> pl.DataFrame:
         pl.format("{}-{}", pl.col("category").str.to_uppercase(), number).alias("sku"),
         pl.all(),
         lead_time_days=pl.col("supplier").replace_strict(_LEAD_DAYS),
-        holding_cost=(cost * 0.08).round(3),
-        shortage_cost=(cost * pl.Series(rng.uniform(0.3, 0.8, count))).round(2),
+        selling_price=(cost * pl.Series(1 + rng.uniform(0.3, 0.8, count))).round(2),
     )
 
 

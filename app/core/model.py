@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.core import artifact
+from app.core import artifact, upgrades
 from app.core.arrays import Bools, Floats
 from app.core.chunks import Runner, in_turn
 from app.core.forecasting.forecast import Forecast
@@ -49,4 +49,4 @@ class Model:
     def load(cls, artifacts: dict[str, bytes]) -> "Model":
         forecaster, policy = artifact.unpack(artifacts["forecaster"]), artifact.unpack(artifacts["policy"])
         recipe = Recipe(forecaster.values["name"], policy.values["name"])
-        return cls(recipe, Forecaster.load(forecaster), Mix.load(policy))
+        return cls(recipe, Forecaster.load(upgrades.forecaster(forecaster)), Mix.load(upgrades.policy(policy)))

@@ -37,6 +37,7 @@ class Panel:
     groups    name to (n,) codes from 0, or -1 for none: "location", "sku" and each item category
     price     float32 (n, T + ahead), NaN where unknown; the columns past T are plans; None if never sent
     promo     float32 (n, T + ahead), 1 or 0, NaN where unknown; None if never sent
+    unflagged (n, T), true where no `in_stock` was sent; None if it always was
     """
 
     calendar: Calendar
@@ -46,6 +47,7 @@ class Panel:
     groups: dict[str, Ints] = field(default_factory=dict)
     price: Floats | None = None
     promo: Floats | None = None
+    unflagged: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -61,7 +63,8 @@ class Panel:
 
     def cut(self, periods: int) -> "Panel":
         """The first `periods` of history. Later prices and promotions stay, as plans."""
-        return replace(self, sales=self.sales[:, :periods], stockout=self.stockout[:, :periods])
+        unflagged = None if self.unflagged is None else self.unflagged[:, :periods]
+        return replace(self, sales=self.sales[:, :periods], stockout=self.stockout[:, :periods], unflagged=unflagged)
 
     def take(self, rows: Rows) -> "Panel":
         return replace(
@@ -71,4 +74,5 @@ class Panel:
             groups={name: codes[rows] for name, codes in self.groups.items()},
             price=None if self.price is None else self.price[rows],
             promo=None if self.promo is None else self.promo[rows],
+            unflagged=None if self.unflagged is None else self.unflagged[rows],
         )

@@ -101,9 +101,7 @@ def _staged_and_joint(vn2: Vn2, case: tuple[int, int]) -> list[float]:
 def _train_together(trainer: Trainer, seed: int) -> tuple[Weights, Weights]:
     folds = trainer.folds
     at_arrival = folds.matrix.features[folds.matrix.ahead == 2].reshape(len(folds.origins), len(folds.rows), -1)
-    sampler = Sampler(
-        trainer.simulation_data("lightgbm"), seed, drawn=0
-    )  # demand drawn from the forecast cannot correct it
+    sampler = Sampler(trainer.simulation("lightgbm"), seed, drawn=0)  # demand drawn from the forecast cannot correct it
     policy = order_network.new_weights(seed)
     head = new_layers((at_arrival.shape[2], 16, 1), torch.Generator().manual_seed(seed))
 

@@ -10,6 +10,10 @@ from app.core.panel import Panel
 from app.core.training.trainer import Trainer
 
 
+def weekly_terms(n, lead=2, holding=0.2, shortage=1.0):
+    return Terms.uniform(n, lead, holding, shortage)
+
+
 def panel_of(*series, stockouts=(), calendar=None):
     """Series end together; shorter ones start later. `stockouts` are (row, column) pairs."""
     width = max(map(len, series))
@@ -21,7 +25,7 @@ def panel_of(*series, stockouts=(), calendar=None):
 
 
 def train(panel, forecaster="moving_average", policy="base_stock", horizon=13, seed=0):
-    return Trainer(panel, Terms.uniform(len(panel)), horizon, seed).model(Recipe(forecaster, policy))
+    return Trainer(panel, weekly_terms(len(panel)), horizon, seed).model(Recipe(forecaster, policy))
 
 
 def next_mean(panel):

@@ -1,8 +1,8 @@
 import pytest
 
 from app.core.generated import generate
-from app.core.inventory.state import Terms
 from app.core.training.trainer import Trainer
+from tests.core.cases import weekly_terms
 
 
 @pytest.fixture(scope="session")
@@ -13,4 +13,4 @@ def chain():
 @pytest.fixture(scope="session")
 def trainer(chain):
     """Trained on all but the chain's last 13 weeks. Fits are shared by every test that uses it."""
-    return Trainer(chain.panel.cut(117), Terms.uniform(120), 13)
+    return Trainer(chain.panel.cut(117), weekly_terms(120), 13)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import project
-from app.core.inventory.state import Stock, Terms
+from app.core.inventory.state import Stock
 from app.core.model import Model, Recipe
 from app.core.planning.policies import POLICIES
-from tests.core.cases import forecast_of
+from tests.core.cases import forecast_of, weekly_terms
 
 LINES = 40
 seeded = settings(max_examples=15, derandomize=True, deadline=None)
@@ -31,7 +31,7 @@ def lines(seed):
     forecast = Forecast(0, mean, mean + rng.uniform(0, 1, (LINES, 1)) * mean**2, np.ones(LINES), 0.2)
     stock = Stock.with_pipeline(rng.poisson(size[:, 0]) * 1.0, rng.poisson(size, (LINES, 2)) * rng.integers(2, size=2))
     lead, cycle = rng.choice([0, 1, 10 / 7, 2, 4, 8, 11], LINES), rng.choice([1, 1, 1, 2.0], LINES)
-    return forecast, stock, replace(Terms.uniform(LINES), lead=lead, cycle=cycle, shortage=rng.lognormal(0, 2.5, LINES))
+    return forecast, stock, replace(weekly_terms(LINES), lead=lead, cycle=cycle, shortage=rng.lognormal(0, 2.5, LINES))
 
 
 def orders(model, forecast, stock, terms):
@@ -73,11 +73,11 @@ def test_an_order_does_not_depend_on_the_unit_of_measure(model):
 
 def test_nothing_is_ordered_where_nothing_will_sell(model):
     empty = Stock.with_pipeline(np.zeros(2), np.zeros((2, 2)))
-    assert orders(model, forecast_of([0] * 5, [0.03] * 5), empty, Terms.uniform(2)).round().tolist() == [0, 0]
+    assert orders(model, forecast_of([0] * 5, [0.03] * 5), empty, weekly_terms(2)).round().tolist() == [0, 0]
 
 
 def test_a_service_level_is_met_with_the_least_stock(model):
-    terms = replace(Terms.uniform(1), service_level=np.array([0.95]))
+    terms = replace(weekly_terms(1), service_level=np.array([0.95]))
     projection = project(forecast_of([5] * 5), Stock.with_pipeline(np.array([4.0]), np.array([[3.0, 5]])), terms)
     quantity = model.order(projection)[0]
     assert projection.stockout_chance(quantity) <= 0.05 < projection.stockout_chance(quantity - 1)

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.inventory.simulator import replay, simulate
-from app.core.inventory.state import Stock, Terms
+from app.core.inventory.state import Stock
 from benchmarks.thesis import vn2
+from tests.core.cases import weekly_terms
 
 
 def test_the_organisers_benchmark_costs_what_was_published(shared_data):
@@ -27,7 +28,7 @@ def test_the_organisers_benchmark_costs_what_was_published(shared_data):
 )
 def test_a_replay_matches_a_shelf_kept_by_hand(weeks, on_hand, lead, cycle):
     demand, orders = np.array(weeks, float).T
-    terms = replace(Terms.uniform(1, lead), cycle=np.array([cycle]))
+    terms = replace(weekly_terms(1, lead), cycle=np.array([cycle]))
     opening = Stock.with_pipeline(np.array([on_hand]), np.zeros((1, 0)))
     played = replay(demand[None], terms, lambda t, stock: orders[[t]], opening)
     for t, wanted in enumerate(demand):
@@ -41,6 +42,7 @@ def test_a_replay_matches_a_shelf_kept_by_hand(weeks, on_hand, lead, cycle):
 
 def test_cost_has_a_gradient_through_the_same_simulator():
     order = torch.tensor([2.0, 9.0], requires_grad=True)
-    _, left, lost = simulate([torch.full((2,), 5.0)] * 2, torch.zeros(2), [torch.zeros(2)], 1, lambda *_: order)[-1]
+    demand, a_period_later = [torch.full((2,), 5.0)] * 2, list(torch.eye(3)[1:, :2])
+    _, left, lost = simulate(demand, torch.zeros(2), torch.zeros(2, 2), a_period_later, lambda *_: order)[-1]
     (0.2 * left + lost).sum().backward()
     assert order.grad.tolist() == pytest.approx([-1, 0.2])

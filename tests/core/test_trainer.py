@@ -4,41 +4,54 @@ import numpy as np
 import pytest
 
 from app.core.artifact import Saved, pack, unpack
-from app.core.inventory.projection import project
-from app.core.inventory.state import Stock, Terms
+from app.core.inventory.simulator import replay
 from app.core.model import Recipe
+from app.core.planning.textbook_rule import average
 from app.core.training.selection import shares_won
 from app.core.training.trainer import Trainer
 from app.services.compute import runner
+from tests.core.cases import weekly_terms
 
-TERMS = Terms.uniform(120)
+TERMS = weekly_terms(120)
 
 
 def altered_from(panel, period):
     later = np.arange(panel.periods) >= period
-    return replace(panel, sales=np.where(later, 7 * panel.sales + 3, panel.sales), stockout=panel.stockout ^ later)
+    outliers = 5000.5 * (np.arange(len(panel)) % 9 == 0)[:, None]
+    return replace(
+        panel,
+        sales=np.where(later, 7 * panel.sales + 3 + outliers.astype(np.float32), panel.sales),
+        stockout=panel.stockout ^ later,
+    )
 
 
-def test_changing_data_after_a_cutoff_changes_no_decision_made_at_it(chain, trainer):
-    def decisions(model, panel):
-        stock = Stock.with_pipeline(np.ones(120), np.ones((120, 2)))
-        return model.order(project(model.forecast(panel.cut(117), 5), stock, TERMS))[0].tolist()
-
-    recipe, altered = Recipe("ensemble", "neural"), altered_from(chain.panel, 117)
-    first, second = trainer.model(recipe), Trainer(altered.cut(117), TERMS, 13, run=runner()).model(recipe)
-    assert decisions(first, chain.panel) == decisions(second, altered)
-    assert first.save() == second.save()
+def test_the_same_data_and_seed_give_the_same_model_on_any_threads(chain, trainer):
+    recipe = Recipe("ensemble", "neural")
+    assert trainer.model(recipe).save() == Trainer(chain.panel.cut(117), TERMS, 13, run=runner()).model(recipe).save()
 
 
-def test_an_out_of_fold_forecast_is_not_told_its_answer(chain, trainer):
-    """Only the weights that series have in their groups' totals, and the cut of outliers, read the whole history."""
-    other = Trainer(altered_from(chain.panel.cut(117), 116), TERMS, 13)
-    before, after = (each.simulation_data("lightgbm").forecasts[-1].mean.sum() for each in (trainer, other))
-    assert after == pytest.approx(before, rel=0.03)
+@pytest.mark.parametrize(("periods", "into"), [(117, 0), (117, 20), (56, 3)])
+def test_no_held_out_order_depends_on_its_own_period_or_a_later_one(chain, periods, into):
+    """The trainer is handed the altered periods, so any statistic that read them would show."""
+    panel, terms = chain.panel.cut(periods), replace(TERMS, write_off=np.arange(120) % 2, write_off_after=52)
+    first = Trainer(panel, terms, 13)
+    second = Trainer(altered_from(panel, periods - first.held_out_periods + into), terms, 13)
+    for recipe in (Recipe("auto", "newsvendor"), None):
+        before, after = (each.held_out(recipe).ordered for each in (first, second))
+        assert before[:, : into + 1].tolist() == after[:, : into + 1].tolist()
+        assert before[:, into + 1].tolist() != after[:, into + 1].tolist()
+    means = [each.simulation("ensemble").forecasts[into - first.held_out_periods].mean for each in (first, second)]
+    assert np.array_equal(*means)
 
 
-def test_auto_beats_the_plain_rule_and_says_what_it_compared(trainer):
-    assert trainer.held_out(Recipe()).cost.sum() < 0.9 * trainer.held_out(None).cost.sum()
+def test_auto_beats_the_textbook_rule_and_says_what_it_compared(trainer):
+    past, cost = trainer.simulation("auto").between(52), trainer.held_out(Recipe()).cost.sum()
+
+    def a_period_of_safety(t, stock):
+        return np.rint(4 * average(past.history[:, : past.start + t], 13) - stock.position).clip(0)
+
+    assert cost < trainer.held_out(None).cost.sum()
+    assert cost < 0.9 * replay(past.demand, past.terms, a_period_of_safety, past.opening).cost.sum()
     model, choice = trainer.model(Recipe()), trainer.choice(Recipe())
     assert (model.forecaster.weights, model.policy.weights) == (choice["forecaster_weights"], choice["policy_weights"])
     assert sum(model.forecaster.weights.values()) == pytest.approx(1, abs=1e-3)

@@ -6,7 +6,8 @@ from scipy import sparse, stats
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import project
 from app.core.inventory.state import Stock, Terms
-from app.core.planning.simulation import SimulationData
+from app.core.planning.simulation import Simulation
+from tests.core.cases import weekly_terms
 
 # By shortage cost, for lead times 1 to 4. Demand is Poisson with mean 5, and holding costs 1.
 OPTIMAL = {
@@ -22,12 +23,12 @@ def poisson(n, mean=5.0):
     return Forecast(0, np.full((n, 12), mean), np.full((n, 12), mean), np.ones(n))
 
 
-def simulation_data(n=640, periods=78):
+def simulation(n=640, periods=78):
     """All 16 cases, mixed."""
     shortage, lead = np.array(CASES * (n // 16), float).T
     terms = Terms(lead, np.ones(n), np.ones(n), shortage, np.full(n, np.nan))
     demand = np.random.default_rng(0).poisson(5, (n, periods)).astype(float)
-    return SimulationData([poisson(n)] * periods, demand, np.full((n, periods), 5.0), terms)
+    return Simulation(np.hstack([np.full((n, 1), 5.0), demand]), 1, 52, terms, forecasts=[poisson(n)] * periods)
 
 
 def long_run_cost(order, shortage, lead):
@@ -39,7 +40,7 @@ def long_run_cost(order, shortage, lead):
         pipeline = new[:, None] // digits % 100
         stock, terms = (
             Stock.with_pipeline(np.zeros(len(new)), pipeline * 1.0),
-            Terms.uniform(len(new), lead, 1, shortage),
+            weekly_terms(len(new), lead, 1, shortage),
         )
         coming = np.column_stack([pipeline[:, 1:], np.rint(order(project(poisson(len(new)), stock, terms))[0])])
         states.append(new)

@@ -6,16 +6,25 @@ import numpy as np
 
 from app.core.arrays import Ints
 from app.core.chunks import Runner, in_turn
-from app.core.evaluation import replays
+from app.core.evaluation import replays, tails
 from app.core.evaluation.accuracy import Scored, Truth, estimated_demand, overfitting
 from app.core.evaluation.exceptions import Keys
-from app.core.evaluation.report import CostComparison, ForecastExceptions, HoldoutWindow, Report, Scenario, SeriesChart
+from app.core.evaluation.report import (
+    CostComparison,
+    ForecastExceptions,
+    HoldoutWindow,
+    Report,
+    Scenario,
+    SeriesChart,
+    TotalsCoverage,
+)
 from app.core.evaluation.trials import Training, Trial
 from app.core.inventory.simulator import in_whole_periods
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
-from app.core.planning.planner import Limits
+from app.core.planning.problem import Limits
+from app.core.planning.simulation import Simulation
 from app.core.training.trainer import Progress
 
 MAX_REPLAYED = 5000  # series
@@ -83,6 +92,7 @@ class Backtest:
             stockouts_left_out=np.sum(stockouts & np.isnan(demand)),
             accuracy=[truth.accuracy(each[scenario]) for scenario in plan.scenarios for each in scored],
             overfitting=[overfitting(each["semi_strict"], each.get("smoke")) for each in scored],
+            totals=self._totals(truth, trials[: plan.windows]),
             costs=costs,
             suspicious=[truth.suspicious(each["rolling"], self.terms) for each in scored],
         )
@@ -109,7 +119,15 @@ class Backtest:
         """One for each window, and then the smoke test's, which sees everything and has no window."""
         plan, last = self.plan, self._starts[-1]
         strict = Training(
-            self.panel, self.terms, plan.recipes, plan.seed, last, plan.periods, self._last_two, self._replayed
+            self.panel,
+            self.terms,
+            plan.recipes,
+            plan.seed,
+            last,
+            plan.periods,
+            self._last_two,
+            self._replayed,
+            self.limits,
         )
         earlier = [replace(strict, trained=start, origins=[start]) for start in self._starts[:-1]]
         # It orders nothing, so it takes the policy that needs no training.
@@ -132,13 +150,22 @@ class Backtest:
 
     def _costs(self, truth: Truth, trials: list[Trial], run: Runner) -> CostComparison:
         rows = self._replayed
-        demand, terms = truth.demand[rows, -self.plan.hidden :], in_whole_periods(self.terms.take(rows))
-        simulation = replays.Simulation(self.panel.take(rows), demand, terms, self.limits.take(rows))
+        terms, limits = in_whole_periods(self.terms.take(rows)), self.limits.take(rows)
+        simulation = Simulation(truth.demand[rows], self._starts[0], self.panel.calendar.per_year, terms, limits)
         by_origin: dict[Recipe, replays.Origins] = {
             recipe: [(t.models[recipe].order, forecast) for t in trials for forecast in t.by_origin[recipe.forecaster]]
             for recipe in self.plan.recipes
         }
         return replays.compare(simulation, by_origin, self.plan.windows, run)
+
+    def _totals(self, truth: Truth, trials: list[Trial]) -> list[TotalsCoverage]:
+        demand = [truth.demand[self._replayed, start:] for start in self._starts]
+        found = (
+            tails.coverage(name, [trial.by_origin[name][0] for trial in trials], demand, periods)
+            for name in self.plan.forecasters
+            for periods in tails.spans(self.panel.calendar.days)
+        )
+        return [each for each in found if each]
 
     def _window(self, start: int) -> HoldoutWindow:
         first, last = self.panel.calendar.start(self.panel.first + start + np.array([0, self.plan.periods - 1]))
@@ -157,10 +184,10 @@ def _summary(costs: CostComparison, span: str) -> str:
     if costs.series_left_out == costs.series:
         return f"No order placed in {span} could have met known demand within them, so only accuracy is scored."
     if saving.share is None:
-        return f"The plain rule cost nothing in {span}, so there is no saving to measure."
+        return f"The textbook rule cost nothing in {span}, so there is no saving to measure."
     text = (
         f"Over {span}, the cheapest recipe was {best.forecaster} with {best.policy}. It cost {best.cost:,.0f}, "
-        f"{abs(saving.share):.1%} {'less' if saving.amount >= 0 else 'more'} than the plain rule's "
+        f"{abs(saving.share):.1%} {'less' if saving.amount >= 0 else 'more'} than the textbook rule's "
         f"{costs.plain_rule.cost:,.0f}. "
     )
     if saving.low is None:

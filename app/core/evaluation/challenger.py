@@ -1,4 +1,4 @@
-"""Whether a new recipe has earned the champion's place, by its cost on periods that no contender trained on."""
+"""Champion and challenger: whether a new recipe has earned the place, by its cost on held-out periods."""
 
 from pydantic import BaseModel, Field
 
@@ -16,7 +16,7 @@ class HeldOut(BaseModel):
     periods: int
     series: int
     model: Costs
-    plain_rule: Rival
+    plain_rule: Rival = Field(description="The textbook safety-stock rule, tuned on the earlier periods.")
     champion: Rival | None = Field(description="Its recipe, retrained. Null with no champion or the same recipe.")
 
 
@@ -47,13 +47,16 @@ def earns_promotion(held_out: HeldOut | None, newer_data: bool) -> tuple[bool, s
     plain, champion = held_out.plain_rule, held_out.champion
     figures = f"On {held_out.periods} held-out periods it cost {held_out.model.cost:,.1f}"
     figures += f", the champion's recipe {champion.cost:,.1f}," if champion else ""
-    figures += f" and the plain rule {plain.cost:,.1f}."
+    figures += f" and the textbook rule {plain.cost:,.1f}."
     if champion and champion.saving.is_gain:
         return True, f"It is cheaper than the champion's recipe. {figures}"
     if champion and (champion.saving.is_loss or (champion.saving.amount < 0 and not newer_data)):
         return False, f"It costs more than the champion's recipe. {figures}"
     if plain.saving.is_loss:
-        return False, f"It costs more than the plain rule. {figures}"
+        return False, f"It costs more than the textbook rule. {figures}"
     if champion:
-        return True, f"It is within noise of the champion's recipe, and does not fail against the plain rule. {figures}"
-    return True, f"It is the champion's recipe trained again, and does not fail against the plain rule. {figures}"
+        return (
+            True,
+            f"It is within noise of the champion's recipe, and does not fail against the textbook rule. {figures}",
+        )
+    return True, f"It is the champion's recipe trained again, and does not fail against the textbook rule. {figures}"

@@ -1,4 +1,4 @@
-"""What a replay cost, and whether one way of ordering is cheaper than another by more than noise."""
+"""What a replay cost, and whether one way of ordering is cheaper by more than noise: a paired t-interval."""
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -17,9 +17,11 @@ class Costs(BaseModel):
 
     cost: float
     holding_cost: float
-    shortage_cost: float
+    shortage_cost: float = Field(description="Lost margin, for items that are ordered by money.")
+    write_off_cost: float = Field(0, description="Of the closing stock that would not sell in time at the last rate.")
     fill_rate: float | None = Field(description="The share of demand that was met. Null where there was none.")
     average_stock: float = Field(description="Units left at the end of an average period, over all series.")
+    stock_value: float | None = Field(None, description="Those units at their unit cost. Null if none has one.")
 
 
 class Saving(BaseModel):
@@ -40,11 +42,15 @@ class Saving(BaseModel):
 
 
 def costs(replay: Replay) -> Costs:
-    stock = ratio((replay.left * replay.scored).sum(axis=1), replay.scored.sum(axis=1))
+    stock, value = (
+        ratio((v * replay.scored).sum(axis=1), replay.scored.sum(axis=1)) for v in (replay.left, replay.stock_value)
+    )
     return Costs(
         cost=round(replay.cost.sum(), 4),
         holding_cost=round(replay.holding_cost.sum(), 4),
         shortage_cost=round(replay.shortage_cost.sum(), 4),
+        write_off_cost=round(np.sum(replay.write_off_cost), 4),
+        stock_value=None if np.isnan(value).all() else round(np.nansum(value), 4),
         fill_rate=number(1 - ratio((replay.lost * replay.scored).sum(), (replay.demand * replay.scored).sum())),
         average_stock=round(np.nansum(stock), 4),
     )

@@ -1,77 +1,48 @@
 """What each recipe's orders would have cost over a backtest's windows, and what accounts for the differences."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from app.core.arrays import Floats
+from app.core.arrays import Bools, Floats
 from app.core.chunks import Runner
 from app.core.evaluation.costs import costs, saving
 from app.core.evaluation.report import CostComparison, Curve, Effect, RecipeCosts
 from app.core.forecasting.forecast import Forecast
-from app.core.inventory.simulator import Replay, replay, steady_stock
-from app.core.inventory.state import Stock, Terms
+from app.core.inventory.projection import Projection
+from app.core.inventory.simulator import Replay
 from app.core.model import Recipe
-from app.core.panel import Panel
-from app.core.planning import plain_rule
-from app.core.planning.lot_sizing import Lots
-from app.core.planning.planner import Limits, Order, PlanningProblem, plan
+from app.core.planning.problem import Order
+from app.core.planning.simulation import Simulation
 
 Origins = list[tuple[Order, Forecast]]
 """For each period, the policy and the forecast that a recipe had then."""
 
 _SHORTAGE_FACTORS = (0.2, 0.45, 2.5, 6.0)  # with 1, the points of a recipe's curve
-_SAFETY_PERIODS = (-0.5, 0.0, 0.5, 1.0, 2.0, 4.0)  # the points of the plain rule's
+_Z_OFFSETS = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.5)  # the points of the textbook rule's
 
 
-@dataclass(frozen=True)
-class Simulation:
-    """The last periods of a panel, with their (n, periods) `demand`. `terms` are in whole periods.
+def play(simulation: Simulation, by_origin: Origins, shortage_factor: float = 1.0) -> Replay:
+    """Order as if a lost sale were `shortage_factor` times as dear. Stock carries on while models are replaced."""
+    orders, forecasts = zip(*by_origin, strict=True)
+    if shortage_factor != 1:
+        orders = tuple(partial(_at_dearer_shortage, order, shortage_factor) for order in orders)
+    return replace(simulation, forecasts=forecasts).play(orders)
 
-    Stock carries on from window to window while models are replaced, as it does in service.
-    """
 
-    panel: Panel
-    demand: Floats
-    terms: Terms
-    limits: Limits
-
-    def play(self, by_origin: Origins, shortage_factor: float = 1.0) -> Replay:
-        """Order as POST /orders would, as if a lost sale were `shortage_factor` times as dear."""
-        level = self.terms.service_level
-        level = level * shortage_factor / (level * shortage_factor + 1 - level)
-        terms = replace(self.terms, shortage=self.terms.shortage * shortage_factor, service_level=level)
-
-        def order(t: int, stock: Stock) -> Floats:
-            policy, forecast = by_origin[t]
-            return plan(policy, PlanningProblem(forecast, stock, terms, self.limits)).quantity
-
-        return self._replay(order)
-
-    def play_plain_rule(self, safety: float = plain_rule.SAFETY_PERIODS) -> Replay:
-        """The rule's quantity, rounded up to a lot that fits under the maximum stock."""
-        limits, ones = self.limits, np.ones(len(self.panel))
-
-        def order(t: int, stock: Stock) -> Floats:
-            room = limits.max_stock - stock.on_hand - stock.due.sum(axis=1)
-            lots = Lots.within(limits.min_order * ones, limits.pack_size * ones, room)
-            return np.minimum(lots.above(plain_rule.order(self._known(t), stock, self.terms, safety)), lots.largest)
-
-        return self._replay(order)
-
-    def _known(self, t: int) -> Panel:
-        return self.panel.cut(self.panel.periods - self.demand.shape[1] + t)
-
-    def _replay(self, order: Callable[[int, Stock], Floats]) -> Replay:
-        opening = steady_stock(plain_rule.average_sales(self._known(0)), self.terms)
-        return replay(self.demand, self.terms, order, opening)
+def _at_dearer_shortage(order: Order, factor: float, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
+    terms, odds = projection.terms, projection.terms.service_level * factor
+    terms = replace(terms, shortage=terms.shortage * factor, service_level=odds / (odds + 1 - terms.service_level))
+    return order(replace(projection, terms=terms))
 
 
 def compare(simulation: Simulation, by_origin: dict[Recipe, Origins], windows: int, run: Runner) -> CostComparison:
-    replays = dict(zip(by_origin, run(simulation.play, by_origin.values()), strict=True))
-    plain = simulation.play_plain_rule()
+    """The textbook rule is tuned on the year before the simulation, or on all but the first periods of less."""
+    replays = dict(zip(by_origin, run(partial(play, simulation), by_origin.values()), strict=True))
+    tuned_from = max(simulation.start - simulation.per_year, simulation.start // 4)
+    rule = simulation.between(tuned_from - simulation.start, 0).tuned_rule()
+    plain = simulation.play_rule(rule)
     ranked = sorted(replays, key=lambda recipe: replays[recipe].cost.sum())
 
     def by_window(played: Replay) -> list[float]:
@@ -87,10 +58,11 @@ def compare(simulation: Simulation, by_origin: dict[Recipe, Origins], windows: i
         for recipe in ranked
     ]
     best = ranked[0]
-    leaner_and_richer = run(partial(simulation.play, by_origin[best]), _SHORTAGE_FACTORS)
+    leaner_and_richer = run(partial(play, simulation, by_origin[best]), _SHORTAGE_FACTORS)
     return CostComparison(
-        series=len(simulation.panel),
+        series=len(simulation.history),
         series_left_out=np.sum(~plain.scored.any(axis=1)),
+        rule=str(rule),
         plain_rule=costs(plain),
         plain_rule_by_window=by_window(plain),
         recipes=recipes,
@@ -98,7 +70,7 @@ def compare(simulation: Simulation, by_origin: dict[Recipe, Origins], windows: i
         policy_effects=effects(replays, "policy"),
         curves=[
             _curve(f"{best.forecaster} + {best.policy}", [replays[best], *leaner_and_richer]),
-            _curve("plain rule", [simulation.play_plain_rule(safety) for safety in _SAFETY_PERIODS]),
+            _curve("textbook rule", [simulation.play_rule(replace(rule, z=rule.z + more)) for more in _Z_OFFSETS]),
         ],
     )
 

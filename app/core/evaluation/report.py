@@ -45,7 +45,7 @@ class Overfitting(BaseModel):
 class RecipeCosts(Costs):
     forecaster: str
     policy: str
-    saving: Saving = Field(description="Against the plain rule.")
+    saving: Saving = Field(description="Against the textbook rule.")
     by_window: list[float] = Field(description="The cost in each window.")
 
 
@@ -67,12 +67,16 @@ class Curve(BaseModel):
 class CostComparison(BaseModel):
     series: int = Field(description="How many were replayed: a random sample of a large catalogue.")
     series_left_out: int = Field(description="Of those, the ones with no known demand after their lead time.")
-    plain_rule: Costs
+    rule: str = Field(
+        "A quarter's average over lead time and cycle, plus one period.",
+        description="The yardstick: the textbook safety-stock rule, as it was tuned on the training periods.",
+    )
+    plain_rule: Costs = Field(description="What that rule cost.")
     plain_rule_by_window: list[float]
     recipes: list[RecipeCosts] = Field(description="Cheapest first.")
     forecaster_effects: list[Effect]
     policy_effects: list[Effect]
-    curves: list[Curve] = Field(description="For the cheapest recipe and for the plain rule.")
+    curves: list[Curve] = Field(description="For the cheapest recipe and for the textbook rule.")
 
 
 class ForecastException(BaseModel):
@@ -90,6 +94,17 @@ class ForecastExceptions(BaseModel):
     series: list[ForecastException] = Field(description="The costliest, by money.")
 
 
+class TotalsCoverage(BaseModel):
+    """How often total demand over some periods, from the start of each window, stayed within its forecast quantiles."""
+
+    forecaster: str
+    periods: int
+    forecasts: int = Field(description="How many totals were scored.")
+    coverage: dict[str, float] = Field(description="By level. Slow movers come in whole units, which raises it.")
+    no_demand_forecast: float = Field(description="The mean chance given to no demand at all in those periods.")
+    no_demand_actual: float = Field(description="The share that then had none.")
+
+
 class Report(BaseModel):
     summary: str
     period: Literal["week", "month"]
@@ -99,6 +114,7 @@ class Report(BaseModel):
     stockouts_left_out: int = Field(description="Hidden periods with nothing to sell, which are not scored.")
     accuracy: list[Accuracy]
     overfitting: list[Overfitting]
+    totals: list[TotalsCoverage] = []
     costs: CostComparison
     suspicious: list[ForecastExceptions]
 

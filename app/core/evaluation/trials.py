@@ -1,14 +1,16 @@
 """The training in a backtest: every recipe fitted before a cut-off, and the forecasts that it would then have made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from app.core.arrays import Ints
+from app.core.evaluation import tails
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.simulator import in_whole_periods
 from app.core.inventory.state import Terms
 from app.core.inventory.timeline import horizon_needed
 from app.core.model import Model, Recipe
 from app.core.panel import Panel
+from app.core.planning.problem import Limits
 from app.core.training.trainer import Trainer
 
 
@@ -17,7 +19,8 @@ class Trial:
     """What one cut-off's training gave.
 
     forecasts  by forecaster and origin, for all series
-    by_origin   by forecaster, the forecast before each period of the window, for the series that are replayed
+    by_origin   by forecaster, the forecast before each period of the window, for the series that are replayed.
+               The first reaches far enough to score its totals.
     """
 
     models: dict[Recipe, Model]
@@ -41,11 +44,12 @@ class Training:
     periods: int
     origins: list[int]
     replayed: Ints
+    limits: Limits = field(default_factory=Limits)
 
     def __call__(self) -> Trial:
         """Whatever forecasts or trains is handed a panel cut at its date, so it cannot see ahead."""
         horizon = max(self.periods, self.panel.calendar.default_horizon)
-        trainer = Trainer(self.panel.cut(self.trained), self.terms, horizon, self.seed)
+        trainer = Trainer(self.panel.cut(self.trained), self.terms, horizon, self.seed, limits=self.limits)
         models = {recipe: trainer.model(recipe) for recipe in self.recipes}
         forecasters = {recipe.forecaster: model for recipe, model in models.items()}  # whatever the policy
         forecasts = {
@@ -58,4 +62,5 @@ class Training:
     def _by_origin(self, model: Model) -> list[Forecast]:
         panel, horizon = self.panel.take(self.replayed), horizon_needed(in_whole_periods(self.terms))
         window = range(self.trained, min(self.trained + self.periods, panel.periods))
-        return [model.forecast(panel.cut(period), horizon) for period in window]
+        longest = max(horizon, tails.spans(panel.calendar.days)[-1])
+        return [model.forecast(panel.cut(t), longest if t == self.trained else horizon) for t in window]

@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import digamma, expit, gammaln, logit
 
 from app.core.arrays import Floats
-from app.core.forecasting.features.matrix import OWN, FeatureMatrix
+from app.core.forecasting.features.matrix import FeatureMatrix
+from app.core.forecasting.features.spec import OWN
 
 _RIDGE = 20.0
 _ZERO_INFLATION = -2.0  # its logit where there is no evidence
@@ -17,17 +18,18 @@ _ZERO_INFLATION = -2.0  # its logit where there is no evidence
 class Dispersion:
     """Distributional regression on a series' own features: a correction to its log dispersion, and zero inflation."""
 
+    features: list[str]
     coefficients: list[list[float]]
 
     def around(self, matrix: FeatureMatrix, mean: Floats) -> tuple[Floats, Floats]:
         """(m,) variance and zero inflation, as `counts` takes them."""
-        excess, zero_inflation = _shape(*_inputs(matrix, mean), np.array(self.coefficients))
+        excess, zero_inflation = _shape(*_inputs(matrix, self.features, mean), np.array(self.coefficients))
         return mean + excess * mean**2, zero_inflation
 
 
 def fit_dispersion(matrix: FeatureMatrix, mean: Floats, demand: Floats) -> Dispersion:
     """Maximise the likelihood. With little evidence, each series keeps its own dispersion."""
-    inputs, own = _inputs(matrix, mean)
+    inputs, own = _inputs(matrix, list(OWN), mean)
     mean = mean.clip(1e-3).astype(float)
     weight = np.sqrt(1 + mean)
     weight *= len(weight) / max(weight.sum(), 1)
@@ -42,15 +44,15 @@ def fit_dispersion(matrix: FeatureMatrix, mean: Floats, demand: Floats) -> Dispe
         return _RIDGE * np.square(coefficients).sum() / 2 - weight @ likelihood, (slope @ whitening.T).ravel()
 
     fitted = minimize(surprise, np.zeros(2 * len(whitening)), jac=True, method="L-BFGS-B", options={"maxiter": 30})
-    return Dispersion((fitted.x.reshape(2, -1) @ whitening).tolist())
+    return Dispersion(list(OWN), (fitted.x.reshape(2, -1) @ whitening).tolist())
 
 
-def _inputs(matrix: FeatureMatrix, mean: Floats) -> tuple[Floats, Floats]:
+def _inputs(matrix: FeatureMatrix, features: list[str], mean: Floats) -> tuple[Floats, Floats]:
     """The (m, F) inputs, and the (m,) log excess that each series' own dispersion gives."""
-    log_mean, own = np.log(mean.clip(1e-3), dtype=float), matrix.features[:, : len(OWN)]
-    zeros = logit(0.02 + 0.96 * own[:, OWN.index("zeros")])
+    log_mean, own = np.log(mean.clip(1e-3), dtype=float), matrix.columns(features)
+    zeros = logit(0.02 + 0.96 * own[:, features.index("zeros")])
     columns = [np.ones(len(mean)), log_mean, np.log1p(mean), zeros, own]
-    return np.column_stack(columns), own[:, OWN.index("dispersion")] - log_mean / 2
+    return np.column_stack(columns), own[:, features.index("dispersion")] - log_mean / 2
 
 
 def _shape(inputs: Floats, own: Floats, coefficients: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """A trained forecaster: from a panel to the distribution of its next periods."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,22 +9,23 @@ from app.core.arrays import Floats
 from app.core.artifact import Saved
 from app.core.chunks import Runner, in_turn
 from app.core.forecasting import models
-from app.core.forecasting.dispersion import Dispersion
+from app.core.forecasting.error_model import ErrorModel
 from app.core.forecasting.features.matrix import feature_matrix, grid
 from app.core.forecasting.features.pooled import (
     NO_ORIGINS,
-    FeatureSpec,
     PooledPanel,
     PooledSource,
     with_momentum,
     with_seasons,
 )
+from app.core.forecasting.features.spec import FeatureSpec
 from app.core.forecasting.forecast import Forecast, concatenate
 from app.core.forecasting.models import Member
-from app.core.history import smoothing
+from app.core.history.outliers import coming_peaks, yearly_peaks
 from app.core.panel import PanelSource
 
 _SHORT_HISTORY = 4  # known periods
+_PEAK_VARIATION = 0.25  # the standard deviation of a yearly peak, over its mean
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ class Forecaster:
     design: FeatureSpec
     members: dict[str, Member]
     weights: dict[str, float]
-    dispersion: Dispersion
-    correlation: float
+    errors: ErrorModel
     fell_back: bool
 
     def forecast(self, panel: PanelSource, horizon: int, run: Runner = in_turn) -> Forecast:
@@ -55,51 +55,53 @@ class Forecaster:
 
     def predict(self, block: PooledPanel) -> Forecast:
         """The rest, for a chunk of the pooled series. None depends on which others are in it."""
-        n, now, horizon = len(block.panel), np.array([block.panel.periods]), block.horizon
-        learned, smoothed = min(horizon, self.design.horizon), block.smooth(now)
-        rows = feature_matrix(block, smoothed, *grid(1, n, learned))
+        panel, counts, horizon = block.panel, block.counts, block.horizon
+        learned, smoothed = min(horizon, self.design.horizon), block.smooth(np.array([panel.periods]))
+        rows = feature_matrix(block, smoothed, *grid(1, len(panel), learned))
         mean = blend({name: member.predict(rows) for name, member in self.members.items()}, self.weights)
-        variance, zero_inflation = (values.reshape(n, learned) for values in self.dispersion.around(rows, mean))
-        last = np.minimum(np.arange(horizon), learned - 1)
-        factor = block.factor[:, block.panel.periods :][:, :horizon]
-        growth = factor / factor[:, last]
-        mean, variance = mean.reshape(n, learned)[:, last], variance[:, last]
-        known = smoothed.statistics[:, 0, smoothing.KNOWN]
+        forecast = self.errors.around(rows, mean, block.factor[:, panel.periods :][:, :horizon], counts.unit)
+
+        peaks = yearly_peaks(panel, counts.unit)
+        known, since_sale = (smoothed.statistic(name)[:, 0] for name in ("known", "since_sale"))
+        year, idle = panel.calendar.per_year, np.expm1(since_sale).round()
         flags = {
             "no_history": known == 0,
             "short_history": (known > 0) & (known < _SHORT_HISTORY),
-            "spike_ignored": block.counts.spike,
-            "fallback_moving_average": np.full(n, self.fell_back),
+            "spike_ignored": (counts.spike & ~peaks)[:, -year:].any(axis=1),
+            "unexplained_zeros": counts.unexplained[:, -year // 2 :].any(axis=1),
+            "dormant": idle >= year * block.constants.dormancy,
+            "fallback_moving_average": np.full(len(panel), self.fell_back),
         }
-        variance = mean * growth + (variance - mean) * growth**2
-        mean, variance = in_stock_units(mean * growth, variance, block.counts.unit)
-        return Forecast(
-            block.panel.cutoff, mean, variance, block.counts.unit, self.correlation, flags, zero_inflation[:, 0]
-        )
+        return _with_peaks(replace(forecast, first=panel.cutoff, flags=flags), coming_peaks(panel, peaks, horizon))
 
     def save(self) -> Saved:
-        values = {
-            "design": asdict(self.design),
-            "weights": self.weights,
-            "spread": self.dispersion.coefficients,
-            "correlation": self.correlation,
-            "fell_back": self.fell_back,
-        }
-        return Saved(values, {name: member.save() for name, member in self.members.items()})
+        errors = self.errors.save()
+        values = {"design": self.design.to_json(), "weights": self.weights, "fell_back": self.fell_back}
+        return Saved(
+            values | errors.values, {name: member.save() for name, member in self.members.items()} | errors.files
+        )
 
     @classmethod
     def load(cls, saved: Saved) -> "Forecaster":
-        values, members = saved.values, {name: models.kind(name).load(data) for name, data in saved.files.items()}
-        design, dispersion = FeatureSpec(**values["design"]), Dispersion(values["spread"])
-        return cls(design, members, values["weights"], dispersion, values["correlation"], values["fell_back"])
+        values, weights = saved.values, saved.values["weights"]
+        members = {name: models.kind(name).load(saved.files[name]) for name in weights}
+        return cls(
+            FeatureSpec.from_json(values["design"]), members, weights, ErrorModel.load(saved), values["fell_back"]
+        )
 
 
 def blend(means: dict[str, Floats], weights: dict[str, float]) -> Floats:
     return np.asarray(np.sum([weight * means[name] for name, weight in weights.items()], axis=0, dtype=float))
 
 
-def in_stock_units(mean: Floats, variance: Floats, unit: Floats) -> tuple[Floats, Floats]:
-    return (mean * unit[:, None]).astype(np.float32), (variance * unit[:, None] ** 2).astype(np.float32)
+def _with_peaks(forecast: Forecast, peaks: Floats) -> Forecast:
+    """Where a yearly peak of (n, H) is above the mean, the forecast is that peak."""
+    if not (raised := peaks > forecast.mean).any():
+        return forecast
+    variance = np.where(raised, peaks * forecast.unit[:, None] + (_PEAK_VARIATION * peaks) ** 2, forecast.variance)
+    return replace(
+        forecast, mean=np.maximum(peaks, forecast.mean).astype(np.float32), variance=variance.astype(np.float32)
+    )
 
 
 def _lost_sales(block: PooledPanel) -> Floats:

@@ -23,19 +23,17 @@ class TrainingSet:
     drawn: Floats
 
 
-def draw_demand(block: PooledPanel, smoothed: smoothing.Demand, rng: np.random.Generator) -> Floats:
+def draw_demand(block: PooledPanel, smoothed: smoothing.Demand, seed: int) -> Floats:
     """(n, T) demand in which each stockout is its sales plus a draw of the sales that it lost."""
     drawn, short = block.counts.sold.copy(), smoothed.variance > 0
-    lost = (smoothed.mean - drawn)[short]
-    drawn[short] += distributions.draw(lost, smoothed.variance[short], np.zeros_like(lost), rng)
+    lost, levels = (smoothed.mean - drawn)[short], np.random.default_rng(seed).random(drawn.shape[::-1]).T[short]
+    drawn[short] += distributions.quantiles(lost, smoothed.variance[short], np.zeros_like(lost), levels[:, None])[:, 0]
     return drawn
 
 
-def sample_training_set(
-    block: PooledPanel, smoothed: smoothing.Demand, seen: Bools, rng: np.random.Generator
-) -> TrainingSet:
+def sample_training_set(block: PooledPanel, smoothed: smoothing.Demand, seen: Bools, seed: int) -> TrainingSet:
     """`smoothed` has statistics at every origin from 0. Only the (T,) periods `seen` are answers."""
-    drawn = draw_demand(block, smoothed, rng)
+    drawn, rng = draw_demand(block, smoothed, seed), np.random.default_rng(seed)
     series, target = np.nonzero(~np.isnan(drawn) & seen)
     count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), MAX_ROWS)
     years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year

@@ -1,7 +1,7 @@
-"""From sales to demand: one pass through each series that keeps its running statistics.
+"""From sales to demand, by exponential smoothing at several speeds, in one pass through each series.
 
-A period that ran out of stock is a lower bound, and is replaced by what demand is expected to have been,
-given that bound. One that sold nothing for want of stock says nothing, like a period that is unknown.
+Demand is censored where stock ran out: such a period is replaced by its conditional mean, given that demand was at
+least the sales. One that sold nothing for want of stock says nothing, like a period that is unknown.
 """
 
 import math
@@ -12,25 +12,22 @@ from numba import njit
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.distributions import at_least
-from app.core.history.outliers import winsorised
+from app.core.history.constants import Constants
+from app.core.history.outliers import without_spikes
 from app.core.history.units import demand_units
+from app.core.history.zeros import rare_seller_factor, unexplained_zeros
 from app.core.panel import Panel
 
-HALF_LIVES = (1, 2, 4, 8, 20, 60)  # periods
+_SPEEDS, _LAGS = 6, 4
 STATISTICS = (
     *("level", "dispersion", "known"),
-    *(f"level_{life}" for life in HALF_LIVES),
-    *(f"lag_{lag}" for lag in (1, 2, 3, 4)),
+    *(f"level_{speed}" for speed in range(_SPEEDS)),
+    *(f"lag_{lag}" for lag in range(1, _LAGS + 1)),
     *("typical_recent", "typical", "zeros_recent", "zeros", "stockouts_recent", "evidence"),
     *("size", "since_sale", "since_known", "age", "log_level"),
 )
 LEVEL, DISPERSION, KNOWN = range(3)
-FLOOR = 0.03  # units a period; keeps ratios to the level finite for series that hardly sell
-
-_DECAY = 0.5 ** (1 / np.array(HALF_LIVES))
-_MIX = np.array([0.1, 0.0, 0.1, 0.3, 0.3, 0.2])  # the level, from the averages at each half-life
-_TAIL_DISPERSION = 0.6  # rare spikes make up the rest of the dispersion, and would overstate the usual stockout
-_COUNT, _SPEEDS, _LAGS = len(STATISTICS), len(HALF_LIVES), 4
+_COUNT = len(STATISTICS)
 _DEMAND, _FACTOR, _ROOTS, _SEEN, _ZEROS = range(5)  # the fading sums that are kept at each half-life
 
 
@@ -41,20 +38,22 @@ class Counts:
     sold      (n, T), NaN where nothing can be learned, with outliers cut down
     stockout  (n, T)
     unit      (n,)
-    spike     (n,) true where an outlier was cut in the last year
+    spike     (n, T) true where a sale was cut
+    unexplained  (n, T) the `unexplained_zeros`
     """
 
     sold: Floats
     stockout: Bools
     unit: Floats
     spike: Bools
+    unexplained: Bools
 
 
 @dataclass(frozen=True)
 class Demand:
-    """mean and variance are (n, T): what demand was, and the doubt about it, which is 0 unless stock ran out.
+    """mean and variance are (n, T): what demand was, and its variance, which is 0 unless stock ran out.
 
-    expected    (n, T) what the level fitted for each period, NaN before the first sale
+    expected    (n, T) the fitted value of each period, NaN before the first sale
     statistics  (n, origins, STATISTICS) as they stood before each origin's period
     """
 
@@ -64,46 +63,65 @@ class Demand:
     statistics: Floats
     origins: Ints
 
-
-def count(panel: Panel) -> Counts:
-    unit = demand_units(np.ascontiguousarray(panel.sales, np.float32))
-    cut, stockout = winsorised(panel, unit), np.ascontiguousarray(panel.stockout)
-    spike = np.asarray((cut < panel.sales)[:, -panel.calendar.per_year :].any(axis=1))
-    sold = np.where(stockout & (cut == 0), np.nan, cut / unit[:, None]).astype(np.float32)
-    return Counts(sold, stockout, unit, spike)
+    def statistic(self, name: str) -> Floats:
+        return self.statistics[..., STATISTICS.index(name)]
 
 
-def smooth(counts: Counts, factor: Floats, origins: Ints) -> Demand:
+def count(panel: Panel, constants: Constants, settled: int) -> Counts:
+    """Later periods change nothing in the first `settled`, nor in each other's past."""
+    unit = demand_units(np.array(panel.sales[:, :settled], np.float32, order="C"))
+    cut, (unexplained, unreported) = without_spikes(panel, unit, constants, settled), unexplained_zeros(panel, settled)
+    stockout = np.ascontiguousarray(panel.stockout | unreported)
+    sold = np.where(stockout & (cut == 0), np.float32(np.nan), cut / unit[:, None].astype(np.float32))
+    return Counts(sold, stockout, unit, cut < panel.sales, unexplained)
+
+
+def smooth(counts: Counts, factor: Floats, origins: Ints, constants: Constants) -> Demand:
     """`factor` is (n, T or more): each period's demand relative to an ordinary one. `origins` ascend, from 0 to T."""
-    factor = np.ascontiguousarray(factor, np.float32)
-    return Demand(*_smooth(counts.sold, counts.stockout, factor, np.array(origins, np.int64)), origins)
+    factor, origins = np.ascontiguousarray(factor, np.float32), np.array(origins, np.int64)
+    demand = Demand(*_smooth(counts.sold, counts.stockout, factor, origins, constants), origins)
+    demand.statistics[..., LEVEL] *= rare_seller_factor(counts.sold, origins, constants.launch_share)
+    return demand
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
-def _smooth(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+def _smooth(
+    sold: Floats, stockout: Bools, factor: Floats, origins: Ints, constants: Constants
+) -> tuple[Floats, Floats, Floats, Floats]:
     """A period's variance is taken as mean + dispersion * mean ** 1.5."""
     n, periods = sold.shape
     mean, variance = sold.copy(), np.zeros((n, periods), np.float32)
     expected = np.full((n, periods), np.nan, np.float32)
     statistics = np.zeros((n, len(origins), _COUNT), np.float32)
     sums, levels, lags = np.zeros((5, _SPEEDS)), np.zeros(_SPEEDS), np.zeros(_LAGS)
+    decay, mix, floor = 0.5 ** (1 / np.array(constants.half_lives)), np.array(constants.level_mix), constants.floor
     for i in range(n):
         sums[:], lags[:] = 0.0, np.nan
         excess = errors = stockouts = 0.0
         origin = known = since_sale = since_known = age = 0
         for t in range(periods + 1):
-            level, dispersion = _level(sums, levels), max((excess + 2) / (errors + 3), 0.0)
+            level, dispersion = _level(sums, levels, mix, constants.level_prior), max((excess + 2) / (errors + 3), 0.0)
             if origin < len(origins) and origins[origin] == t:
                 row = statistics[i, origin]
                 row[LEVEL], row[DISPERSION], row[KNOWN] = level, dispersion, known
-                _describe(row[KNOWN + 1 :], level + FLOOR, sums, levels, lags, stockouts, since_sale, since_known, age)
+                _describe(
+                    row[KNOWN + 1 :],
+                    level + floor,
+                    sums,
+                    levels,
+                    lags,
+                    stockouts,
+                    since_sale,
+                    since_known,
+                    min(age, constants.oldest),
+                )
                 origin += 1
             if t == periods:
                 break
             value, fitted = float(sold[i, t]), level * factor[i, t]
             if stockout[i, t] and value > 0:
-                prior = fitted + FLOOR if age else value
-                value, variance[i, t] = at_least(value, prior, _variance(prior, _TAIL_DISPERSION * dispersion))
+                prior = fitted + floor if age else value
+                value, variance[i, t] = at_least(value, prior, _variance(prior, constants.tail_dispersion * dispersion))
                 mean[i, t] = value
             observed = not np.isnan(value)
             if age:
@@ -111,17 +129,21 @@ def _smooth(sold: Floats, stockout: Bools, factor: Floats, origins: Ints) -> tup
             if age and observed:
                 size = (fitted + level) / 2 + 0.2
                 error = ((value - fitted) ** 2 + variance[i, t] - fitted) / (size * math.sqrt(size))
-                excess, errors = excess * _DECAY[4] + min(error, 30 + 10 * dispersion), errors * _DECAY[4] + 1
+                excess, errors = excess * decay[4] + min(error, 30 + 10 * dispersion), errors * decay[4] + 1
             for k in range(_LAGS - 1, 0, -1):
                 lags[k] = lags[k - 1]
             lags[0] = value / factor[i, t]
-            stockouts += (stockout[i, t] - stockouts) * (1 - _DECAY[2])
+            stockouts += (stockout[i, t] - stockouts) * (1 - decay[2])
             known, since_known = known + observed, 0 if observed else since_known + 1
             since_sale = 0 if value > 0 else since_sale + observed
             age += age > 0 or value > 0  # the time before the first sale is taken as before launch
             # Once a level has settled, one outlier may move it only so far.
-            most = fitted + 1 + 3 * math.sqrt(_variance(fitted, dispersion)) if age > 8 else np.inf
-            _remember(sums, value if age else np.nan, most, factor[i, t])
+            most = (
+                fitted + 1 + constants.surprise * math.sqrt(_variance(fitted, dispersion))
+                if age > constants.settling
+                else np.inf
+            )
+            _remember(sums, decay, value if age else np.nan, most, factor[i, t])
     return mean, variance, expected, statistics
 
 
@@ -131,23 +153,23 @@ def _variance(mean: float, dispersion: float) -> float:
 
 
 @njit(inline="always")
-def _remember(sums: Floats, value: float, most: float, factor: float) -> None:
+def _remember(sums: Floats, decay: Floats, value: float, most: float, factor: float) -> None:
     """Fade the sums and add a period, unless it is NaN. A peak counts for less: its factor is the least certain."""
     trust = 1 / (factor * math.sqrt(factor)) if factor > 1 else 1.0
     added = (min(value, most) * trust, factor * trust, math.sqrt(value / factor), 1.0, 1.0 if value == 0 else 0.0)
     for which in range(5):
         amount = 0.0 if np.isnan(value) else added[which]
         for k in range(_SPEEDS):
-            sums[which, k] = sums[which, k] * _DECAY[k] + amount
+            sums[which, k] = sums[which, k] * decay[k] + amount
 
 
 @njit(inline="always")
-def _level(sums: Floats, levels: Floats) -> float:
+def _level(sums: Floats, levels: Floats, mix: Floats, prior: float) -> float:
     """Fill `levels` and mix them. Each leans on the next slower one as its own evidence fades."""
     slower, mixed = sums[_DEMAND, -1] / (sums[_FACTOR, -1] + 1e-30), 0.0
     for k in range(_SPEEDS - 1, -1, -1):
-        slower = levels[k] = (sums[_DEMAND, k] + 0.3 * slower) * (1 / (sums[_FACTOR, k] + 0.3))
-        mixed += _MIX[k] * slower
+        slower = levels[k] = (sums[_DEMAND, k] + prior * slower) * (1 / (sums[_FACTOR, k] + prior))
+        mixed += mix[k] * slower
     return mixed
 
 
@@ -161,7 +183,7 @@ def _describe(
     stockouts: float,
     since_sale: int,
     since_known: int,
-    age: int,
+    age: float,
 ) -> None:
     """Write the STATISTICS that follow `known`."""
     for k in range(_SPEEDS):
@@ -179,7 +201,7 @@ def _describe(
         math.log1p(sums[_DEMAND, -1] / (sums[_SEEN, -1] - sums[_ZEROS, -1] + 1e-3) / scale),
         math.log1p(since_sale),
         math.log1p(since_known),
-        math.log1p(min(age, 52)),
+        math.log1p(age),
         math.log(scale),
     )
     for k, value in enumerate(rest):

@@ -25,7 +25,7 @@ def inherit(panel: Panel, predecessors: Ints) -> None:
         # Until the successor's first sale, its own zeros and flags mean only that it was not yet on offer.
         launched = np.logical_or.accumulate(panel.sales[successors] > 0, axis=1)
         panel.sales[successors] += np.nan_to_num(panel.sales[older])
-        for values in (panel.sales, panel.stockout, panel.price, panel.promo):
+        for values in (panel.sales, panel.stockout, panel.price, panel.promo, panel.unflagged):
             if values is not None:
                 past = values[:, : panel.periods]
                 past[successors] = np.where(launched, past[successors], past[older])

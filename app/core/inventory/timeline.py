@@ -13,8 +13,8 @@ _TICKS = 10**6  # times are whole numbers of ticks a period, so that equal times
 
 
 def periods_reached(terms: Terms, today: float = 0.0) -> Ints:
-    """(n,) how many periods of the forecast have begun by the end of each line's cycle."""
-    return np.ceil(today + terms.lead + terms.cycle - 1e-6).astype(np.int64)
+    """(n,) how many periods of the forecast have begun by the end of each line's cycle, at the latest."""
+    return np.asarray(np.ceil(today + terms.lead + terms.delays[:, -1] + terms.cycle - 1e-6), np.int64)
 
 
 def horizon_needed(terms: Terms, today: float = 0.0) -> int:
@@ -40,6 +40,13 @@ class Timeline:
     arriving: Floats
     in_cycle: Bools
     afterwards: Floats
+
+    def of_cycle(self, values: Floats) -> Floats:
+        """(n, K) values as (n, C): those of the cycle's steps, padded at the end with zeros."""
+        count = self.in_cycle.sum(axis=1, keepdims=True)
+        steps = np.arange(count.max(initial=1))
+        columns = np.minimum(self.in_cycle.argmax(axis=1)[:, None] + steps, values.shape[1] - 1)
+        return np.asarray(np.take_along_axis(values, columns, axis=1) * (steps < count))
 
 
 def timeline(forecast: Forecast, stock: Stock, terms: Terms, today: float = 0.0) -> Timeline:

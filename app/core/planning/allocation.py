@@ -1,6 +1,6 @@
 """What binds lines together: a minimum order value for each supplier, and a budget for the run.
 
-Both are met by ranking units by their expected saving per unit of money.
+Both are met by greedy marginal analysis: ranking units by their expected saving per unit of money.
 """
 
 import math
@@ -11,7 +11,7 @@ from numba import njit
 
 from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.inventory.projection import Projection
-from app.core.planning.lot_sizing import TINY, Lots, cycle_cost, long_run_cost
+from app.core.planning.lot_sizing import TINY, Lots, long_run_cost
 
 FLAGS = {
     "raised_to_supplier_minimum": "The quantity was raised to reach the supplier's minimum order value.",
@@ -87,12 +87,12 @@ def marginal_values(projection: Projection, quantity: Floats, lots: Lots, budget
     below = lots.below(quantity * np.linspace(0, 1, _BREAKPOINTS + 1)[:, None])
     breakpoints = np.sort(np.vstack([below, np.minimum(lots.smallest, quantity), above]).T)
 
-    own, cost = quantity[:, None], cycle_cost(projection, breakpoints)
+    own, cost = quantity[:, None], projection.cost(breakpoints)
     # Units beyond the line's own quantity go on costing for as long as they take to sell.
-    unsold = stock.on_hand + stock.due.sum(axis=1) - (projection.timeline.mean - projection.lost).sum(axis=1)
-    surplus = (unsold - projection.short[:, -1].mean(axis=1))[:, None] + np.maximum(breakpoints, own)
+    unsold = stock.position - (projection.timeline.mean - projection.paths.lost).sum(axis=1)
+    surplus = (unsold - projection.outcome(0 * own)[1][:, 0])[:, None] + np.maximum(breakpoints, own)
     cost += (terms.holding * terms.cycle / np.maximum(2 * rate, TINY))[:, None] * surplus.clip(0) ** 2
-    first, lasting = cycle_cost(projection, np.hstack([0 * own, own])), long_run_cost(projection, quantity, 0 * rate)
+    first, lasting = projection.cost(np.hstack([0 * own, own])), long_run_cost(projection, quantity, 0 * rate)
     cost -= (first[:, 1] - lasting)[:, None] * (breakpoints >= own) * (breakpoints > 0)
 
     units = np.diff(breakpoints)

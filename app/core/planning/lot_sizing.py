@@ -50,15 +50,9 @@ def choose(projection: Projection, wanted: Floats, lots: Lots) -> Floats:
     low, high = lots.below(wanted), lots.above(wanted)
     up = wanted - low >= high - wanted
     if (coarse := high - low > projection.forecast.unit + 1e-6).any():
-        pays = long_run_cost(projection, high, low) < cycle_cost(projection, low[:, None])[:, 0]
+        pays = long_run_cost(projection, high, low) < projection.cost(low[:, None])[:, 0]
         up = np.where(coarse, pays, up)
     return np.where(up | ~np.isnan(projection.terms.service_level), high, low)
-
-
-def cycle_cost(projection: Projection, quantities: Floats) -> Floats:
-    """(n, M) the cost in the cycle of each of (n, M) quantities."""
-    terms, (held, lost) = projection.terms, projection.outcome(quantities)
-    return terms.holding[:, None] * held + terms.shortage[:, None] * lost
 
 
 def long_run_cost(projection: Projection, lot: Floats, floor: Floats) -> Floats:
@@ -71,7 +65,7 @@ def long_run_cost(projection: Projection, lot: Floats, floor: Floats) -> Floats:
     rate = np.maximum(projection.timeline.afterwards, TINY)
     sold = np.maximum(rate * terms.cycle, (lot - floor) / _LEVELS)[:, None] * np.arange(_LEVELS)
     passed = sold < np.maximum(lot - floor, TINY)[:, None]
-    running = cycle_cost(projection, (lot[:, None] - sold).clip(0)).cumsum(axis=1) / np.arange(1, _LEVELS + 1)
+    running = projection.cost((lot[:, None] - sold).clip(0)).cumsum(axis=1) / np.arange(1, _LEVELS + 1)
 
     # Open orders that come after this cycle wait on the shelf behind what is left of the lot.
     later = stock.due * (stock.due_in >= (terms.lead + terms.cycle)[:, None] - 1e-6)

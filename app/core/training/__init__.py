@@ -1,1 +1,1 @@
-"""From a panel to a model: folds, blends, and the comparison behind `auto`."""
+"""From a panel to a model: cross-validation, the error model, and the selection behind `auto`."""

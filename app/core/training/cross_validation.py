@@ -1,23 +1,28 @@
-"""Trains members on a bounded sample of a panel, and forecasts its recent past with members that did not see it."""
+"""Rolling-origin cross-validation: the recent past of a bounded sample, forecast by members trained before it."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from app.core.arrays import Bools, Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.core.chunks import Runner, chunks
 from app.core.forecasting import models
 from app.core.forecasting.features import pooling, promotions
 from app.core.forecasting.features.effects import fit_effects
 from app.core.forecasting.features.matrix import FeatureMatrix, feature_matrix, grid
-from app.core.forecasting.features.pooled import NO_ORIGINS, FeatureSpec, PooledPanel, with_momentum, with_seasons
+from app.core.forecasting.features.pooled import NO_ORIGINS, PooledPanel, with_momentum, with_seasons
+from app.core.forecasting.features.spec import OFFERS, OWN, SHARED, FeatureSpec
 from app.core.forecasting.models import Member
 from app.core.forecasting.training_set import TrainingSet, draw_demand, sample_training_set
-from app.core.panel import PanelSource
+from app.core.history.constants import Constants
+from app.core.history.zeros import launch_share
+from app.core.panel import Panel, PanelSource
 
 FOLDS = 3
+_DEPTH = 5  # periods ahead that members forecast out of fold. Later ones go on from the last.
 _MAX_CELLS = 500_000  # series times periods that members learn from
 _MAX_DECISIONS = 50_000  # series times periods that are forecast out of fold
 _MIN_SALES = 1500  # training rows in which something sold, below which trees and networks learn only noise
@@ -25,54 +30,67 @@ _MIN_SALES = 1500  # training rows in which something sold, below which trees an
 
 @dataclass(frozen=True)
 class Fold:
-    """What members learn from, and the rows that they then forecast."""
+    """What members learn from and then forecast, and the (origins, n, a year) factors from each origin on."""
 
     training_set: TrainingSet
     matrix: FeatureMatrix
+    factor: Floats
+
+    def can_train(self, name: str) -> bool:
+        return name not in models.LEARNERS or int(np.count_nonzero(self.training_set.mean)) >= _MIN_SALES
 
 
 class CrossValidation:
-    """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained on all else.
+    """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained before it.
 
-    The last stretch is held out: no member or effect that forecasts it was fitted to it or to anything later.
-    Three small things read the whole history: each series' weight in its groups, the cut of outliers, and the
-    effects behind the groups' momentum.
+    The last stretch is held out: nothing that is forecast in it, or before it, depends on any later period.
 
     rows         the n series of the panel that are forecast out of fold, and `unit` their units
     origins      the T periods from which they are
-    rows     for each origin, series and `depth` periods ahead, in that order of nesting
-    answers      the demand that each row met, NaN where unknown or still to come
+    matrix       for each origin, series and `depth` periods ahead, in that order of nesting
+    factor       (T, n, a year) for the periods from each origin
+    demand       (n, all periods) in steps of the unit, NaN where unknown
     members      by name, trained on everything
-    out_of_fold  by name, the mean for each row
+    out_of_fold  by name, the mean for each row of the matrix
     """
 
-    def __init__(self, panel: PanelSource, horizon: int, depth: int, seed: int, run: Runner) -> None:
-        self.seed, self.run, self.depth = seed, run, depth
+    def __init__(self, panel: PanelSource, horizon: int, seed: int, run: Runner) -> None:
+        self.seed, self.run = seed, run
         rng, periods, year = np.random.default_rng(seed), panel.periods, panel.calendar.per_year
         self.stretch = min(max(year // 2, 9), periods // (FOLDS + 1))
-        self.origins = np.arange(periods - FOLDS * self.stretch, periods)
-        sample = _sample(panel, _MAX_CELLS // max(periods, 1), rng)
-        whole = with_seasons(panel, _design(panel, sample, horizon), max(min(horizon, year), depth), run)
-        self.design = replace(whole.design, effects=fit_effects(whole.take(sample), np.ones(periods, bool)))
-        block = with_momentum(replace(whole, design=self.design), run).take(sample)
+        self.origins, settled = np.arange(periods - FOLDS * self.stretch, periods), periods - self.stretch
+        sample = _sample(panel, settled, _MAX_CELLS // max(periods, 1), rng)
+        sampled = panel.take(sample)
+        design = _design(sampled.cut(settled), pooling.useful_groups(panel), horizon)
+        self.depth = min(_DEPTH, design.horizon)
+
+        whole = with_seasons(panel, design, year, run, settled)
+        effects = fit_effects(whole.take(sample), np.arange(periods) < settled)
+        block = with_momentum(replace(whole, design=replace(design, effects=effects)), run).take(sample)
         played = np.sort(rng.permutation(len(sample))[: _MAX_DECISIONS // max(len(self.origins), 1)])
         self.rows, self.unit = sample[played], block.counts.unit[played]
         stretches = [*self.origins.reshape(FOLDS, self.stretch), NO_ORIGINS]
-        self._folds = list(run(partial(_fold, block, played, depth, seed), stretches))
+        designs, self._folds = zip(*run(partial(_fold, block, played, self.depth, seed), stretches), strict=True)
+        self.design: FeatureSpec = designs[-1]
+
         self.matrix = FeatureMatrix.join([fold.matrix for fold in self._folds])
-        drawn = draw_demand(block, block.smooth(NO_ORIGINS), rng)
-        drawn = np.pad(drawn, ((0, 0), (0, depth)), constant_values=np.nan)
-        self.answers = drawn[self.matrix.series, self.matrix.target]
+        self.factor = np.concatenate([fold.factor for fold in self._folds])
+        self.demand = draw_demand(block, block.smooth(NO_ORIGINS), seed)[played]
         self.members: dict[str, Member] = {}
         self.out_of_fold: dict[str, Floats] = {}
 
     def by_origin(self, values: Floats) -> Floats:
-        """A value for each row as (T, n, depth)."""
+        """A value for each row of the matrix as (T, n, depth)."""
         return values.reshape(len(self.origins), len(self.rows), self.depth)
 
+    def targets(self, known: int, periods: int) -> Floats:
+        """(T, n, periods) the demand from each origin on. NaN if unknown, or past the first `known` origins."""
+        stop = self.demand.shape[1] - len(self.origins) + known
+        padded = np.pad(self.demand[:, :stop], ((0, 0), (0, len(self.origins) + periods)), constant_values=np.nan)
+        return padded[:, self.origins[:, None] + np.arange(periods)].swapaxes(0, 1)
+
     def can_train(self, name: str) -> bool:
-        enough = all(np.count_nonzero(fold.training_set.mean) >= _MIN_SALES for fold in self._folds)
-        return enough or name not in models.LEARNERS
+        return bool(self._folds[FOLDS - 1].can_train(name))
 
     def train(self, names: Iterable[str], done: Callable[[float], None]) -> None:
         """Fill `members` and `out_of_fold` for these members, calling `done` with the share finished."""
@@ -86,32 +104,47 @@ class CrossValidation:
         self.out_of_fold |= {name: np.concatenate(parts) for name, parts in means.items()}
 
 
-def _design(panel: PanelSource, sample: Ints, horizon: int) -> FeatureSpec:
-    sampled = panel.take(sample)
+def _design(sampled: Panel, groups: list[str], horizon: int) -> FeatureSpec:
     prices = promotions.prices_are_informative(sampled)
     offers = prices or (sampled.promo is not None and bool((sampled.promo > 0).any()))
-    return FeatureSpec(min(horizon, panel.calendar.per_year), pooling.useful_groups(panel), prices, offers, [])
+    features = [*OWN, *SHARED, *OFFERS * offers]
+    return FeatureSpec(min(horizon, sampled.calendar.per_year), groups, prices, offers, features, [], Constants())
 
 
-def _sample(panel: PanelSource, size: int, rng: np.random.Generator) -> Ints:
+def _sample(panel: PanelSource, settled: int, size: int, rng: np.random.Generator) -> Ints:
     """Up to `size` series in order, fast movers being likelier since they carry more of the cost."""
-    recent = [np.nansum(panel.take(rows).sales[:, -13:], axis=1) for rows in chunks(len(panel))]
-    weight = np.sqrt(1 + np.concatenate(recent) / 13)
+    if len(panel) <= size:
+        return np.arange(len(panel))
+    recent = slice(max(settled - panel.calendar.per_year // 4, 0), settled)
+    sold = np.concatenate([np.nansum(panel.take(rows).sales[:, recent], axis=1) for rows in chunks(len(panel))])
+    weight = np.sqrt(1 + sold / max(recent.stop - recent.start, 1))
     return np.sort(np.argsort(rng.exponential(size=len(panel)) / weight)[: max(size, 1)])
 
 
-def _fold(block: PooledPanel, played: Ints, depth: int, seed: int, origins: Ints) -> Fold:
-    """Learn from every period but those forecast from `origins`."""
-    seen: Bools = ~np.isin(np.arange(block.panel.periods), origins[:, None] + np.arange(depth))
-    if len(origins):
-        block = replace(block, design=replace(block.design, effects=fit_effects(block, seen)))
-    smoothed = block.smooth(np.arange(block.panel.periods + 1))
+def _fold(block: PooledPanel, played: Ints, depth: int, seed: int, origins: Ints) -> tuple[FeatureSpec, Fold]:
+    """Learn from the periods before `origins`. With none, learn from all as they will be read in service."""
+    periods, year = block.panel.periods, block.panel.calendar.per_year
+    seen = np.arange(periods) < origins.min(initial=periods)
+    if os.environ.get("BLOCKED") and len(origins):
+        seen = ~np.isin(np.arange(periods), origins[:, None] + np.arange(depth)) & (np.arange(periods) < block.settled)
+    if not len(origins):
+        block = replace(block, settled=periods)
+    constants = block.constants._replace(launch_share=launch_share(block.counts.sold[:, seen]))
+    effects = (
+        block.design.effects if seen.sum() == periods - len(origins) and len(origins) else fit_effects(block, seen)
+    )
+    block = replace(block, design=replace(block.design, effects=effects, constants=constants))
+    smoothed = block.smooth(np.arange(periods + 1))
     which, series, ahead = grid(len(origins), len(played), depth)
-    training_set = sample_training_set(block, smoothed, seen, np.random.default_rng(seed))
-    return Fold(training_set, feature_matrix(block, smoothed, origins[which], played[series], ahead))
+    matrix = feature_matrix(block, smoothed, origins[which], played[series], ahead)
+    factor = block.factor[played][:, origins[:, None] + np.arange(year)].swapaxes(0, 1)
+    return block.design, Fold(sample_training_set(block, smoothed, seen, seed), matrix, factor)
 
 
 def _fit(task: tuple[str, Fold, int]) -> tuple[Member, Floats]:
+    """An early fold may have too little to learn from, and then the moving average stands in."""
     name, fold, seed = task
-    member = models.kind(name).fit(fold.training_set, seed)
+    member = models.kind(name if fold.can_train(name) or not len(fold.matrix) else "moving_average").fit(
+        fold.training_set, seed
+    )
     return member, member.predict(fold.matrix) if len(fold.matrix) else np.zeros(0)

@@ -1,4 +1,4 @@
-"""Who is cheapest, allowing for luck: candidates are compared on many resamples of the series and periods."""
+"""Model selection by the Bayesian bootstrap: candidates' costs are compared on resampled series and periods."""
 
 import numpy as np
 

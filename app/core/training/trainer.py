@@ -9,25 +9,37 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.chunks import Runner, in_turn
-from app.core.forecasting.forecaster import Forecaster
+from app.core.forecasting.error_model import ErrorModel
+from app.core.forecasting.forecaster import Forecaster, blend
 from app.core.forecasting.models import FORECASTERS
 from app.core.inventory.simulator import Replay, in_whole_periods
 from app.core.inventory.state import Terms
-from app.core.inventory.timeline import horizon_needed
 from app.core.model import Model, Recipe
 from app.core.panel import PanelSource
-from app.core.planning import plain_rule, policies
-from app.core.planning.policies import Policy, mix
-from app.core.planning.simulation import SimulationData
-from app.core.training import blending
-from app.core.training.blending import Blend
+from app.core.planning import policies
+from app.core.planning.policies import Policy
+from app.core.planning.policies.mix import Mix
+from app.core.planning.problem import Limits
+from app.core.planning.simulation import Simulation
+from app.core.training import ensembles
 from app.core.training.cross_validation import CrossValidation
+from app.core.training.ensembles import Weights
+from app.core.training.errors import fit_errors, out_of_fold_forecasts
 from app.core.training.selection import shares_won
 
 Progress = Callable[[float, str], None]
-_MAX_LEAD, _MAX_CYCLE = 8, 4  # longer ones are rehearsed at these, to leave periods to score
+
 _ENSEMBLE_HEAD_START = 0.005  # a narrow win over the full ensemble does not carry over to later periods
 _RIVAL_POLICIES = ("newsvendor", "neural")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A blend of members, with its error model and its out-of-fold forecasts ready to be played."""
+
+    weights: Weights
+    errors: ErrorModel
+    simulation: Simulation
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,8 @@ class Choice:
 
 
 class Trainer:
-    """`terms` has a row for each of the panel's series, of which there is at least one.
+    """`terms` has a row for each of the panel's series, of which there is at least one. So has `limits`,
+    whose launches and ends count from the panel's first period.
 
     `progress(share, what)` is called as work goes on, and may raise to stop it.
 
@@ -54,32 +67,29 @@ class Trainer:
         seed: int = 0,
         run: Runner = in_turn,
         progress: Progress = lambda share, what: None,
+        limits: Limits | None = None,
     ) -> None:
         self.seed, self.run, self.progress = seed, run, progress
-        terms = in_whole_periods(terms)
-        terms = replace(terms, lead=terms.lead.clip(0, _MAX_LEAD), cycle=terms.cycle.clip(1, _MAX_CYCLE))
         progress(0.02, "Reading seasons and levels")
-        self.folds = folds = CrossValidation(panel, horizon, horizon_needed(terms), seed, run)
-        self._played = panel.take(folds.rows)
-        rate = np.array([plain_rule.average_sales(self._played.cut(origin)) for origin in folds.origins.tolist()])
-        demand = folds.by_origin(folds.answers)[..., 0].T * folds.unit[:, None]
-        self._stage = SimulationData([], demand, rate.reshape(-1, len(folds.rows)).T, terms.take(folds.rows))
+        self.folds = folds = CrossValidation(panel, horizon, seed, run)
         self._all, self._early = len(folds.origins), len(folds.origins) - folds.stretch
-        self._members, self._blend = cache(self._choose_members), cache(self._fit_blend)
+        history, start = folds.demand * folds.unit[:, None], panel.periods - self._all
+        terms, limits = _playable(terms.take(folds.rows), folds.stretch), (limits or Limits()).take(folds.rows)
+        self._past = Simulation(history, start, panel.calendar.per_year, terms, limits)
+        self._members, self._fitted = cache(self._choose_members), cache(self._fit_forecaster)
         self._mix, self._policy = cache(self._choose_policies), cache(self._fit_policy)
+        self._held_out = cache(self._play_held_out)
 
     def model(self, recipe: Recipe) -> Model:
         """The recipe, trained on all of the history."""
-        blend = self._blend(recipe.forecaster, self._all)
-        members = {name: self.folds.members[name] for name in blend.weights}
-        fell_back = recipe.forecaster != "auto" and blend.weights != FORECASTERS[recipe.forecaster]
-        forecaster = Forecaster(
-            self.folds.design, members, blend.weights, blend.dispersion, blend.correlation, fell_back
-        )
+        fitted = self._fitted(recipe.forecaster, self._all)
+        members = {name: self.folds.members[name] for name in fitted.weights}
+        fell_back = recipe.forecaster != "auto" and fitted.weights != FORECASTERS[recipe.forecaster]
+        forecaster = Forecaster(self.folds.design, members, fitted.weights, fitted.errors, fell_back)
         self.progress(0.75, "Training the policy")
         weights = self._mix(recipe.forecaster).weights if recipe.policy == "auto" else {recipe.policy: 1.0}
-        policy = mix.Mix({name: self._policy(recipe.forecaster, name, self._all) for name in weights}, weights)
-        named = recipe.forecaster if recipe.forecaster != "auto" else _name(blend.weights, "ensemble")
+        policy = Mix({name: self._policy(recipe.forecaster, name, self._all) for name in weights}, weights)
+        named = recipe.forecaster if recipe.forecaster != "auto" else _name(fitted.weights, "ensemble")
         return Model(Recipe(named, _name(weights, "blend")), forecaster, policy)
 
     def choice(self, recipe: Recipe) -> dict[str, Any]:
@@ -95,9 +105,9 @@ class Trainer:
             report |= {f"{part}_candidates": choice.compared} if choice.compared else {}
         return report
 
-    def simulation_data(self, forecaster: str) -> SimulationData:
+    def simulation(self, forecaster: str) -> Simulation:
         """The out-of-fold forecasts on which policies for this forecaster are trained."""
-        return self._blend(forecaster, self._all).simulation_data
+        return self._fitted(forecaster, self._all).simulation
 
     @property
     def held_out_periods(self) -> int:
@@ -105,47 +115,61 @@ class Trainer:
         return self.folds.stretch
 
     def held_out(self, recipe: Recipe | None) -> Replay:
-        """A recipe, or the plain rule for None, on last periods that it did not train on, for `folds.rows`."""
+        """A recipe, or the textbook rule for None, on last periods that it learned nothing from, for `folds.rows`."""
         if recipe is None:
-            stage, origins = self._stage.between(self._early), self.folds.origins[self._early :]
-            return stage.play_rule(lambda t, stock: plain_rule.order(self._played.cut(origins[t]), stock, stage.terms))
+            return self._past.between(self._early).play_rule(self._past.between(0, self._early).tuned_rule())
         # These periods are what `auto` weighs its policies on, so here they weigh the same.
-        names = self._rivals if recipe.policy == "auto" else (recipe.policy,)
-        parts = {name: self._policy(recipe.forecaster, name, self._early) for name in names}
-        simulation_data = self._blend(recipe.forecaster, self._early).simulation_data
-        return simulation_data.between(self._early).play(mix.Mix(parts, dict.fromkeys(names, 1 / len(names))).order)
+        return self._held_out(recipe.forecaster, self._rivals if recipe.policy == "auto" else (recipe.policy,))
+
+    def _play_held_out(self, forecaster: str, names: tuple[str, ...]) -> Replay:
+        parts = {name: self._policy(forecaster, name, self._early) for name in names}
+        simulation = self._fitted(forecaster, self._early).simulation.between(self._early)
+        return simulation.play(partial(policies.wanted, Mix(parts, dict.fromkeys(names, 1 / len(names)))))
 
     @property
     def _rivals(self) -> tuple[str, ...]:
         return _RIVAL_POLICIES if self.folds.can_train("neural") else _RIVAL_POLICIES[:1]
 
-    def _fit_blend(self, forecaster: str, known: int) -> Blend:
+    def _train_members(self, weights: Weights) -> None:
+        self.folds.train(weights, lambda share: self.progress(0.1 + 0.55 * share, "Training forecasters"))
+
+    def _fit_forecaster(self, forecaster: str, known: int) -> Fitted:
         weights = self._members(known).weights if forecaster == "auto" else FORECASTERS[forecaster]
         if not all(map(self.folds.can_train, weights)):
             weights = FORECASTERS["moving_average"]
-        self.folds.train(weights, lambda share: self.progress(0.1 + 0.55 * share, "Training forecasters"))
-        return blending.calibrate(self.folds, self._stage, weights, known)
+        self._train_members(weights)
+        mean = blend(self.folds.out_of_fold, weights)
+        errors = fit_errors(self.folds, mean, known)
+        return Fitted(weights, errors, replace(self._past, forecasts=out_of_fold_forecasts(self.folds, errors, mean)))
 
     def _choose_members(self, known: int) -> Choice:
         if not all(map(self.folds.can_train, FORECASTERS["ensemble"])):
             return Choice(FORECASTERS["moving_average"], [])
-        candidates = blending.candidates(self._blend("ensemble", known), self.folds, known)
-        costs = list(self.run(blending.least_cost, (simulation_data for _, simulation_data in candidates.values())))
+        self._train_members(FORECASTERS["ensemble"])
+        mixes = ensembles.candidates(FORECASTERS["ensemble"])
+        costs = [ensembles.newsvendor_loss(self.folds, self._past.terms, mix, known) for mix in mixes.values()]
         shares = shares_won(costs, self.seed, _ENSEMBLE_HEAD_START)
-        weights = blending.average([weights for weights, _ in candidates.values()], shares)
-        return Choice(weights, _table(list(candidates), costs, shares))
+        return Choice(ensembles.average(list(mixes.values()), shares), _table(list(mixes), costs, shares))
 
     def _fit_policy(self, forecaster: str, policy: str, known: int) -> Policy:
-        simulation_data = self._blend(forecaster, known).simulation_data.between(0, known)
-        return policies.kind(policy).fit(simulation_data, self.seed, partial(self._policy, forecaster, known=known))
+        simulation = self._fitted(forecaster, known).simulation.between(0, known)
+        return policies.kind(policy).fit(simulation, self.seed, partial(self._policy, forecaster, known=known))
 
     def _choose_policies(self, forecaster: str) -> Choice:
+        """The neural policy gets a share only if it, or half of it, makes the held-out periods cheaper."""
         if len(self._rivals) == 1:
             return Choice({self._rivals[0]: 1.0}, [])
-        costs = [self.held_out(Recipe(forecaster, name)).cost for name in self._rivals]
-        shares = shares_won(costs, self.seed)
-        weights = blending.average([{name: 1.0} for name in self._rivals], shares)
+        costs = [self._held_out(forecaster, (name,)).cost for name in self._rivals]
+        pays = min(costs[1].sum(), self._held_out(forecaster, self._rivals).cost.sum()) < costs[0].sum()
+        shares = shares_won(costs, self.seed) if pays else np.array([1.0, 0.0])
+        weights = ensembles.average([{name: 1.0} for name in self._rivals], shares)
         return Choice(weights, _table(list(self._rivals), costs, shares))
+
+
+def _playable(terms: Terms, stretch: int) -> Terms:
+    """In whole periods. Longer lead times and cycles are cut down, so that a stretch has periods left to score."""
+    lead, cycle = terms.lead.clip(0, max(stretch // 2, 8)), terms.cycle.clip(0, max(stretch // 3, 4))
+    return in_whole_periods(replace(terms, lead=lead, cycle=cycle, delays=terms.delays.clip(None, max(stretch, 8))))
 
 
 def _name(weights: dict[str, float], several: str) -> str:

@@ -1,19 +1,14 @@
 """What a forecaster sees: one row for a series, an origin and a period ahead, from history before the origin."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Rows
 from app.core.forecasting.features.pooled import PooledPanel
+from app.core.forecasting.features.spec import OFFERS, OWN, SHARED
 from app.core.history import smoothing
-
-# The features in order. Where there are offers, the period's discount and promotion follow them.
-OWN = ("ahead", "factor", "dispersion", *smoothing.STATISTICS[smoothing.KNOWN + 1 :])
-SHARED = (
-    *(f"{whose}_{view}" for whose in ("own", "group") for view in ("period", "month", "amplitude")),
-    *("group_momentum_fast", "group_momentum_slow", "chain_momentum"),
-)
 
 
 @dataclass(frozen=True)
@@ -25,6 +20,7 @@ class FeatureMatrix:
     series    (m,) row of `history`, and `origin` the number of its columns that may be read
     ahead     (m,) periods after the origin, from 0
     history   (n, T) demand, NaN where unknown
+    names     of the F features
     """
 
     features: Floats
@@ -33,6 +29,7 @@ class FeatureMatrix:
     origin: Ints
     ahead: Ints
     history: Floats
+    names: list[str]
 
     def __len__(self) -> int:
         return len(self.base)
@@ -42,16 +39,19 @@ class FeatureMatrix:
         """(m,) the column that each row forecasts."""
         return self.origin + self.ahead
 
+    def columns(self, names: Sequence[str]) -> Floats:
+        return self.features[:, [self.names.index(name) for name in names]]
+
     def take(self, rows: Rows) -> "FeatureMatrix":
         where = (self.series[rows], self.origin[rows], self.ahead[rows])
-        return FeatureMatrix(self.features[rows], self.base[rows], *where, self.history)
+        return FeatureMatrix(self.features[rows], self.base[rows], *where, self.history, self.names)
 
     @staticmethod
     def join(parts: list["FeatureMatrix"]) -> "FeatureMatrix":
         """Rows of the same series, read from the last part's history."""
         columns = zip(*((p.features, p.base, p.series, p.origin, p.ahead) for p in parts), strict=True)
         features, base, series, origin, ahead = map(np.concatenate, columns)
-        return FeatureMatrix(features, base, series, origin, ahead, parts[-1].history)
+        return FeatureMatrix(features, base, series, origin, ahead, parts[-1].history, parts[-1].names)
 
 
 def grid(origins: int, series: int, horizon: int) -> tuple[Ints, Ints, Ints]:
@@ -80,5 +80,7 @@ def feature_matrix(
         chain_momentum[:, 1:],
         *([block.offers[series, :, target]] if block.design.offers else []),
     ]
-    base = (statistics[:, smoothing.LEVEL] + smoothing.FLOOR) * factor
-    return FeatureMatrix(np.hstack(columns), base, series, origin, ahead, smoothed.mean)
+    base = (statistics[:, smoothing.LEVEL] + block.constants.floor) * factor
+    computed, names = [*OWN, *SHARED, *OFFERS * block.design.offers], block.design.features
+    matrix = FeatureMatrix(np.hstack(columns), base, series, origin, ahead, smoothed.mean, computed)
+    return matrix if names == computed else replace(matrix, features=matrix.columns(names), names=names)

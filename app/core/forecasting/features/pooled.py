@@ -5,7 +5,7 @@ Two passes over the chunks gather each group's totals. After them, a series give
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,28 +13,12 @@ from app.core.arrays import Floats, Ints, Rows
 from app.core.chunks import Runner, chunks
 from app.core.forecasting.features import pooling, promotions, seasons
 from app.core.forecasting.features.pooling import Shared
+from app.core.forecasting.features.spec import FeatureSpec
 from app.core.history import smoothing
+from app.core.history.constants import Constants
 from app.core.panel import Panel, PanelSource
 
-_MOMENTUM_DECAYS = (0.4, 0.85)
 NO_ORIGINS = np.zeros(0, np.int64)
-
-
-@dataclass(frozen=True)
-class FeatureSpec:
-    """The choices, made in training, that fix the features.
-
-    horizon  how many periods ahead are learned, at most a year
-    groups   the groupings pooled over
-    prices   whether prices are used, and `offers` whether they or promotions are
-    effects  the weight that each driver has earned in the factor by which a period differs from an ordinary one
-    """
-
-    horizon: int
-    groups: list[str]
-    prices: bool
-    offers: bool
-    effects: list[float]
 
 
 @dataclass(frozen=True)
@@ -42,17 +26,19 @@ class PooledSource:
     """All series, with what their groups share to `horizon` periods past the history.
 
     `shared` holds, for the chain and then each group, its `seasons` and `momentum`, and where there are offers
-    its mean `offers` and its `response` to them.
+    its mean `offers` and its `response` to them. What is worked out from a series' whole history, such as its weight
+    in its groups, reads only the first `settled` periods. So nothing at a later origin depends on what came after it.
     """
 
     source: PanelSource
     design: FeatureSpec
     horizon: int
+    settled: int
     shared: dict[str, list[Shared]] = field(default_factory=dict)
 
     def take(self, rows: Rows) -> "PooledPanel":
         shared = {name: [table.take(rows) for table in tables] for name, tables in self.shared.items()}
-        return PooledPanel(self.source.take(rows), self.design, self.horizon, shared)
+        return PooledPanel(self.source.take(rows), self.design, self.horizon, self.settled, shared)
 
     def pieces(self) -> Iterator["PooledPanel"]:
         return (self.take(rows) for rows in chunks(len(self.source)))
@@ -73,7 +59,12 @@ class PooledPanel:
     panel: Panel
     design: FeatureSpec
     horizon: int
+    settled: int
     shared: dict[str, list[Shared]]
+
+    @property
+    def constants(self) -> Constants:
+        return self.design.constants
 
     @property
     def columns(self) -> int:
@@ -86,21 +77,27 @@ class PooledPanel:
 
     @cached_property
     def counts(self) -> smoothing.Counts:
-        return smoothing.count(self.panel)
+        return smoothing.count(self.panel, self.constants, self.settled)
 
     @cached_property
     def plain(self) -> smoothing.Demand:
         """Demand as estimated with no seasons or offers, from which those are learned."""
-        return smoothing.smooth(self.counts, np.ones_like(self.counts.sold), NO_ORIGINS)
+        return smoothing.smooth(self.counts, np.ones_like(self.counts.sold), NO_ORIGINS, self.constants)
 
     @cached_property
     def against_usual(self) -> Floats:
-        usual = seasons.usual_demand(self.plain.mean, self.panel.calendar, self.design.horizon)
-        return pooling.against(self.plain.mean, usual)
+        def pair(demand: Floats) -> Floats:
+            usual = seasons.usual_demand(demand, self.panel.calendar, self.design.horizon, self.settled)
+            return pooling.against(demand, usual)
+
+        whole = pair(self.plain.mean)
+        early = whole if self.settled >= self.panel.periods else pair(self.plain.mean[:, : self.settled])
+        return whole * pooling.precision(early)
 
     @cached_property
     def offers(self) -> Floats:
-        return promotions.offers(self.panel if self.design.prices else replace(self.panel, price=None), self.columns)
+        panel = self.panel if self.design.prices else replace(self.panel, price=None)
+        return promotions.offers(panel, self.columns, self.constants.price_smoothing)
 
     @cached_property
     def reactions(self) -> Floats:
@@ -109,7 +106,9 @@ class PooledPanel:
     @cached_property
     def own_seasons(self) -> Floats:
         chain = self.shared["seasons"][0].table
-        return seasons.group_pattern(self.against_usual, chain, self.panel.calendar, self.design.horizon)
+        return seasons.group_pattern(
+            self.against_usual, chain, self.panel.calendar, self.design.horizon, self.constants
+        )
 
     def drivers(self) -> Iterator[Floats]:
         """What is known of a period in advance, as (n, some, columns) logs. The seasons come first."""
@@ -121,7 +120,9 @@ class PooledPanel:
             yield from (shared.per_series() for shared in self.shared["offers"][1:])  # sales won by neighbours
             chain, *groups = self.shared["response"]
             yield from (self.offers * shared.per_series() for shared in groups)
-            yield self.offers * promotions.response(self.reactions, self.design.horizon, chain.table[:1])
+            yield self.offers * promotions.response(
+                self.reactions, self.design.horizon, self.constants.response_priors, chain.table[:1]
+            )
 
     @cached_property
     def factor(self) -> Floats:
@@ -134,33 +135,40 @@ class PooledPanel:
         return np.asarray(np.exp(total.clip(-4, 4)))
 
     def smooth(self, origins: Ints) -> smoothing.Demand:
-        return smoothing.smooth(self.counts, self.factor, origins)
+        return smoothing.smooth(self.counts, self.factor, origins, self.constants)
 
 
-def with_seasons(panel: PanelSource, design: FeatureSpec, horizon: int, run: Runner) -> PooledSource:
+def with_seasons(
+    panel: PanelSource, design: FeatureSpec, horizon: int, run: Runner, settled: int | None = None
+) -> PooledSource:
     """The whole panel with its groups' seasons and offers, to `horizon` periods past its end."""
-    block, calendar = PooledSource(panel, design, horizon), panel.calendar
+    block = PooledSource(panel, design, horizon, panel.periods if settled is None else settled)
+    calendar, constants = panel.calendar, design.constants
     totals = pooling.merge(run(_totals, block.pieces()), block.members)
     sales = [table[:, :2, : panel.periods] for table in totals]
-    chain = seasons.chain_pattern(sales[0], calendar, design.horizon, totals[0].shape[2])
-    groups = [seasons.group_pattern(table, chain, calendar, design.horizon) for table in sales[1:]]
+    chain = seasons.chain_pattern(sales[0], calendar, design.horizon, totals[0].shape[2], constants)
+    groups = [seasons.group_pattern(table, chain, calendar, design.horizon, constants) for table in sales[1:]]
     block = block.sharing(seasons=[chain, *groups])
     if not design.offers:
         return block
-    chain = promotions.response(totals[0][:, 5:], design.horizon)
+    response = partial(promotions.response, horizon=design.horizon, priors=constants.response_priors)
+    chain = response(totals[0][:, 5:])
     return block.sharing(
         offers=[table[:, 2:4] / np.maximum(table[:, 4:5], 1) for table in totals],
-        response=[chain, *(promotions.response(table[:, 5:], design.horizon, chain[:1]) for table in totals[1:])],
+        response=[chain, *(response(table[:, 5:], chain=chain[:1]) for table in totals[1:])],
     )
 
 
 def with_momentum(block: PooledSource, run: Runner) -> PooledSource:
     """Adds how far each group has lately run above or below its series' own levels."""
+    constants = block.design.constants
     periods_ago = np.arange(block.source.periods + 1) - np.arange(block.source.periods)[:, None] - 1
-    weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in _MOMENTUM_DECAYS]
+    weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in constants.momentum_decays]
     fading, tables = np.hstack(weights).astype(np.float32), []
     for totals in pooling.merge(run(_surprise_totals, block.pieces()), block.members):
-        demanded, expected = (totals @ fading + 5).reshape(len(totals), 2, -1, len(periods_ago.T)).swapaxes(0, 1)
+        demanded, expected = (
+            (totals @ fading + constants.momentum_prior).reshape(len(totals), 2, -1, len(periods_ago.T)).swapaxes(0, 1)
+        )
         tables.append(np.log(demanded / expected))
     return block.sharing(momentum=tables)
 
@@ -175,4 +183,5 @@ def _totals(block: PooledPanel) -> pooling.Totals:
 
 def _surprise_totals(block: PooledPanel) -> pooling.Totals:
     smoothed = block.smooth(NO_ORIGINS)
-    return pooling.add_up(pooling.against(smoothed.mean, smoothed.expected), block.members)
+    pair = pooling.against(smoothed.mean, smoothed.expected)
+    return pooling.add_up(pair * pooling.precision(pair[..., : block.settled]), block.members)

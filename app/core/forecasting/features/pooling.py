@@ -62,9 +62,12 @@ def merge(parts: Iterable[Totals], members: Sequence[Ints]) -> list[Floats]:
 
 
 def against(demand: Floats, reference: Floats) -> Floats:
-    """(n, 2, T): demand and its reference, 0 where either is unknown. The noisier a series, the less it weighs."""
+    """(n, 2, T): demand and its reference, 0 where either is unknown."""
     known = ~np.isnan(demand + reference)
-    pair = np.where(known[:, None], np.stack([demand, reference], axis=1), 0)
+    return np.where(known[:, None], np.stack([demand, reference], axis=1), np.float32(0))
+
+
+def precision(pair: Floats) -> Floats:
+    """(n, 1, 1) from `against`: each series' weight in its groups, which is its mean over its variance, at most 1."""
     stray = np.abs(pair[:, 0] - pair[:, 1]).sum(axis=1) / (np.sqrt(pair[:, 1]).sum(axis=1) + 1e-6)
-    variance_to_mean = np.maximum(np.pi / 2 * stray**2, 1)
-    return np.asarray(pair / variance_to_mean[:, None, None], np.float32)
+    return np.asarray(1 / np.maximum(np.pi / 2 * stray**2, 1), np.float32)[:, None, None]

@@ -1,15 +1,12 @@
 """Prices and promotions, past and planned, as signals of each period's demand."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 
 from app.core.arrays import Floats
 from app.core.panel import Panel
-
-_PRIOR_STRENGTH = np.array(
-    [[0.3], [3.0]], np.float32
-)  # variation in discount and promotion at which a response counts for half
-_FOLLOW = 0.04  # the share of the gap to each new price by which the regular price moves
 
 
 def prices_are_informative(panel: Panel) -> bool:
@@ -20,12 +17,12 @@ def prices_are_informative(panel: Panel) -> bool:
     return bool(priced.any() and (idle.mean() < 0.02 or priced[idle].mean() > priced[~idle].mean() / 2))
 
 
-def offers(panel: Panel, columns: int) -> Floats:
+def offers(panel: Panel, columns: int, smoothing: float) -> Floats:
     """(n, 2, columns): the discount on the regular price, as a log, and the promotion flag. Unknown is 0."""
     signals = np.zeros((len(panel), 2, columns), np.float32)
     if panel.price is not None:
         price = np.ascontiguousarray(panel.price[:, :columns], np.float32)
-        signals[:, 0, : price.shape[1]] = _discount(price)
+        signals[:, 0, : price.shape[1]] = _discount(price, smoothing)
     if panel.promo is not None:
         promo = panel.promo[:, :columns]
         signals[:, 1, : promo.shape[1]] = promo > 0
@@ -51,14 +48,14 @@ def reactions(offers: Floats, demand: Floats, expected: Floats) -> Floats:
     return terms
 
 
-def response(totals: Floats, horizon: int, chain: Floats | float = 0.0) -> Floats:
+def response(totals: Floats, horizon: int, priors: Sequence[float], chain: Floats | float = 0.0) -> Floats:
     """(G, 2, columns): how much more than the `chain` each group responds, from `reactions` a horizon earlier."""
     past = np.pad(totals.cumsum(axis=2), ((0, 0), (0, 0), (horizon, 0)))[..., : totals.shape[2]]
-    return np.asarray((past[:, :2] - chain * past[:, 2:]) / (past[:, 2:] + _PRIOR_STRENGTH))
+    return np.asarray((past[:, :2] - chain * past[:, 2:]) / (past[:, 2:] + np.array(priors, np.float32)[:, None]))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _discount(price: Floats) -> Floats:
+def _discount(price: Floats, smoothing: float) -> Floats:
     discount = np.zeros(price.shape, np.float32)
     for i in range(len(price)):
         regular = np.nan
@@ -67,5 +64,5 @@ def _discount(price: Floats) -> Floats:
                 now = np.log(price[i, t])
                 regular = now if np.isnan(regular) else regular
                 discount[i, t] = min(max(regular - now, -1.0), 1.0)
-                regular += _FOLLOW * (now - regular)
+                regular += smoothing * (now - regular)
     return discount

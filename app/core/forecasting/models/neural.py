@@ -9,7 +9,8 @@ from torch import Tensor
 
 from app.core.arrays import Floats
 from app.core.chunks import chunks
-from app.core.forecasting.features.matrix import OWN, SHARED, FeatureMatrix
+from app.core.forecasting.features.matrix import FeatureMatrix
+from app.core.forecasting.features.spec import SHARED
 from app.core.forecasting.training_set import TrainingSet
 from app.core.networks import Weights, descend, forward, new_layers
 
@@ -50,8 +51,7 @@ def fit(training_set: TrainingSet, seed: int) -> Network:
     layers = new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES)
 
     # Features that series share say which period it is. Noise keeps a period's accidents from being learned.
-    noise = torch.zeros(inputs.shape[1])
-    noise[len(OWN) : len(OWN) + len(SHARED)] = _NOISE
+    noise = torch.tensor([_NOISE * (name in SHARED) for name in matrix.names])
 
     def loss() -> Tensor:
         rows = torch.randint(len(inputs), (_COPIES, _BATCH), generator=generator)

@@ -9,7 +9,7 @@ import numpy as np
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
 from app.core.inventory.projection import Projection
-from app.core.planning.simulation import SimulationData
+from app.core.planning.simulation import Simulation
 
 POLICIES = ("base_stock", "newsvendor", "neural")
 
@@ -23,11 +23,11 @@ class Policy(Protocol):
     def save(self) -> Saved: ...
 
 
-Other = Callable[[str], Policy]  # by name, another policy fitted to the same simulation data, for one that builds on it
+Other = Callable[[str], Policy]  # by name, another policy fitted to the same simulation, for one that builds on it
 
 
 class Kind(Protocol):
-    def fit(self, simulation_data: SimulationData, seed: int, other: Other) -> Policy: ...
+    def fit(self, simulation: Simulation, seed: int, other: Other) -> Policy: ...
 
     def load(self, saved: Saved) -> Policy: ...
 
@@ -39,9 +39,9 @@ def kind(name: str) -> Kind:
 
 def wanted(policy: Policy, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
     """The policy's quantities and flags, but a line with a service level gets just what meets that level."""
-    quantity, flags = policy.order(projection)
     level = projection.terms.service_level
     if (by_cost := np.isnan(level)).all():
-        return quantity, flags
+        return policy.order(projection)
     served = projection.serving(np.nan_to_num(level))
+    quantity, flags = policy.order(projection) if by_cost.any() else (served, {})
     return np.where(by_cost, quantity, served), {name: raised & by_cost for name, raised in flags.items()}

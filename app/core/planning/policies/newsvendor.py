@@ -1,60 +1,122 @@
-"""Order a quantile of what the cycle would lack, at a cost ratio corrected on the user's own history.
+"""Order the unit that just pays for itself: a myopic newsvendor, with a cost ratio corrected on the user's history.
 
-The textbook ratio orders too much: a leftover also makes the next cycle's stock less certain, and no forecast's
-distribution is exactly right. The correction is learned by replaying history, apart for slow and fast movers.
+The textbook ratio orders too much where sales are lost. A stockout lasts several cycles, and a unit bought early saves
+only one of their sales. No forecast's distribution is exactly right, either.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.artifact import Saved
-from app.core.inventory.projection import Projection
+from app.core.inventory.projection import PATHS_RATIO, Projection, by_totals
+from app.core.inventory.state import Terms
 from app.core.planning.policies import Other
-from app.core.planning.simulation import SimulationData
+from app.core.planning.simulation import Simulation
 
-_STEPS = np.array([[0.3, 0.0], [0.15, 0.0], [0.0, 0.1], [0.075, 0.0]])
 # The evidence given to the textbook ratio. Periods count as well as decisions, since all series share a season's luck.
 _PRIOR_DECISIONS, _PRIOR_PERIODS = 100, 1.5
 _SPEED_PENALTY = 0.5  # a few fast movers decide `by_speed`, so 0.1 of it must save half a percent
+TOTALS_PENALTY = 20.0  # a few stockouts decide the cost at a high ratio, so they are weaker evidence
+_LARGEST = 2.0
 
 
 @dataclass(frozen=True)
 class Newsvendor:
-    """The cost ratio is multiplied by exp(shift + by_speed * the log of the line's demand, about)."""
+    """The logs by which the cost ratio is corrected.
+
+    shift, by_speed  on paths: shift + by_speed * the log of the line's demand, about
+    exposure         of the lines that those were learned on. They fade for lines with less.
+    totals_shift     on total demand
+    overlap          the share of the lead time over which an unlikely stockout is counted as one and the same
+    """
 
     shift: float = 0.0
     by_speed: float = 0.0
+    exposure: float = 0.0
+    totals_shift: float = 0.0
+    overlap: float = 0.55
 
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
-        rate = projection.demand_in_cycle / projection.terms.cycle / projection.forecast.unit
-        speed = np.log1p(rate).clip(0, 5) - 1
-        return projection.cheapest(projection.terms.ratio * np.exp(self.shift + self.by_speed * speed)), {}
+        quantity: Floats = np.zeros(len(projection))
+        if not projection.by_totals.all():
+            quantity = self.on_paths(projection) * ~projection.by_totals
+        if (on_totals := projection.by_totals | projection.in_tail).any():
+            quantity = np.maximum(quantity, self.on_totals(projection) * on_totals)
+        return quantity, {}
+
+    def on_paths(self, projection: Projection) -> Floats:
+        terms = projection.terms
+        rate = projection.demand_in_cycle / terms.cycle / projection.forecast.unit
+        shift = self.shift + self.by_speed * (np.log1p(rate).clip(0, 5) - 1)
+        if self.exposure:
+            shift *= np.minimum(_exposure(terms) / self.exposure, 1)
+        ratio = np.where(projection.in_tail, np.minimum(terms.ratio, PATHS_RATIO * terms.cycle), terms.ratio)
+        return projection.cheapest(_corrected(ratio, terms.cycle, shift))
+
+    def on_totals(self, projection: Projection, shift: Floats | float = 0.0, least: Floats | float = 0.0) -> Floats:
+        """With a further `shift`, and from the quantity `least` up."""
+        terms, unit = projection.terms, projection.forecast.unit
+        ratio = _corrected(terms.ratio, terms.cycle, self.totals_shift + shift)
+        discount = terms.cycle / (terms.cycle + self.overlap * terms.lead)
+        return projection.protection.cheapest(ratio, discount, unit, least + 0 * unit)
 
     def save(self) -> Saved:
-        return Saved({"newsvendor": [self.shift, self.by_speed]})
+        return Saved({"newsvendor": asdict(self)})
 
 
-def fit(simulation_data: SimulationData, seed: int, other: Other) -> Newsvendor:
-    """Search one coefficient at a time: the cost is a step function of each, so it has no gradient."""
-    prior = _PRIOR_DECISIONS / max(simulation_data.decisions, 1) + _PRIOR_PERIODS / max(
-        len(simulation_data.forecasts), 1
-    )
+def _corrected(ratio: Floats, cycle: Floats, shift: Floats | float) -> Floats:
+    """A unit for the cycle's last period is sure to wait for it. Only the rest of the ratio is corrected."""
+    waiting = np.minimum((cycle - 1).clip(0), ratio)
+    return np.asarray(waiting + (ratio - waiting) * np.exp(shift))
 
-    @cache
-    def cost(shift: float, by_speed: float) -> float:
-        penalty = prior * shift**2 + _SPEED_PENALTY * by_speed**2
-        return float(simulation_data.play(Newsvendor(shift, by_speed).order).cost.sum() * (1 + penalty))
 
-    best = np.zeros(2)
-    for step in _STEPS:
-        for direction in (-step, step):
-            while np.abs(best + direction).max() <= 2 and cost(*np.round(best + direction, 6)) < cost(*best):
-                best = np.round(best + direction, 6)
-    return Newsvendor(*best.tolist())
+def _exposure(terms: Terms) -> Floats:
+    """How many cycles' demand an order is placed blind to, as a log. With none, the textbook ratio is right."""
+    return np.log1p(terms.lead / terms.cycle)
+
+
+def prior_strength(simulation: Simulation) -> float:
+    """The share of the cost that a correction of 1 must save."""
+    return _PRIOR_DECISIONS / max(simulation.decisions, 1) + _PRIOR_PERIODS / max(len(simulation.forecasts), 1)
+
+
+def fit(simulation: Simulation, seed: int, other: Other) -> Newsvendor:
+    """Each correction is learned from the lines that use it."""
+    best = Newsvendor()
+    if not simulation.decisions:
+        return best
+    terms = simulation.terms
+    on_totals, by_cost = by_totals(simulation.forecasts[0], terms), np.isnan(terms.service_level)
+    if (rows := by_cost & ~on_totals).any():
+        best = replace(best, exposure=round(float(np.median(_exposure(terms)[rows])), 6))
+        steps = [("shift", 0.3), ("shift", 0.15), ("by_speed", 0.1)]
+        best = _search(partial(_penalised_cost, simulation.take(rows)), best, steps)
+    if (rows := by_cost & on_totals).any():
+        best = _search(partial(_penalised_cost, simulation.take(rows)), best, [("totals_shift", 0.3)])
+    return best
+
+
+def _penalised_cost(simulation: Simulation, policy: Newsvendor) -> float:
+    squares = policy.shift**2 + (2 * policy.by_speed) ** 2 + TOTALS_PENALTY * policy.totals_shift**2
+    penalty = prior_strength(simulation) * squares + _SPEED_PENALTY * policy.by_speed**2
+    return float(simulation.play(policy.order).cost.sum() * (1 + penalty))
+
+
+def _search(cost: Callable[[Newsvendor], float], best: Newsvendor, steps: list[tuple[str, float]]) -> Newsvendor:
+    """Coordinate descent: the cost is a step function of each coefficient, so it has no gradient."""
+    cost = cache(cost)
+    for name, size in steps:
+        for step in (-size, size):
+            while abs(value := round(getattr(best, name) + step, 6)) <= _LARGEST:
+                if cost(moved := replace(best, **{name: value})) >= cost(best):
+                    break
+                best = moved
+    return best
 
 
 def load(saved: Saved) -> Newsvendor:
-    return Newsvendor(*saved.values["newsvendor"])
+    return Newsvendor(**saved.values["newsvendor"])

@@ -1,0 +1,43 @@
+"""What a forecaster is fed. Its artifact keeps this, so that editing a default changes no stored model."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from app.core.history import smoothing
+from app.core.history.constants import Constants
+
+OWN = ("ahead", "factor", "dispersion", *smoothing.STATISTICS[smoothing.KNOWN + 1 :])
+SHARED = (
+    *(f"{whose}_{view}" for whose in ("own", "group") for view in ("period", "month", "amplitude")),
+    *("group_momentum_fast", "group_momentum_slow", "chain_momentum"),
+)
+OFFERS = ("discount", "promo")
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    """The choices, made in training, that fix the features.
+
+    horizon   how many periods ahead are learned, at most a year
+    groups    the groupings pooled over
+    prices    whether prices are used, and `offers` whether they or promotions are
+    features  the names of the feature matrix's columns, in order
+    effects   the weight that each driver has earned in the factor by which a period differs from an ordinary one
+    """
+
+    horizon: int
+    groups: list[str]
+    prices: bool
+    offers: bool
+    features: list[str]
+    effects: list[float] = field(default_factory=list)
+    constants: Constants = field(default_factory=Constants)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"constants": self.constants._asdict()}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "FeatureSpec":
+        if unknown := set(values["features"]) - {*OWN, *SHARED, *OFFERS}:
+            raise ValueError(f"this release cannot compute the features {sorted(unknown)}")
+        return replace(cls(**values), constants=Constants.from_json(values["constants"]))
