@@ -5,7 +5,7 @@ import polars as pl
 
 from app.core.arrays import Bools
 from app.core.forecasting import forecast
-from app.core.planning import allocation, planner, policies
+from app.core.planning import allocation, explanation, policies
 
 FLAGS = {
     "stale_history": "The location's sales end more than two periods ago, so nothing is ordered for it.",
@@ -22,10 +22,13 @@ FLAGS = {
     "quantity_override": "A planner has set the quantity.",
     "override_breaks_limits": "The planner's quantity breaks the minimum order, the pack size or the maximum stock.",
     "negative_stock": "The stock on hand is negative, and is taken as 0.",
-    "overdue_order": "An open order is overdue, and is counted as arriving on the order date.",
+    "overdue_order": "An open order is overdue. It is expected when such orders have come, or else on the order date.",
+    "abandoned_order": "An open order is overdue far past anything seen, and is not counted on. Chase or cancel it.",
+    "price_below_cost": "The selling price is no more than the unit cost, so no stock is bought to make money on it.",
+    "predecessor_stock": "The stock of the item that this one replaces is counted on to sell first.",
     "undated_order": "An open order has no due date, and is counted as arriving half way through the lead time.",
     **policies.FLAGS,
-    **planner.FLAGS,
+    **explanation.FLAGS,
     **allocation.FLAGS,
 }
 

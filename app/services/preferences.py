@@ -9,10 +9,12 @@ import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from app.core.calendar import Calendar
+from app.errors import InvalidInput
 from app.store.tables.data import preferences
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 LONGEST_LEAD_TIME = 366
+HIGHEST_CARRYING_RATE = 4  # above this, a percentage was probably meant
 _timezones = cache(available_timezones)
 
 
@@ -26,7 +28,7 @@ class Preferences(BaseModel):
     """The calendar, and the defaults for items."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, json_schema_extra={"examples": [{"lead_time_days": 14, "shortage_cost": 1.0}]}
+        extra="forbid", frozen=True, json_schema_extra={"examples": [{"lead_time_days": 14, "carrying_rate": 0.2}]}
     )
 
     period: Literal["week", "month"] = Field("week", description="What sales are added up to and forecast by.")
@@ -35,8 +37,33 @@ class Preferences(BaseModel):
         "UTC", description="Gives today's date, and the date of a timestamp that has a zone."
     )
     lead_time_days: int = Field(14, ge=0, le=LONGEST_LEAD_TIME, description="Days from an order to its arrival.")
-    holding_cost: float = Field(0.2, gt=0, le=1e12, description="The cost of a unit left over when a period ends.")
-    shortage_cost: float = Field(1.0, gt=0, le=1e12, description="The cost of a unit of lost sales.")
+    carrying_rate: float = Field(
+        0.25, gt=0, le=HIGHEST_CARRYING_RATE, description="A year's cost of holding a unit, as a share of its cost."
+    )
+    margin: float = Field(
+        0.3, gt=0, lt=1, description="The share of the price that is margin, for an item that lacks a cost or a price."
+    )
+    write_off_days: int = Field(
+        365, ge=1, le=36_500, description="A unit that is still unsold this long after it arrived loses its cost."
+    )
+    service_level: float | None = Field(
+        None, gt=0, lt=1, description="The chance of no stockout in a cycle, to order for in place of money or costs."
+    )
+    holding_cost: float | None = Field(
+        None, gt=0, le=1e12, description="Of a unit left when a period ends. With `shortage_cost`, replaces money."
+    )
+    shortage_cost: float | None = Field(None, gt=0, le=1e12, description="Of a unit of lost sales.")
+
+    def changed(self, changes: "Preferences") -> "Preferences":
+        """With the settings that `changes` was given. The two costs are set together, and cleared together."""
+        given, costs = changes.model_dump(exclude_unset=True), ("holding_cost", "shortage_cost")
+        if {given[name] for name in costs if name in given} == {None}:
+            given |= dict.fromkeys(costs)
+        new = self.model_copy(update=given)
+        for name, other in (costs, costs[::-1]):
+            if getattr(new, name) is None and getattr(new, other) is not None:
+                raise InvalidInput(f"{other} has no {name}.", "Set both costs, or neither.", field=name)
+        return new
 
     @property
     def calendar(self) -> Calendar:

@@ -95,11 +95,11 @@ def projected_stock(dates: Sequence[date], with_order: Values, without_order: Va
 
 def costs_by_recipe(costs: "CostComparison") -> Figure:
     recipes = [(f"{words(each.forecaster)},<br>{words(each.policy).lower()}", each) for each in costs.recipes]
-    rows = [*recipes, ("Plain rule", costs.plain_rule)]
+    rows = [*recipes, ("Textbook rule", costs.plain_rule)]
     bars = {"type": "bar", "orientation": "h", "y": [name for name, _ in rows], "xhoverformat": ",.1f", "width": 0.55}
     traces = [
         bars | {"name": words(part), "x": [getattr(row, part) for _, row in rows], "marker": {"color": colour}}
-        for part, colour in (("holding_cost", COLOURS[0]), ("shortage_cost", AMBER))
+        for part, colour in (("holding_cost", COLOURS[0]), ("shortage_cost", AMBER), ("write_off_cost", GREY))
     ]
     figure = _figure(traces, "", {"showgrid": True}, barmode="stack", hovermode="y unified")
     figure["layout"]["yaxis"] |= {"autorange": "reversed", "showgrid": False}
@@ -110,7 +110,7 @@ def costs_by_recipe(costs: "CostComparison") -> Figure:
 def fill_against_stock(costs: "CostComparison") -> Figure:
     traces = []
     for curve, (name, colour) in zip(
-        costs.curves, (("Cheapest recipe", COLOURS[0]), ("Plain rule", GREY)), strict=True
+        costs.curves, (("Cheapest recipe", COLOURS[0]), ("Textbook rule", GREY)), strict=True
     ):
         stock, fill = [each.average_stock for each in curve.points], [each.fill_rate for each in curve.points]
         traces.append(_line(name, stock, fill, colour) | {"mode": "lines+markers", "yhoverformat": ".1%"})

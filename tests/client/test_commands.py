@@ -56,7 +56,7 @@ def test_help_imports_no_heavy_library():
 
 def test_training_is_followed_to_its_end_with_nothing_for_cron_to_mail(trained):
     assert "Model 1 is the champion: the moving_average forecaster" in trained.stdout
-    assert "Saving over the plain rule" in trained.stdout
+    assert "Saving over the textbook rule" in trained.stdout
     assert trained.stderr == ""
 
 

@@ -11,10 +11,10 @@ from distributed import LocalCluster
 
 from app.core.chunks import SERIES_PER_CHUNK
 from app.core.generated import generate
-from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.training.trainer import Trainer
 from app.services import compute
+from tests.core.cases import weekly_terms
 from tests.processes import free_port, until
 
 HERE = os.getpid()
@@ -83,7 +83,7 @@ def test_an_ensemble_and_its_bulk_forecast_are_the_same_as_on_one_machine(on_clu
     history, catalogue = generate(40, 60).panel, generate(SERIES_PER_CHUNK + 100, 20).panel
 
     def train():
-        return Trainer(history, Terms.uniform(40), 4, run=compute.runner()).model(Recipe("ensemble", "newsvendor"))
+        return Trainer(history, weekly_terms(40), 4, run=compute.runner()).model(Recipe("ensemble", "newsvendor"))
 
     model = train()
     assert len(model.forecaster.members) > 1

@@ -14,7 +14,7 @@ def terms(erp, location="L", sku="A", of=items.terms):
 
 
 def test_a_row_with_a_location_wins_over_one_without_which_wins_over_the_defaults(erp):
-    erp.http.patch("/settings", json={"lead_time_days": 3})
+    erp.http.patch("/settings", json={"lead_time_days": 3, "holding_cost": 0.2, "shortage_cost": 1})
     erp.post("/items", "location,sku,pack_size,min_order,Product Group\n,A,6,12,toys\nL,A,4,,")
     here, elsewhere, other = terms(erp), terms(erp, "M"), terms(erp, sku="B")
     assert [(row["pack_size"], row["min_order"]) for row in (here, elsewhere, other)] == [(4, 12), (6, 12), (1, 0)]
@@ -106,13 +106,17 @@ def test_plans_follow_the_history_and_the_latest_wins(erp):
 
 def test_settings_have_defaults_and_change_one_at_a_time(erp, operator):
     defaults = {"period": "week", "week_start": "monday", "timezone": "UTC"}
-    defaults |= {"lead_time_days": 14, "holding_cost": 0.2, "shortage_cost": 1.0}
+    defaults |= {"lead_time_days": 14, "carrying_rate": 0.25, "margin": 0.3, "write_off_days": 365}
+    defaults |= dict.fromkeys(["service_level", "holding_cost", "shortage_cost"])
     assert erp.get("/settings") == defaults
+    erp.http.patch("/settings", json={"holding_cost": 0.2, "shortage_cost": 1})
     erp.http.patch("/settings", json={"shortage_cost": 3})
     changed = erp.http.patch("/settings", json={"timezone": "Asia/Tokyo"})
-    assert changed.json() == defaults | {"shortage_cost": 3, "timezone": "Asia/Tokyo"}
-    for bad in ({"timezone": "Mars/Base"}, {"period": "day"}, {"lead_time": 1}, {"holding_cost": None}):
+    assert changed.json() == defaults | {"holding_cost": 0.2, "shortage_cost": 3, "timezone": "Asia/Tokyo"}
+    for bad in ({"timezone": "Mars/Base"}, {"period": "day"}, {"lead_time": 1}, {"margin": None}, {"margin": 30}):
         assert erp.http.patch("/settings", json=bad).status_code == 422
+    assert erp.http.patch("/settings", json={"holding_cost": None}).json() == defaults | {"timezone": "Asia/Tokyo"}
+    assert erp.http.patch("/settings", json={"shortage_cost": 3}).json()["field"] == "holding_cost"
     assert operator.patch("/settings", json={}).status_code == 403
 
 
@@ -150,7 +154,7 @@ def test_a_new_calendar_retires_the_champion(erp, run_jobs):
     erp.sales(daily(range(70)))
     erp.http.post("/train", json={"forecaster": "moving_average", "policy": "base_stock"})
     run_jobs()
-    erp.http.patch("/settings", json={"shortage_cost": 2})
+    erp.http.patch("/settings", json={"margin": 0.2})
     assert erp.get("/forecast")["periods"][0] == "2026-05-11"
     erp.http.patch("/settings", json={"period": "month"})
     assert erp.http.get("/forecast").status_code == 409

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Stock, Terms
 from app.core.planning import policies
-from app.core.planning.planner import Limits, PlanningProblem
+from app.core.planning.problem import Limits, PlanningProblem
+from tests.core.cases import weekly_terms
 
 textbook = partial(policies.wanted, SimpleNamespace(order=lambda lines: (lines.cheapest(lines.terms.ratio), {})))
 
@@ -23,7 +24,7 @@ def lines_for(rates, on_hand=0, lead=2, unit=1, **others):
     n, mean = len(rates), np.tile(np.array(rates, float)[:, None], 12)
     stock = Stock.with_pipeline(np.zeros(n) + on_hand, np.zeros((n, 2)))
     return PlanningProblem(
-        Forecast(0, mean, mean * unit, np.full(n, float(unit))), stock, Terms.uniform(n, lead), **others
+        Forecast(0, mean, mean * unit, np.full(n, float(unit))), stock, weekly_terms(n, lead), **others
     )
 
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from app.core.inventory.projection import project
 from app.core.inventory.simulator import replay
 from app.core.planning.allocation import Budget
-from app.core.planning.lot_sizing import Lots, cycle_cost
-from app.core.planning.planner import Limits, plan
+from app.core.planning.lot_sizing import Lots
+from app.core.planning.planner import plan
+from app.core.planning.problem import Limits
 from tests.orders.lines import catalogues, lines_for, textbook
 
 
@@ -31,7 +32,7 @@ def test_a_budget_buys_what_a_search_of_every_order_would():
     costs, lines = np.array([1, 2, 1]), lines_for([2, 5, 9])
     orders = plan(textbook, replace(lines, budget=one_supplier(costs, budget=14)))
     projection = project(lines.forecast, lines.stock, lines.terms)
-    cost = cycle_cost(projection, np.tile(np.arange(15.0), (3, 1)))
+    cost = projection.cost(np.tile(np.arange(15.0), (3, 1)))
     affordable = [order for order in product(range(15), repeat=3) if costs @ order <= 14]
     assert tuple(orders.quantity) == min(affordable, key=lambda order: cost[range(3), order].sum())
     assert orders.constraint[1] == "budget"

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from app.core.inventory.simulator import replay
 from app.core.inventory.state import Stock
-from app.core.planning.planner import Limits, plan
+from app.core.planning.planner import plan
+from app.core.planning.problem import Limits
 from tests.orders.lines import catalogues, lines_for, textbook, wanting
 
 

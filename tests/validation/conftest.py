@@ -48,6 +48,8 @@ class Shop:
 
 @pytest.fixture
 def empty_shop(admin, run_jobs):
+    """It orders by two costs, under which stockouts are frequent enough to show in a few series."""
+    admin.patch("/settings", json={"holding_cost": 0.2, "shortage_cost": 1}).raise_for_status()
     return Shop(admin, run_jobs)
 
 

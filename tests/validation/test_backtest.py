@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from app.core.calendar import Calendar
-from app.core.evaluation import backtest
+from app.core.evaluation import backtest, replays
 from app.core.evaluation.backtest import Backtest, Experiment
-from app.core.evaluation.replays import Simulation
 from app.core.evaluation.trials import Training
 from app.core.generated import generate
-from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
-from app.core.planning.planner import Limits
+from app.core.planning.problem import Limits
+from app.core.planning.simulation import Simulation
+from tests.core.cases import weekly_terms
 
 SCENARIOS = ["smoke", "semi_strict", "strict", "rolling"]
 PLAN = Experiment(["moving_average"], ["base_stock"], SCENARIOS, windows=2, periods=3)
@@ -22,7 +22,7 @@ RECIPE = Recipe("moving_average", "newsvendor")
 
 def run(panel, plan=PLAN):
     keys = [("A", str(row)) for row in range(len(panel))]
-    return Backtest(keys, panel, Terms.uniform(len(panel), lead=1), Limits(), plan).run()
+    return Backtest(keys, panel, weekly_terms(len(panel), lead=1), Limits(), plan).run()
 
 
 def steady(rate, series, periods=40):
@@ -77,7 +77,7 @@ def test_sales_after_a_cut_off_change_nothing_that_was_trained_or_forecast_at_it
     panel = steady(5, 8)
     changed = replace(panel, sales=panel.sales * np.where(np.arange(40) >= 32, 9, 1))
     before, after = (
-        Training(each, Terms.uniform(8), [RECIPE], 0, 32, 8, [32], np.arange(8))() for each in (panel, changed)
+        Training(each, weekly_terms(8), [RECIPE], 0, 32, 8, [32], np.arange(8))() for each in (panel, changed)
     )
     assert before.models[RECIPE].save() == after.models[RECIPE].save()
     assert (before.forecasts["moving_average", 32].mean == after.forecasts["moving_average", 32].mean).all()
@@ -88,12 +88,12 @@ def test_sales_after_a_cut_off_change_nothing_that_was_trained_or_forecast_at_it
     assert same == [True] + [False] * 7
 
 
-def test_recipes_and_the_plain_rule_both_order_in_lots():
-    panel, terms = steady(5, 4), Terms.uniform(4)
+def test_recipes_and_the_textbook_rule_both_order_in_lots():
+    panel, terms = steady(5, 4), weekly_terms(4)
     trial = Training(panel, terms, [RECIPE], 0, 20, 20, [], np.arange(4))()
-    simulation = Simulation(panel, panel.sales[:, 20:], terms, Limits(min_order=10, pack_size=6))
+    simulation = Simulation(panel.sales, 20, 52, terms, Limits(min_order=10, pack_size=6))
     by_origin = [(trial.models[RECIPE].order, forecast) for forecast in trial.by_origin[RECIPE.forecaster]]
-    for played in (simulation.play(by_origin), simulation.play_plain_rule()):
+    for played in (replays.play(simulation, by_origin), simulation.play_rule(simulation.tuned_rule())):
         assert {0, 12} <= set(played.ordered.ravel()) <= {0, 12, 18, 24}
 
 

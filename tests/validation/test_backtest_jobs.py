@@ -47,13 +47,14 @@ def test_items_lots_change_the_replayed_cost(shop):
 
 def test_a_service_level_prices_lost_sales_at_the_cost_that_it_implies(shop):
     def shortage_cost():
-        report = shop.get(f"/backtests/{shop.finish('/backtests', QUICK)['backtest']}")
-        return report["costs"]["plain_rule"]["shortage_cost"]
+        """For the same share of demand lost: the rule orders more under a service level."""
+        rule = shop.get(f"/backtests/{shop.finish('/backtests', QUICK)['backtest']}")["costs"]["plain_rule"]
+        return rule["shortage_cost"] / (1 - rule["fill_rate"])
 
     shop.sell([[60]] * 6)
     at_one_a_unit = shortage_cost()
     shop.http.post("/items", json={"rows": [{"sku": str(row), "service_level": 0.99} for row in range(6)]})
-    assert at_one_a_unit and shortage_cost() == pytest.approx(at_one_a_unit * 0.2 * 99)
+    assert at_one_a_unit and shortage_cost() == pytest.approx(at_one_a_unit * 0.2 * 99, rel=1e-5)
 
 
 @pytest.mark.parametrize("weeks", [3, 7, 12])

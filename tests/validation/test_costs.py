@@ -5,8 +5,9 @@ from app.core.evaluation.challenger import compare, earns_promotion
 from app.core.evaluation.costs import costs, saving
 from app.core.evaluation.replays import effects
 from app.core.inventory.simulator import Replay, replay
-from app.core.inventory.state import Stock, Terms
+from app.core.inventory.state import Stock
 from app.core.model import Recipe
+from tests.core.cases import weekly_terms
 
 
 def costing(cost):
@@ -23,9 +24,10 @@ def around(level, seed, shape=(40, 24)):
 def test_costs_match_a_replay_worked_by_hand():
     # Five arrive each period. Left: 3, 0 (2 lost), then an unknown period, then 6.
     empty = Stock.with_pipeline(np.zeros(1), np.zeros((1, 0)))
-    played = replay(np.array([[2, 10, np.nan, 4]]), Terms.uniform(1, lead=0), lambda t, stock: np.array([5.0]), empty)
+    played = replay(np.array([[2, 10, np.nan, 4]]), weekly_terms(1, lead=0), lambda t, stock: np.array([5.0]), empty)
     assert dict(costs(played)) == pytest.approx(
         {"cost": 3.8, "holding_cost": 1.8, "shortage_cost": 2, "fill_rate": 14 / 16, "average_stock": 3}
+        | {"write_off_cost": 0, "stock_value": None}
     )
 
 
@@ -57,10 +59,10 @@ def test_the_effects_of_forecaster_and_policy_come_apart():
         (8, 12, 10, True, "cheaper than the champion's"),
         (11, 12, 10, False, "more than the champion's"),
         (10, 12, 10, True, "within noise"),
-        (10, 8, 10, False, "more than the plain rule"),
+        (10, 8, 10, False, "more than the textbook rule"),
         (10, 8, 12, True, "cheaper than the champion's"),
         (10, 10, None, True, "trained again"),
-        (10, 8, None, False, "more than the plain rule"),
+        (10, 8, None, False, "more than the textbook rule"),
     ],
 )
 def test_a_recipe_is_promoted_unless_a_rival_is_cheaper_by_more_than_noise(new, plain, champion, promoted, reason):

@@ -6,7 +6,7 @@ from app.core.evaluation import exceptions
 from app.core.evaluation.drift import signs_of_drift
 from app.core.evaluation.metrics import Points
 from app.core.forecasting.forecast import Forecast
-from app.core.inventory.state import Terms
+from tests.core.cases import weekly_terms
 
 
 def points(actual, mean):
@@ -24,7 +24,7 @@ def test_each_fault_is_named_and_the_list_is_ranked_by_money():
     }
     scored, peaks = points(*zip(*cases.values(), strict=True)), np.zeros((5, 1, 6), bool)
     peaks[..., -1] = True
-    terms = replace(Terms.uniform(5), shortage=np.array([1, 1, 10, 1, 1.0]))
+    terms = replace(weekly_terms(5), shortage=np.array([1, 1, 10, 1, 1.0]))
     found = exceptions.faults(scored, np.full((5, 1), 10.0), peaks)
     ranked = exceptions.rank("lightgbm", scored, found, terms, [("A", name) for name in cases])
     assert [(each.sku, each.fault, each.money) for each in ranked.series] == [

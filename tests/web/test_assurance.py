@@ -68,7 +68,7 @@ def test_a_model_is_trained_promoted_and_rolled_back(manager, admin, run_jobs):
     run_jobs()
     assert "Model 2 , not promoted" in manager.read("/jobs")
     held_out = admin.get("/models/2").json()["backtest"]
-    assert f"Plain rule {held_out['plain_rule']['cost']:,.2f}" in manager.read("/models/2")
+    assert f"Textbook rule {held_out['plain_rule']['cost']:,.2f}" in manager.read("/models/2")
     assert "Champion Model 2" in words_of(manager.send("/models/2/promote"))
     page = words_of(manager.send("/models/rollback"))
     assert "Champion Model 1" in page and "by admin Rolled back to model 1" in page

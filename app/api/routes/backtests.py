@@ -33,7 +33,7 @@ def list_backtests(db: Db, window: Paging) -> Page[backtests.BacktestSummary]:
 
 @router.get("/backtests/{id}")
 def get_backtest(db: Db, id: Id) -> backtests.BacktestReport:
-    """Accuracy by scenario, costs against the plain rule, and suspicious series. Until the job succeeds, 409."""
+    """Accuracy by scenario, costs against the textbook rule, and suspicious series. Until the job succeeds, 409."""
     return backtests.get(db, id)
 
 

@@ -27,16 +27,15 @@ def upload_items(
 ) -> UploadReport:
     """Say how items are ordered, and what they have in common. Changes count from the next order, with no training.
 
-    Beside `sku` and `location`, a row may have `lead_time_days`, `order_every_days`, `holding_cost` and
-    `shortage_cost` (together) or `service_level`, `min_order`, `pack_size`, `max_stock`, `supplier`, `unit_cost`,
-    `launch_date`, `discontinue_date` and `replaces`. Other columns become categories. A row without a location
+    Beside `sku` and `location`, a row may have any field that `GET /items` lists. Orders need `unit_cost`,
+    `selling_price` and `lead_time_days` most. Other columns become categories. A row without a location
     serves wherever its SKU has nothing more specific. A blank cell changes nothing.
     """
     return background.upload(db, items.upload, table, dry_run=dry_run, replace=mode == "replace")
 
 
-@router.get("/items", dependencies=STRICT)
-def list_items(db: Db, chosen: ChosenSeries, window: Paging) -> Page[items.Item]:
+@router.get("/items", dependencies=STRICT, response_model=Page[items.Item])
+def list_items(db: Db, chosen: ChosenSeries, window: Paging) -> Page[items.ItemKey]:
     """The stored rows, by location and SKU. An empty `location` chooses the rows that have none."""
     return items.page(db, chosen.location, chosen.sku, window)
 

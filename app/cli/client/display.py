@@ -75,9 +75,9 @@ def held_out(reply: Any) -> View:
     if backtest := reply["backtest"]:
         yield f"Replayed on the last {backtest['periods']} periods, which training had not seen:"
         plain_rule = backtest["plain_rule"]
-        rivals = {"Restock": backtest["model"], "The plain rule": plain_rule}
+        rivals = {"Restock": backtest["model"], "The textbook rule": plain_rule}
         yield Table(({"Ordering by": name} | _costs(costs) for name, costs in rivals.items()), ["Ordering by"])
-        yield f"Saving over the plain rule: {_saving(plain_rule['saving'])}."
+        yield f"Saving over the textbook rule: {_saving(plain_rule['saving'])}."
 
 
 def models(reply: Any) -> View:
@@ -110,7 +110,9 @@ def backtest(reply: Any) -> View:
         {"Recipe": f"{each['forecaster']} + {each['policy']}"} | _costs(each) | {"Saving": _saving(each["saving"])}
         for each in reply["costs"]["recipes"]
     ]
-    yield Table([*costs, {"Recipe": "plain rule"} | _costs(reply["costs"]["plain_rule"]) | {"Saving": ""}], ["Recipe"])
+    yield Table(
+        [*costs, {"Recipe": "textbook rule"} | _costs(reply["costs"]["plain_rule"]) | {"Saving": ""}], ["Recipe"]
+    )
 
 
 def forecast(reply: Any) -> View:
@@ -168,8 +170,9 @@ def _flags(line: Any) -> dict[str, str]:
 
 
 def _costs(costs: Any) -> dict[str, str]:
-    money = {"Cost": "cost", "Holding": "holding_cost", "Shortage": "shortage_cost"}
-    return {header: f"{costs[name]:,.0f}" for header, name in money.items()} | {"Fill": _percent(costs["fill_rate"])}
+    money = {"Cost": "cost", "Holding": "holding_cost", "Shortage": "shortage_cost", "Write-offs": "write_off_cost"}
+    cells = {header: f"{costs[name]:,.0f}" for header, name in money.items()} | {"Fill": _percent(costs["fill_rate"])}
+    return cells | {"Stock value": "" if costs["stock_value"] is None else f"{costs['stock_value']:,.0f}"}
 
 
 def _saving(saving: Any) -> str:

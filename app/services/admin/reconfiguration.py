@@ -24,7 +24,7 @@ def apply(db: sa.Connection, changes: Preferences) -> Preferences:
     """
     with versions.writing(db):
         old = preferences.load(db)
-        new = old.model_copy(update=changes.model_dump(exclude_unset=True))
+        new = old.changed(changes)
         if new.model_dump() == old.model_dump():
             return new
         if new.calendar != old.calendar:
@@ -39,8 +39,8 @@ def apply(db: sa.Connection, changes: Preferences) -> Preferences:
         if new.period != old.period:
             factor = new.calendar.days / old.calendar.days
             _scale_rates(db, factor)
-            if old.holding_cost and "holding_cost" in old.model_fields_set - changes.model_fields_set:
-                new = new.model_copy(update={"holding_cost": float(f"{old.holding_cost * factor:.15g}")})
+            if new.holding_cost and "holding_cost" not in changes.model_fields_set:
+                new = new.model_copy(update={"holding_cost": float(f"{new.holding_cost * factor:.15g}")})
         db.execute(sa.delete(stored))
         db.execute(sa.insert(stored), [{"name": name, "value": value} for name, value in new.model_dump().items()])
         versions.note_upload(db)

@@ -1,4 +1,4 @@
-"""The forecast that is served for given series: the model's, with newcomers, launches, ends and overrides."""
+"""The forecast that is served for given series: the model's, with cold starts, launches, ends and overrides."""
 
 from dataclasses import dataclass, replace
 
@@ -106,10 +106,8 @@ def _within_lifetime(forecast: Forecast, series: pl.DataFrame, calendar: Calenda
     """No demand before the launch date, or from the discontinue date on."""
     launch = periods_until(series["launch_date"], calendar, forecast.first, -np.inf)
     end = periods_until(series["discontinue_date"], calendar, forecast.first, np.inf)
-    periods = np.arange(forecast.horizon)
-    share = ((end[:, None] - periods).clip(0, 1) - (launch[:, None] - periods).clip(0, 1)).clip(0).astype(np.float32)
     flags = forecast.flags | {"not_launched": launch > 0, "discontinued": end < reach}
-    return replace(forecast, mean=forecast.mean * share, variance=forecast.variance * share, flags=flags)
+    return replace(forecast.between(launch, end), flags=flags)
 
 
 def _with_overrides(
@@ -130,7 +128,7 @@ def _with_overrides(
     old, unit = forecast.mean.astype(float), forecast.unit[:, None]
     quantity, factor = numbers(changes, "quantity")[latest], numbers(changes, "factor")[latest]
     mean = np.where(np.isnan(quantity), old * factor, quantity)
-    # Variance beyond a Poisson's grows as the mean to the power 1.5, as it does in the forecasters' own spread.
+    # Variance beyond a Poisson's grows as the mean to the power 1.5, as it does in the forecasters' own dispersion.
     variance = mean * unit + (forecast.variance - old * unit).clip(0) * (mean / old.clip(1e-3)) ** 1.5
     mean, variance = np.where(latest < 0, old, mean), np.where(latest < 0, forecast.variance, variance)
 

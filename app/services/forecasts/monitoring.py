@@ -18,7 +18,7 @@ from app.services.forecasts.stored import StoredForecast
 from app.services.history import History
 from app.services.ingest import items
 from app.services.models import registry
-from app.services.terms import terms_of
+from app.services.terms import as_quoted, terms_of
 from app.store import served, versions
 from app.store.cache import memoized
 from app.store.database import try_lock
@@ -71,7 +71,7 @@ def _assess(db: sa.Connection, stored: History, rows: list[sa.Row[*tuple[Any, ..
     ]
     keys, panel = stored.keys[scored], stored.take(scored)
     demand = estimated_demand(panel, registry.serving(db).forecaster)
-    return drift.assess(keys.rows(), panel, demand, terms_of(items.terms(db, keys), calendar), made)
+    return drift.assess(keys.rows(), panel, demand, terms_of(as_quoted(items.terms(db, keys)), calendar), made)
 
 
 def _pack(forecast: StoredForecast) -> bytes:

@@ -128,7 +128,7 @@ def _load_or_compute(
         for name in names[1:]:
             table = np.concatenate(list(forecasts.batches(db, key, horizon, name)))
             tables.setdefault(name.rpartition(" ")[0], []).append(table)
-        pooled = PooledSource(past, forecaster.design, horizon).sharing(**tables)
+        pooled = PooledSource(past, forecaster.design, horizon, past.periods).sharing(**tables)
         file = RowFile(forecasts.batches(db, key, horizon, _ROWS))
         return StoredForecast(key, past, forecaster, pooled, forecaster.predict(pooled.take(slice(1))), file)
     pooled, last = forecaster.pool(past, horizon, compute.runner()), list[Forecast]()

@@ -101,7 +101,8 @@ class History:
     def _own(self, rows: Ints) -> Panel:
         arrays, groups = self.ledger.take(rows), {name: codes[rows] for name, codes in self.groups.items()}
         stockout = (arrays["in_stock"] == 0) | self.inferred(rows)
-        return Panel(self.calendar, self.first, arrays["sales"], stockout, groups, *map(arrays.get, ("price", "promo")))
+        price, promo = arrays.get("price"), arrays.get("promo")
+        return Panel(self.calendar, self.first, arrays["sales"], stockout, groups, price, promo, arrays["in_stock"] < 0)
 
     @cached_property
     def keys(self) -> pl.DataFrame:

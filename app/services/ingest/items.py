@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from app.files.errors import refuse_above, refuse_rows
 from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
+from app.services.ingest import item_fields
+from app.services.ingest.item_fields import COSTS, ORDERING, TERMS
 from app.services.ingest.upload_reports import Deleted, UploadReport, tally
 from app.services.lookup import Lookup, as_stored
-from app.services.preferences import LONGEST_LEAD_TIME
+from app.services.preferences import Preferences
 from app.store import receipts, series, versions
 from app.store.blocks import was
 from app.store.frames import Schema, copy_frame, read_frame, unnest
@@ -23,52 +26,26 @@ from app.store.series import KEYS
 from app.store.tables.data import items
 
 EVERYWHERE = ""
-COSTS = ("holding_cost", "shortage_cost", "service_level")
-"""One choice in three columns: a pair of costs, or a service level. They are set and inherited together."""
-
-ORDERING = (
-    Column("lead_time_days", "number", ("lead time in days", "delivery lead time"), False, 0, LONGEST_LEAD_TIME),
-    Column("order_every_days", "number", minimum=1, maximum=LONGEST_LEAD_TIME),
-    Column("holding_cost", "number"),
-    Column("shortage_cost", "number"),
-    Column("service_level", "number"),
-    Column("min_order", "number", ("moq", "minimum order qty", "minimum order quantity"), minimum=0),
-    Column("pack_size", "number", ("case pack", "order multiple")),
-    Column("max_stock", "number", minimum=0),
-    Column("supplier", "text", ("supplier name", "default supplier", "vendor", "vendor name")),
-    Column("unit_cost", "number", ("cost", "cost price", "valuation rate"), minimum=0),
-    Column("launch_date", "date"),
-    Column("discontinue_date", "date", ("end of life",)),
-    Column("replaces", "text"),
-)
-SPEC = TableSpec(
-    "items",
-    (Column("location", "text", LOCATION_NAMES), Column("sku", "text", SKU_NAMES, required=True), *ORDERING),
-    categories=True,
-)
-_TYPES: Schema = {"text": pl.String, "number": pl.Float64, "date": pl.Date}
-FIELDS: Schema = {column.name: _TYPES[column.kind] for column in SPEC.columns}
+_KEYS = Column("location", "text", LOCATION_NAMES), Column("sku", "text", SKU_NAMES, required=True)
+SPEC = TableSpec("items", (*_KEYS, *ORDERING, *item_fields.OF_OTHER_SYSTEMS), categories=True)
+FIELDS: Schema = {**dict.fromkeys(KEYS, pl.String), **TERMS}
+# A category may have been stored before a field took its name. In frames it then goes by another.
+_CATEGORY_NAMED = {f"{name} as a category": name for name in TERMS}
 
 
-class Item(BaseModel):
-    """A stored row. A null field comes from the SKU's row with no location, or else from the defaults."""
-
+class ItemKey(BaseModel):
     location: str | None = Field(description="Null for a row that applies to its SKU everywhere.")
     sku: str
-    lead_time_days: float | None
-    order_every_days: float | None
-    holding_cost: float | None
-    shortage_cost: float | None
-    service_level: float | None
-    min_order: float | None
-    pack_size: float | None
-    max_stock: float | None
-    supplier: str | None
-    unit_cost: float | None
-    launch_date: date | None
-    discontinue_date: date | None
-    replaces: str | None
-    categories: dict[str, str]
+
+
+_ITEM_FIELDS: dict[str, Any] = {column.name: (item_fields.stored_type(column) | None, ...) for column in ORDERING}
+Item = create_model(
+    "Item",
+    __base__=ItemKey,
+    __doc__="A stored row. A null field comes from the SKU's row with no location, or else from the defaults.",
+    **_ITEM_FIELDS,
+    categories=(dict[str, str], ...),
+)
 
 
 @versions.cached_by(versions.uploads_version)
@@ -76,31 +53,40 @@ def stored(db: sa.Connection) -> pl.DataFrame:
     """Every row, with its fields and then a column for each category."""
     names = sorted(db.scalars(sa.select(sa.func.jsonb_object_keys(items.c.categories)).distinct()))
     columns = (*(items.c[name] for name in FIELDS), *(items.c.categories.op("->>")(sa.literal(name)) for name in names))
-    return read_frame(db, sa.select(*columns), {**FIELDS, **dict.fromkeys(names, pl.String)})
+    aliases = {name: alias for alias, name in _CATEGORY_NAMED.items()}
+    return read_frame(db, sa.select(*columns), {**FIELDS, **{aliases.get(name, name): pl.String for name in names}})
 
 
 def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """The ordering fields of each series, in the order of `keys`, with the defaults filled in.
 
-    A `service_level` wins over the costs. A null `order_every_days` is one period. `replaced_on` is the launch of
+    A `service_level` wins over the costs, and with neither the objective is money, by the `margin` and
+    `write_off_days` that come with each row. A null `order_every_days` is one period. `replaced_on` is the launch of
     the item that replaces this one: its `launch_date`, else its first row of sales, else the last possible date.
     """
     lookup, known = _terms_of_selling(db)
     rows = lookup.rows(keys)
-    found = known[rows] if (rows >= 0).all() else _terms(db, as_stored(keys))
+    found = known[rows] if (rows >= 0).all() else terms_under(db, as_stored(keys), preferences.load(db))
     return pl.DataFrame([*(keys[name] for name in KEYS), *found.get_columns()[len(KEYS) :]])
 
 
 @versions.cached_by(versions.uploads_version)
 def _terms_of_selling(db: sa.Connection) -> tuple[Lookup, pl.DataFrame]:
     keys = series.selling(db).select(KEYS)
-    return Lookup(keys), _terms(db, keys).rechunk()
+    return Lookup(keys), terms_under(db, keys, preferences.load(db)).rechunk()
 
 
-def _terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
-    defaults = preferences.load(db).model_dump(include=set(FIELDS)) | {"min_order": 0, "pack_size": 1}
-    resolved = resolve(stored(db).select(*FIELDS), keys)
-    resolved = resolved.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items())
+def terms_under(db: sa.Connection, keys: pl.DataFrame, settings: Preferences) -> pl.DataFrame:
+    """`terms` as they would be with these settings."""
+    defaults = settings.model_dump(include={*TERMS} - {"service_level"}) | {"min_order": 0, "pack_size": 1}
+    level = pl.when(pl.col("holding_cost").is_null()).then(pl.lit(settings.service_level, pl.Float64))
+    resolved = resolve(stored(db).select(*FIELDS), keys).with_columns(
+        pl.col("service_level").fill_null(level),
+        pl.col("status").fill_null("stocked"),
+        *(pl.col(name).fill_null(value) for name, value in defaults.items() if value is not None),
+        margin=settings.margin,
+        write_off_days=float(settings.write_off_days),
+    )
     links = successors(db, keys)
     began = series.selling(db).select("location", "first_date", successor="sku")
     launch = pl.coalesce("launch_date", "first_date", pl.lit(date.max))
@@ -120,7 +106,8 @@ def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
 
 def categories(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     """`location`, `sku` and a column for each category, in the order of `keys`."""
-    return resolve(stored(db).drop(column.name for column in ORDERING), as_stored(keys)).with_columns(*keys[KEYS])
+    found = resolve(stored(db).drop(*TERMS), as_stored(keys))
+    return found.with_columns(*keys[KEYS]).rename(_CATEGORY_NAMED, strict=False)
 
 
 def resolve(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
@@ -147,8 +134,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
     refuse_above("max_series", len(read.rows), "items")
     with versions.writing(db, dry_run=dry_run):
         old = stored(db)
-        sent = pl.concat([old.clear(), read.rows], how="diagonal")
-        check_terms(sent)
+        sent = item_fields.checked(pl.concat([old.clear(), item_fields.from_other_systems(read.rows)], how="diagonal"))
         sent = _one_row_each(sent.with_columns(pl.col("location").fill_null(EVERYWHERE)))
         names = sent.drop("row", *KEYS).columns
         before = pl.concat([old, sent.clear().drop("row")], how="diagonal").with_columns(
@@ -161,27 +147,9 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
         differs = is_new | pl.any_horizontal(pl.col(name).ne_missing(was(name)) for name in names)
         receipts.keep_quotes(db, rows.filter(pl.col("lead_time_days").ne_missing(was("lead_time_days")))[["sku"]])
         _save(db, rows.filter(differs), [name for name in names if name not in FIELDS])
-    kept = [name for name in read.reading.columns if name not in FIELDS]
+    kept = [name for name in read.reading.columns if name not in {column.name for column in SPEC.columns}]
     notes = [f"Kept as categories: {', '.join(kept)}."] if kept else []
     return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, **tally(rows, is_new, differs))
-
-
-def check_terms(rows: pl.DataFrame) -> None:
-    """Refuse ordering fields that make no sense, alone or together. `rows` has `row` and all of them."""
-    holding, shortage, service = map(pl.col, COSTS)
-    for name in ("holding_cost", "shortage_cost", "pack_size"):
-        refuse_rows(rows, pl.col(name) <= 0, f"{name} is {{{name}:g}}.", "Send more than 0, or nothing.", field=name)
-    outside = ~service.is_between(0, 1, closed="none")
-    remedy = "Send a share between 0 and 1, such as 0.95."
-    refuse_rows(rows, outside, "service_level is {service_level:g}.", remedy, field="service_level")
-    for name, other in (COSTS[:2], COSTS[1::-1]):
-        alone = pl.col(name).is_null() & pl.col(other).is_not_null()
-        refuse_rows(rows, alone, f"{other} has no {name}.", "Send both costs, or neither.", field=name)
-    both = holding.is_not_null() & shortage.is_not_null() & service.is_not_null()
-    remedy = "Send either the two costs or the service level."
-    refuse_rows(rows, both, "service_level comes with holding_cost and shortage_cost.", remedy, field="service_level")
-    backwards = pl.col("discontinue_date") < pl.col("launch_date")
-    refuse_rows(rows, backwards, "discontinue_date is before launch_date.", field="discontinue_date")
 
 
 def _one_row_each(rows: pl.DataFrame) -> pl.DataFrame:
@@ -212,7 +180,12 @@ def _save(db: sa.Connection, rows: pl.DataFrame, category_names: list[str]) -> N
     if not (known := rows.filter("is stored")).is_empty():
         old = unnest(known.select(KEYS), items)
         db.execute(sa.delete(items).where(items.c.location == old.c.location, items.c.sku == old.c.sku))
-    as_json = pl.struct(category_names).struct.json_encode() if category_names else pl.lit("{}")
+    named = {_CATEGORY_NAMED.get(name, name): name for name in category_names}
+    as_json = (
+        pl.struct(pl.col(alias).alias(name) for name, alias in named.items()).struct.json_encode()
+        if named
+        else pl.lit("{}")
+    )
     copy_frame(db, items, rows.select(*FIELDS, categories=as_json))
     versions.note_upload(db)
 
@@ -223,7 +196,7 @@ def _chosen(location: str | None, sku: str | None) -> list[sa.ColumnElement[bool
     ]
 
 
-def page(db: sa.Connection, location: str | None, sku: str | None, window: Window) -> Page[Item]:
+def page(db: sa.Connection, location: str | None, sku: str | None, window: Window) -> Page[ItemKey]:
     query = sa.select(
         sa.func.nullif(items.c.location, EVERYWHERE).label("location"),
         *(items.c[name] for name in FIELDS if name != "location"),

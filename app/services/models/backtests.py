@@ -15,7 +15,7 @@ from app.services import compute, history, jobs
 from app.services.ingest import items
 from app.services.jobs import Job, Progress
 from app.services.models.cards import ForecasterName, Horizon, PolicyName, Seed
-from app.services.terms import limits_of, terms_of
+from app.services.terms import replayed_terms
 from app.store import versions
 from app.store.frames import copy_frame
 from app.store.paging import Page, Window, fetch_page
@@ -83,12 +83,11 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     progress(0, "Loading the history")
     with versions.snapshot(db) as frozen:
         stored = history.load(frozen)
-        every = items.terms(frozen, stored.keys)
+        terms, limits = replayed_terms(frozen, items.terms(frozen, stored.keys), stored)
     calendar = stored.calendar
     plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.periods if len(stored) else 0)
     rows = plan.sample(len(stored), MAX_POINTS // plan.hidden)
-    keys, fields = stored.keys[rows], every[rows]
-    terms, limits = terms_of(fields, calendar), limits_of(fields)
+    keys, terms, limits = stored.keys[rows], terms.take(rows), limits.take(rows)
     report, charts = Backtest(keys.rows(), stored.take(rows), terms, limits, plan).run(compute.runner(), progress)
 
     described = {"id": job.id, "asked_by": job.requested_by, "request": vars(plan), "summary": report.summary}

@@ -41,7 +41,7 @@ class TrainRequest(BaseModel):
     horizon: Horizon | None = Field(None, description="Periods ahead to learn: 13 weeks or 12 months if left out.")
     seed: Seed = 0
     promote: Literal["if_better", "always", "never"] = Field(
-        "if_better", description="`if_better` promotes unless the champion's recipe or the plain rule is cheaper."
+        "if_better", description="`if_better` promotes unless the champion's recipe or the textbook rule is cheaper."
     )
 
 

@@ -13,6 +13,7 @@ from app.core.evaluation.challenger import HeldOut, Verdict
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel, PanelSource
+from app.core.planning.problem import Limits
 from app.core.training.trainer import Trainer
 from app.errors import Conflict
 from app.services import compute, history, jobs, preferences
@@ -20,7 +21,7 @@ from app.services.ingest import items
 from app.services.jobs import Job, Progress
 from app.services.models import registry
 from app.services.models.cards import ModelCard, ModelRecord, TrainRequest
-from app.services.terms import terms_of
+from app.services.terms import replayed_terms
 from app.store import versions
 
 _LIBRARIES = ("restock", "numpy", "scipy", "numba", "lightgbm", "statsforecast", "torch", "safetensors")
@@ -40,7 +41,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     request = TrainRequest.model_validate(job.params)
     progress(0, "Loading the history")
     with versions.snapshot(db) as frozen:
-        panel, terms = _material(frozen)
+        panel, terms, limits = _material(frozen)
     horizon, done = request.horizon or panel.calendar.default_horizon, 0.0
 
     def advance(share: float, what: str) -> None:
@@ -49,7 +50,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
         done = max(done, share * _TRAINER_SHARE)
         progress(done, what)
 
-    trainer = Trainer(panel, terms, horizon, request.seed, compute.runner(), advance)
+    trainer = Trainer(panel, terms, horizon, request.seed, compute.runner(), advance, limits)
     recipe = Recipe(request.forecaster, request.policy)
     model = trainer.model(recipe)
     advance(1, "Comparing costs on held-out periods")
@@ -85,13 +86,14 @@ def _first_day(db: sa.Connection) -> date:
     return summary.first
 
 
-def _material(db: sa.Connection) -> tuple[PanelSource, Terms]:
+def _material(db: sa.Connection) -> tuple[PanelSource, Terms, Limits]:
     """Until a period is complete there is no history. One unknown period stands in, and gives a moving average."""
     panel = history.load(db)
     if len(panel) and panel.periods:
-        return panel, terms_of(items.terms(db, panel.keys), panel.calendar)
+        return panel, *replayed_terms(db, items.terms(db, panel.keys), panel)
     first = int(panel.calendar.number(_first_day(db))) - 1
-    return Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool)), Terms.uniform(1)
+    unknown = Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool))
+    return unknown, Terms.uniform(1, lead=0, holding=1, shortage=1), Limits()
 
 
 def _judge(

@@ -14,22 +14,20 @@ from typing_extensions import TypedDict
 from app.errors import InvalidInput
 from app.files.errors import refuse_above, refuse_rows
 from app.files.spec import Reading
-from app.services.fields import LARGEST, Amount, Day, ModelId, Name, Positive, Text, tidied
-from app.services.ingest.items import FIELDS, ORDERING, check_terms
+from app.services.fields import LARGEST, Amount, Day, ModelId, Name, Text, tidied
+from app.services.ingest import item_fields
+from app.services.ingest.item_fields import ORDERING, TERMS
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
-from app.services.preferences import LONGEST_LEAD_TIME
-from app.services.terms import SMALLEST_PACK
 from app.store.frames import Schema
 from app.store.series import KEYS
 
-OPEN_ORDER = pl.Struct({"reference": pl.String, "quantity": pl.Float64, "due_date": pl.Date})
+OPEN_ORDER = pl.Struct({"reference": pl.String, "quantity": pl.Float64, "due_date": pl.Date, "order_date": pl.Date})
 STOCK: Schema = {
     "on_hand": pl.Float64,
     "reserved": pl.Float64,
     "in_transit": pl.List(pl.Float64),
     "open_orders": pl.List(OPEN_ORDER),
 }
-TERMS: Schema = {column.name: FIELDS[column.name] for column in ORDERING}
 ITEM = pl.Schema({**dict.fromkeys(KEYS, pl.String), **STOCK, **TERMS})
 
 
@@ -39,10 +37,15 @@ class OpenOrder(TypedDict, total=False):
     reference: Text | None
     quantity: Required[Annotated[Amount, Field(description="Still to be received.")]]
     due_date: Required[Annotated[date | None, Field(description="Null if not known.")]]
+    order_date: Annotated[date, Field(description="When it was placed, which tells when to expect it.")] | None
+
+
+_SENT_TERMS = {column.name: item_fields.sent_type(column) | None for column in ORDERING}
+SentTerms: Any = TypedDict("SentTerms", _SENT_TERMS, total=False)  # type: ignore[misc]
 
 
 @with_config(ConfigDict(extra="forbid"))
-class Item(TypedDict, total=False):
+class Item(SentTerms, total=False):
     """A series' stock, with exactly one of `in_transit` and `open_orders`. The other fields win over `/items`."""
 
     location: Text | None
@@ -56,19 +59,6 @@ class Item(TypedDict, total=False):
         | None
     )
     open_orders: Annotated[list[OpenOrder], Field(fail_fast=True)] | None
-    lead_time_days: Annotated[Amount, Field(le=LONGEST_LEAD_TIME)] | None
-    order_every_days: Annotated[Amount, Field(ge=1, le=LONGEST_LEAD_TIME)] | None
-    holding_cost: Positive | None
-    shortage_cost: Positive | None
-    service_level: Annotated[float, Field(strict=True, gt=0, lt=1)] | None
-    min_order: Amount | None
-    pack_size: Annotated[Amount, Field(ge=SMALLEST_PACK)] | None
-    max_stock: Amount | None
-    unit_cost: Amount | None
-    supplier: Text | None
-    launch_date: date | None
-    discontinue_date: date | None
-    replaces: Text | None
 
 
 class OrderOptions(BaseModel):
@@ -146,7 +136,7 @@ def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None =
         kind=InvalidInput,
     )
     if _given_terms(rows):
-        check_terms(rows)
+        rows = item_fields.checked(rows)
     return OrderCall(options, rows[ITEM.names()], sent[KEYS], reading)
 
 

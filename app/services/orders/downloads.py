@@ -47,9 +47,12 @@ def plain(run: Run, lines: pl.DataFrame) -> pl.DataFrame:
     """The lines as a table of simple cells, with their overrides in words."""
     notes = pl.concat_list("override", "forecast_overrides").list.drop_nulls()
     in_words = pl.format("{}: {}", pl.element().struct["author"], pl.element().struct["reason"])
+    simple = [name for name in FIELDS if name not in ("override", "forecast_overrides")]
+    place = simple.index("superseded_by") + 1  # Later fields go last, so that no column moves.
     return lines.select(
-        *(name for name in FIELDS if name not in ("override", "forecast_overrides")),
-        overrides=notes.list.eval(in_words).list.join("; ").replace("", None),
-        run=pl.lit(run.id, pl.Int64),
-        order_date=pl.lit(run.order_date),
+        *simple[:place],
+        notes.list.eval(in_words).list.join("; ").replace("", None).alias("overrides"),
+        pl.lit(run.id, pl.Int64).alias("run"),
+        pl.lit(run.order_date).alias("order_date"),
+        *simple[place:],
     )

@@ -7,14 +7,17 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
-from app.core.planning.lot_sizing import Lots
 from app.services.overrides import NOTE_FIELDS, Note
-from app.services.terms import limits_of, numbers
+from app.services.terms import Objective, lot_limits, numbers
 
 Constraint = Literal[
     "pack_size",
     "min_order",
     "max_stock",
+    "min_stock",
+    "max_cover",
+    "status",
+    "price_below_cost",
     "supplier_minimum",
     "budget",
     "discontinued",
@@ -26,12 +29,23 @@ _BECAUSE: dict[Constraint, str] = {
     "pack_size": "it comes in whole packs",
     "min_order": "it has a minimum order",
     "max_stock": "the maximum stock leaves no room for more",
+    "min_stock": "the minimum stock must be kept",
+    "max_cover": "the maximum cover allows no more",
+    "status": "it is not stocked, so only what is reserved is bought",
+    "price_below_cost": "it sells for no more than it costs",
     "supplier_minimum": "the supplier has a minimum order value",
     "budget": "the budget does not stretch to more",
     "discontinued": "it is being discontinued",
     "replaced": "another item replaces it",
     "stale_history": "its location's sales are out of date",
     "override": "a planner set the quantity",
+}
+
+
+_OBJECTIVES: dict[Objective, str] = {
+    "money": "for the least lost margin, carrying and write-offs",
+    "costs": "for the least holding and shortage cost",
+    "service_level": "to meet its service level",
 }
 
 
@@ -61,6 +75,8 @@ class OrderLine(BaseModel):
     forecast_overrides: list[Note]
     supersedes: int | None = Field(description="The earlier run whose line for this series and date this replaces.")
     superseded_by: int | None = Field(description="The later run whose line now stands in place of this one.")
+    planned_lead_time_days: float = Field(description="The median that goods receipts show, or else the quote.")
+    objective: Objective = Field(description="What was minimised: `money`, or the two `costs`, or a `service_level`.")
 
 
 class ExplainedLine(OrderLine):
@@ -71,8 +87,8 @@ FIELDS = list(OrderLine.model_fields)
 MONEY = {
     "value": (pl.col("quantity") * pl.col("unit_cost")).round(6),
     "money_at_stake": (
-        pl.col("quantity") * pl.coalesce("unit_cost", "shortage_cost")
-        + pl.col("expected_lost_sales") * pl.col("shortage_cost")
+        pl.col("quantity") * pl.coalesce("unit_cost", "lost_sale_cost")
+        + pl.col("expected_lost_sales") * pl.col("lost_sale_cost")
     ).round(2),
 }
 
@@ -83,9 +99,9 @@ def with_quantity_overrides(lines: pl.DataFrame, overridden: pl.DataFrame) -> pl
     if changes.is_empty():
         return lines
     old, quantity = lines[changes["line"]], changes["quantity"]
-    limits = limits_of(old)
-    room = limits.max_stock - numbers(old, "on_hand").clip(0) - numbers(old, "on_order")
-    allowed = Lots.within(limits.min_order, limits.pack_size, room).allow(quantity.to_numpy())
+    limits = lot_limits(old)
+    room = limits.room(numbers(old, "on_hand").clip(0) + numbers(old, "on_order"))
+    allowed = limits.lots(room).allow(quantity.to_numpy())
     added = np.where(allowed, "quantity_override", "quantity_override override_breaks_limits")
     kept = pl.col("flags").list.set_difference(["override_breaks_limits"])
     new = old.with_columns(
@@ -112,6 +128,7 @@ def _why(line: OrderLine) -> str:
         f"{_about(line.stock_at_arrival)} will be there to meet demand of about {_about(line.demand_after_arrival)} "
         "until the next delivery."
     )
+    why += f" It is ordered {_OBJECTIVES[line.objective]}."
     if line.constraint:
         why += f" That calls for {_about(line.unconstrained_quantity)}, but {_BECAUSE[line.constraint]}."
     if line.stockout_chance is not None:

@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.errors import Conflict
-from app.services import history, idempotency, overrides, preferences
+from app.services import history, idempotency, lead_times, overrides, preferences
 from app.services.forecasts import monitoring
 from app.services.forecasts.stored import StoredForecast
 from app.services.history import stockouts
@@ -21,7 +21,8 @@ from app.services.orders import planning, runs, storage
 from app.services.orders.calls import OrderCall, with_stored_terms
 from app.services.orders.lines import FIELDS
 from app.services.orders.storage import PlannedLines, Run, StoredRun
-from app.store import orders, stock, versions
+from app.services.terms import with_lead_times
+from app.store import stock, versions
 from app.store.database import try_lock
 from app.store.idempotency import Outcome
 
@@ -65,7 +66,7 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
     with versions.snapshot(db) as frozen:
         day = options.order_date or preferences.load(frozen).today()
         serving, overridden = registry.serving(frozen, options.model), overrides.in_force(frozen, call.items, day)
-        data = history.uploads_version(frozen)
+        data = history.uploads_version(frozen), lead_times.evidence.state(frozen)
         fingerprint = call.digest(order_date=day, model=serving.id, data=data, overrides=overridden["id"].to_list())
         if not options.dry_run and (found := storage.find(frozen, fingerprint)):
             return _repeat(frozen, found, as_it_stands)
@@ -88,7 +89,7 @@ def _plan(
 ) -> tuple[PlannedLines, pl.DataFrame, StoredForecast]:
     """The lines, the reports of their stock, and the forecast that they were planned on."""
     series, past = with_stored_terms(call.items, items.terms(db, call.items)), history.settled(db)
-    situation = planning.Situation.of(day, series, overridden, past.calendar)
+    situation = planning.Situation.of(day, with_lead_times(db, series, day), overridden, past.calendar)
     reports = stockouts.reports(day, situation.evidence())
     past = history.with_reports(db, past, day, reports).before(day)
     plan, forecast = planning.plan(db, situation, call.options, serving, past, reports)
@@ -97,4 +98,4 @@ def _plan(
 
 def _repeat(db: sa.Connection, run: StoredRun, as_it_stands: bool) -> OrderAnswer:
     """The run as first answered, or `as_it_stands`: saying which lines were superseded."""
-    return OrderAnswer(run, runs.current_lines(db, run) if as_it_stands else orders.lines(db, run.id), repeated=True)
+    return OrderAnswer(run, runs.current_lines(db, run) if as_it_stands else storage.lines(db, run.id), repeated=True)

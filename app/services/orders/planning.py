@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,18 +15,32 @@ from app.core.inventory.state import Stock, Terms
 from app.core.inventory.timeline import LOOK_AHEAD, periods_reached
 from app.core.planning import planner
 from app.core.planning.allocation import Budget
+from app.core.planning.problem import PlanningProblem
 from app.errors import Conflict, InvalidInput
 from app.services import compute, flags
 from app.services.forecasts import adjusted
 from app.services.forecasts.stored import StoredForecast, require_history
 from app.services.history import History
 from app.services.models.registry import ServingModel
+from app.services.orders import predecessors
 from app.services.orders.calls import OrderOptions
 from app.services.orders.lines import MONEY, with_quantity_overrides
 from app.services.orders.storage import Basis, PlannedLines
 from app.services.overrides import NOTE
-from app.services.terms import arrival_dates, limits_of, numbers, periods_until, stock_of, terms_of
+from app.services.terms import (
+    arrival_dates,
+    limits_of,
+    numbers,
+    objectives,
+    periods_until,
+    sold_at_a_loss,
+    stock_of,
+    terms_of,
+    unit_costs,
+)
 from app.store.series import KEYS
+
+_TAIL = ("ordinary", "longest_span", "corrections")
 
 
 class StaleHistory(Conflict):
@@ -36,7 +51,7 @@ class StaleHistory(Conflict):
 class Situation:
     """A call's items on the morning of its order date.
 
-    series      the items, with their stored terms filled in
+    series      the items, with their stored terms and their lead times filled in
     overridden  the overrides in force on them
     """
 
@@ -48,8 +63,7 @@ class Situation:
 
     @classmethod
     def of(cls, day: date, series: pl.DataFrame, overridden: pl.DataFrame, calendar: Calendar) -> "Situation":
-        terms = terms_of(series, calendar, day)
-        return cls(day, series, overridden, terms, stock_of(series, terms, calendar, day))
+        return cls(day, series, overridden, terms_of(series, calendar, day), stock_of(series, calendar, day))
 
     def evidence(self) -> pl.DataFrame:
         """For `stockouts.reports`. What the coming period can sell is not known yet if the new order arrives in it."""
@@ -77,30 +91,42 @@ def plan(
         db, serving, history, series, situation.overridden, periods + LOOK_AHEAD, reports
     )
 
-    ends_in = periods_until(series["discontinue_date"], calendar, now, np.inf)
-    replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & np.isinf(ends_in)
-    fixed = _fixed(stale | replaced, situation.overridden)
-    limits = replace(limits_of(series), reserved=numbers(series, "reserved", 0), ends_in=ends_in, fixed=fixed)
-    asked = planner.PlanningProblem(served.forecast, situation.stock, terms, limits, today, _budget(series, options))
-    orders = planner.plan(serving.model.order, asked, compute.runner())
+    limits = limits_of(series, calendar, now)
+    endless = np.isinf(limits.ends_in)
+    replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & endless
+    limits = replace(
+        limits, reserved=numbers(series, "reserved", 0), fixed=_fixed(stale | replaced, situation.overridden)
+    )
+    problem = PlanningProblem(served.forecast, situation.stock, terms, limits, today, _budget(series, options))
+    inherited = predecessors.stock_left(series, problem)
+    problem = replace(problem, stock=replace(problem.stock, on_hand=problem.stock.on_hand + inherited))
+    orders = planner.plan(serving.model.order, problem, compute.runner())
 
+    stopped = {"stale_history": stale, "replaced": replaced}
+    stopped["price_below_cost"] = (orders.constraint == "status") & (series["status"] == "stocked").to_numpy()
     raised = {
         "stale_history": stale,
         "replaced": replaced,
-        "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & np.isinf(ends_in),
+        "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & endless,
+        "price_below_cost": sold_at_a_loss(series),
+        "predecessor_stock": inherited > 0,
         "beyond_horizon": periods > serving.forecaster.design.horizon,
     }
     computed = {
         "quantity": orders.quantity,
         "arrival_date": arrival_dates(series, day),
-        "constraint": np.select([stale, replaced], ["stale_history", "replaced"], orders.constraint),
+        "constraint": np.select(list(stopped.values()), list(stopped), orders.constraint),
+        "objective": objectives(series),
+        "lost_sale_cost": terms.shortage,
+        "inherited_stock": inherited,
         "on_order": situation.stock.due.sum(axis=1).round(9),
         "flags": flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | orders.flags),
         "forecast_overrides": served.overrides,
         **{name: values.round(4) for name, values in orders.working.items()},
         **_forecast_columns(served.forecast, periods + LOOK_AHEAD),
     }
-    lines = series.hstack(pl.DataFrame(computed)).with_columns(
+    valued = series.with_columns(unit_cost=pl.Series(terms.unit_cost, nan_to_null=True))
+    lines = valued.hstack(pl.DataFrame(computed)).with_columns(
         constraint=pl.when(pl.col("constraint") != "").then("constraint"),
         override=pl.lit(None, NOTE),
         supersedes=pl.lit(None, pl.Int64),
@@ -131,7 +157,8 @@ def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
     """The forecast on which one line was ordered."""
     mean, variance = (line[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
     unit, zero_inflation = numbers(line, "forecast_unit"), numbers(line, "forecast_lumpiness")
-    return Forecast(basis.first, mean, variance, unit, basis.correlation, zero_inflation=zero_inflation)
+    tail: dict[str, Any] = {name: line[f"forecast_{name}"].to_numpy() for name in _TAIL if f"forecast_{name}" in line}
+    return Forecast(basis.first, mean, variance, unit, basis.correlation, zero_inflation=zero_inflation, **tail)
 
 
 def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
@@ -142,6 +169,7 @@ def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
         "forecast_variance": forecast.variance * needed,
         "forecast_unit": forecast.unit,
         "forecast_lumpiness": forecast.zero_inflation,
+        **{f"forecast_{name}": getattr(forecast, name) for name in _TAIL},
     }
 
 
@@ -156,13 +184,13 @@ def _budget(series: pl.DataFrame, options: OrderOptions) -> Budget | None:
     minimums = options.supplier_minimums
     if options.budget is None and not minimums:
         return None
-    if series["unit_cost"].is_null().all():
+    if np.isnan(cost := unit_costs(series)).all():
         remedy = "Send unit_cost to /items, or on the items of this call."
         raise InvalidInput("No item has a unit_cost, so no order has a value.", remedy, field="unit_cost")
     places = {supplier: place for place, supplier in enumerate(minimums, 1)}
     supplier = series["supplier"].replace_strict(places, default=0, return_dtype=pl.Int64).to_numpy(writable=True)
     budget = np.inf if options.budget is None else options.budget
-    return Budget(numbers(series, "unit_cost"), supplier, np.array([0.0, *minimums.values()]), budget)
+    return Budget(cost, supplier, np.array([0.0, *minimums.values()]), budget)
 
 
 def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:
@@ -174,4 +202,5 @@ def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:
         pl.col("open_orders").list.eval(is_open & when).list.any().fill_null(False).alias(name)
         for name, when in (("overdue_order", due < day), ("undated_order", due.is_null()))
     )
-    return flags | {column.name: column.to_numpy() for column in late}
+    abandoned = series["open_order_days"].list.max().fill_null(0).is_infinite().alias("abandoned_order")
+    return flags | {column.name: column.to_numpy() for column in (*late, abandoned)}

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from app.core.inventory.projection import project
 from app.core.inventory.state import Stock
-from app.core.planning.planner import set_aside
+from app.core.planning.constraints import set_aside
 from app.errors import NotFound
 from app.services import overrides
 from app.services.orders import storage
@@ -59,7 +59,7 @@ class ProjectedStock(BaseModel):
 
 def current_lines(db: sa.Connection, run: StoredRun) -> pl.DataFrame:
     """The run's lines, with the quantities that planners have set since, and the runs that supersede them."""
-    lines = orders.lines(db, run.id)
+    lines = storage.lines(db, run.id)
     lines = with_quantity_overrides(lines, overrides.in_force(db, lines, run.order_date))
     return lines.with_columns(superseded_by=orders.superseded_by(db, run.id, run.order_date, lines))
 
@@ -107,16 +107,18 @@ def projected_stock(db: sa.Connection, id: int, location: str, sku: str) -> Proj
     run, basis = storage.get(db, id), storage.basis(db, id)
     line, calendar, now = _line(db, run, location, sku), basis.calendar, float(basis.calendar.position(run.order_date))
     terms = terms_of(line, calendar, run.order_date)
-    stock = stock_of(line, terms, calendar, run.order_date)
+    stock = stock_of(line, calendar, run.order_date)
     both = np.zeros(2, np.int64)
     due = np.column_stack([stock.due[both], [line["quantity"][0], 0]])
-    stock = Stock(stock.on_hand[both], due, np.column_stack([stock.due_in, terms.lead])[both])
+    stock = Stock(
+        (stock.on_hand + numbers(line, "inherited_stock"))[both], due, np.column_stack([stock.due_in, terms.lead])[both]
+    )
     free, _ = set_aside(stock, numbers(line, "reserved", 0)[both], terms.lead[both])
-    paths = project(stored_forecast(line, basis).take(both), free, terms.take(both), now - basis.first)
+    projection = project(stored_forecast(line, basis).take(both), free, terms.take(both), now - basis.first)
 
-    steps = paths.timeline
-    opening = np.column_stack([free.on_hand, paths.left[:, :-1]]) + steps.arriving
-    levels = np.column_stack([free.on_hand, np.dstack([opening, paths.left]).reshape(2, -1)])
+    steps = projection.timeline
+    opening = np.column_stack([free.on_hand, projection.paths.left[:, :-1]]) + steps.arriving
+    levels = np.column_stack([free.on_hand, np.dstack([opening, projection.paths.left]).reshape(2, -1)])
     times = now + np.append(0, steps.length[0].cumsum()).repeat(2)[:-1]
     days = np.datetime64(run.order_date) + np.arange(int((times[-1] - now + 1) * 31))
     dates = days[np.searchsorted(calendar.position(days), times - 1e-4)]

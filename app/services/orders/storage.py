@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, TypeAdapter
 from app.core.calendar import Calendar
 from app.errors import NotFound
 from app.files.spec import Reading
-from app.services.orders.calls import OrderCall
+from app.services.orders.calls import ITEM, OrderCall
+from app.services.terms import as_quoted, objectives
 from app.store import orders
 from app.store.paging import Page, Window, fetch_page
 
@@ -92,3 +93,25 @@ def basis(db: sa.Connection, id: int) -> Basis:
 
 def _run(heading: sa.RowMapping | None) -> StoredRun | None:
     return StoredRun.model_validate(heading) if heading else None
+
+
+def lines(db: sa.Connection, id: int) -> pl.DataFrame:
+    """As they were first answered, with their items and forecasts."""
+    stored = orders.lines(db, id)
+    return stored if "objective" in stored else _from_first_release(stored, get(db, id).order_date)
+
+
+def _from_first_release(lines: pl.DataFrame, order_date: date) -> pl.DataFrame:
+    """Release 0.1.0 ordered on quoted lead times and due dates, by two costs or a service level."""
+    lines = as_quoted(lines).with_columns(
+        *(pl.lit(None, dtype).alias(name) for name, dtype in ITEM.items() if name not in lines),
+        pl.col("open_orders").cast(ITEM["open_orders"]),
+        objective=objectives(lines),
+        lost_sale_cost="shortage_cost",
+        **dict.fromkeys(("inherited_stock", "margin", "write_off_days"), 0.0),
+    )
+    days = [
+        [max((each["due_date"] - order_date).days, 0) if each["due_date"] else lead / 2 for each in due or []]
+        for due, lead in lines.select("open_orders", "lead_time_days").iter_rows()
+    ]
+    return lines.with_columns(open_order_days=pl.Series(days, dtype=pl.List(pl.Float64), strict=False))

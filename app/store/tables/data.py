@@ -92,6 +92,11 @@ items = sa.Table(
     sa.Column("launch_date", sa.Date),
     sa.Column("discontinue_date", sa.Date),
     sa.Column("replaces", sa.Text),
+    sa.Column("selling_price", sa.Double),
+    sa.Column("carrying_rate", sa.Double),
+    sa.Column("min_stock", sa.Double),
+    sa.Column("max_cover_days", sa.Double),
+    sa.Column("status", sa.Text),
     sa.Column("categories", JSONB, nullable=False),
 )
 
