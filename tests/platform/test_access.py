@@ -24,6 +24,7 @@ LEAST_ROLE = {
     "POST /overrides": "operator",
     "DELETE /overrides/{id}": "operator",
     "PATCH /settings": "admin",
+    "POST /settings/preview": "admin",
     "POST /train": "admin",
     "POST /backtests": "admin",
     "POST /jobs/{id}/cancel": "admin",
