@@ -4,11 +4,12 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -18,19 +19,21 @@ from app import logs
 from app.errors import TooLarge
 from app.files.spec import Upload
 from app.settings import MIB, Settings, get_settings
-from app.store import database, scratch
+from app.store import database, orders, scratch
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGE_UPLOAD = MIB
+_SECONDS_BETWEEN_LOOKS, _SECONDS_OF_CALM = 0.1, 2
 
 
-def enter() -> None:
+def enter(url: str) -> None:
     """Call first in a child process. It then gives way to others, and ends with its parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.nice(10)
+    threading.Thread(target=_leave_a_core_to_orders, args=[url], daemon=True).start()
     logs.configure(get_settings().log_level)
 
 
@@ -50,14 +53,16 @@ def upload(
         return store(db, table, *arguments, **options)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "app.services.ingest.sales", "app.services.ingest.promotions"])
-    with scratch.holding(table.data) as path, ProcessPoolExecutor(1, context, enter) as child:
-        job = partial(_store, database.url_of(db), get_settings(), path, replace(table, data=b""))
+    url = database.url_of(db)
+    with scratch.holding(table.data) as path:
+        child = ProcessPoolExecutor(1, context, enter, (url,))
+        stored = child.submit(_store, url, get_settings(), path, replace(table, data=b""), store, arguments, options)
+        child.shutdown(wait=False)
         try:
-            result: T = child.submit(job, store, arguments, options).result()
+            return stored.result()
         except BrokenProcessPool:
             detail = "The process that read the upload was killed, most likely for want of memory."
             raise TooLarge(detail, "Send the file in smaller parts.") from None
-    return result
 
 
 def _store(
@@ -77,6 +82,24 @@ def _store(
             return store(db, table, *arguments, **options)
     except Exception as error:
         raise database.explain(error) or error from None  # A driver's error does not survive the journey back.
+
+
+def _leave_a_core_to_orders(url: str) -> None:
+    """While order calls come, keep off one core.
+
+    A low priority is not enough. Between a call's many short steps, this work would empty the core's caches.
+    """
+    cores, engine = sorted(os.sched_getaffinity(0)), database.create_engine(url)
+    last, busy_until = None, 0.0
+    while len(cores) > 1:
+        # The work itself will hear of a database that is away, and a thread may end while it is being moved.
+        with suppress(sa.exc.SQLAlchemyError, ProcessLookupError), engine.begin() as db:
+            before, last = last, orders.last_id(db)
+            if before not in (None, last):
+                busy_until = time.monotonic() + _SECONDS_OF_CALM
+            for thread in Path("/proc/self/task").iterdir() if busy_until else ():
+                os.sched_setaffinity(int(thread.name), cores[1:] if time.monotonic() < busy_until else cores)
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def _exit_with_parent() -> None:

@@ -22,7 +22,8 @@ _HEADINGS = [column for column in order_runs.c if column.name not in ("fingerpri
 _RUNS = sa.select(*_HEADINGS).order_by(order_runs.c.id.desc())
 _BY_FINGERPRINT = _RUNS.where(order_runs.c.fingerprint == sa.bindparam("fingerprint"))
 _INSERT = insert(order_runs).on_conflict_do_nothing(index_elements=["fingerprint"]).returning(*_HEADINGS)
-_NEXT_ID = sa.select(sa.func.nextval(sa.func.pg_get_serial_sequence(order_runs.name, "id")))
+_SEQUENCE = sa.func.pg_get_serial_sequence(order_runs.name, "id")
+_NEXT_ID = sa.select(sa.func.nextval(_SEQUENCE))
 _BEGIN = _NEXT_ID.add_columns(sa.func.set_config("lock_timeout", "10s", True))
 # The keys travel as one JSON value each way, which is several times quicker than 100,000 rows or array elements.
 # They are sorted, so that runs that overlap cannot deadlock.
@@ -75,6 +76,11 @@ def _take_over(db: sa.Connection, day: date, lines: pl.DataFrame) -> tuple[int, 
         claim["id"] = db.scalar(_NEXT_ID)
         db.execute(_RENUMBER, claim)
     return claim["id"], _for_each(lines, superseded)
+
+
+def last_id(db: sa.Connection) -> int:
+    """The last that any call has drawn, whether or not it has committed."""
+    return db.scalar(sa.select(sa.func.pg_sequence_last_value(_SEQUENCE))) or 0
 
 
 def runs(**equal: object) -> Runs:

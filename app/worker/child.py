@@ -31,7 +31,7 @@ def start(url: str, entry: int) -> BaseProcess:
 
 
 def _attempt(url: str, entry: int) -> None:
-    background.enter()
+    background.enter(url)
     try:
         job_runner.run(database.create_engine(url), entry)
     except Exception:

@@ -1,5 +1,6 @@
 """Real processes that are stopped with SIGSTOP, or are short of memory."""
 
+import os
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +8,13 @@ from contextlib import contextmanager, suppress
 
 import polars as pl
 import psutil
+import pytest
 
 from app.store import database
 from tests.platform import shop
 from tests.platform.interleaving import holding
-from tests.processes import Service, postgres_in, reachable_folder, until
+from tests.platform.test_faults import job_process
+from tests.processes import Process, Service, postgres_in, reachable_folder, until
 
 SECONDS = 20
 
@@ -69,6 +72,17 @@ def test_when_one_api_process_stops_in_an_upload_the_other_carries_on(trained, d
             shop.ok(shop.upload(trained, south))
         assert cut_off.result().status_code == 503
     assert [shop.stored_sales(trained, location=each) for each in ("north", "south")] == [0, len(south["rows"])]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="There is no core to spare")
+def test_a_job_keeps_off_one_core_for_as_long_as_order_calls_come(trained, database_url):
+    cores, stock = len(os.sched_getaffinity(0)), iter(range(10_000))
+    shop.train(trained)
+    with Process("worker", database_url=database_url) as worker, holding(database_url, "artifacts") as wait_for:
+        wait_for(1)
+        job = job_process(worker)
+        until(lambda: shop.ok(shop.order(trained, next(stock))) and len(job.cpu_affinity()) == cores - 1, SECONDS)
+        until(lambda: len(job.cpu_affinity()) == cores, SECONDS)
 
 
 def test_one_very_old_series_cannot_make_a_young_catalogue_too_large_to_order_for(trained, database_url):
