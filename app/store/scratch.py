@@ -27,19 +27,22 @@ def as_records(columns: Mapping[str, NDArray[Any]]) -> NDArray[np.void]:
 
 
 class RowFile:
-    """Written once, from batches of like records, then read by any thread.
+    """Written in batches of like records, then read by any thread.
 
     The file has no name, so it goes with this object, or with the process however that ends.
     """
 
-    def __init__(self, batches: Iterable[NDArray[np.void]]) -> None:
+    def __init__(self, batches: Iterable[NDArray[np.void]] = ()) -> None:
         self._file, self._dtype = tempfile.TemporaryFile(), np.dtype([])  # noqa: SIM115
         self._count = 0
         weakref.finalize(self, self._file.close)
+        for records in batches:
+            self.append(records)
+
+    def append(self, records: NDArray[np.void]) -> None:
+        self._dtype, self._count = records.dtype, self._count + len(records)
         with _room_checked():
-            for records in batches:
-                self._dtype, self._count = records.dtype, self._count + len(records)
-                self._file.write(records.view(np.uint8).data)
+            self._file.write(records.view(np.uint8).data)
             self._file.flush()
 
     def records(self, rows: NDArray[Any] | slice) -> NDArray[np.void]:

@@ -144,10 +144,10 @@ def test_a_forecast_does_not_depend_on_the_longest_that_was_asked_for(empty_shop
 def test_a_forecast_is_computed_once_however_many_ask(shop, monkeypatch):
     horizons, original = [], Forecaster.pool
 
-    def slowly(forecaster, panel, horizon, run):
+    def slowly(forecaster, panel, horizon, *others):
         horizons.append(horizon)
         time.sleep(0.1)
-        return original(forecaster, panel, horizon, run)
+        return original(forecaster, panel, horizon, *others)
 
     monkeypatch.setattr(Forecaster, "pool", slowly)
     with ThreadPoolExecutor(4) as pool:

@@ -21,9 +21,9 @@ def pooled(monkeypatch):
     """The horizon of each forecast that is computed."""
     horizons, pool = [], Forecaster.pool
 
-    def counted(forecaster, panel, horizon, run):
+    def counted(forecaster, panel, horizon, *others):
         horizons.append(horizon)
-        return pool(forecaster, panel, horizon, run)
+        return pool(forecaster, panel, horizon, *others)
 
     monkeypatch.setattr(Forecaster, "pool", counted)
     return horizons
@@ -63,6 +63,13 @@ def test_another_process_reads_the_stored_forecast_and_computes_none(empty_shop,
     before = ask()
     restart()
     assert (ask(), pooled) == (before, [13])
+
+
+def test_a_forecast_that_other_code_stored_is_not_read(shop, pooled, monkeypatch):
+    shop.forecast()
+    monkeypatch.setattr(stored, "_CODE", "upgraded")
+    shop.forecast()
+    assert pooled == [13, 13]
 
 
 def test_dry_runs_and_the_real_call_share_the_forecast_that_was_made_ahead_of_them(shop, pooled, db):

@@ -5,15 +5,16 @@ there, and otherwise computes it. So a dry run shares forecasts with real calls,
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+import app
 from app.core.arrays import Bools, Ints, Rows
 from app.core.chunks import chunks
 from app.core.forecasting.features.pooled import PooledSource
@@ -30,7 +31,8 @@ from app.store.scratch import RowFile, as_records
 _KEPT = 4  # in each process
 _YEARS_PER_STEP = 1.25  # of a horizon beyond the model's own
 _ROWS = "rows"
-_RELEASE = version("restock")
+# A forecast that other code made is not ours to read, even under the same version number.
+_CODE = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(app.__file__).parent.rglob("*.py"))))).hexdigest()
 
 
 class NoHistory(Conflict):
@@ -96,7 +98,7 @@ def forecast(db: sa.Connection, model: ServingModel, history: History, horizon: 
     Reading the history costs far more than a period ahead, so it goes to the model's horizon, and beyond in long steps.
     """
     require_history(history)
-    key = hashlib.sha256(f"{_RELEASE} {model.checksums} {history.settled.version}".encode()).hexdigest()
+    key = hashlib.sha256(f"{_CODE} {model.checksums} {history.settled.version}".encode()).hexdigest()
     made = _made(key)
     if enough := [each for each in list(made) if each.pooled.horizon >= horizon]:
         return enough[0]
@@ -131,15 +133,14 @@ def _load_or_compute(
         pooled = PooledSource(past, forecaster.design, horizon, past.periods).sharing(**tables)
         file = RowFile(forecasts.batches(db, key, horizon, _ROWS))
         return StoredForecast(key, past, forecaster, pooled, forecaster.predict(pooled.take(slice(1))), file)
-    pooled, last = forecaster.pool(past, horizon, compute.runner()), list[Forecast]()
-
-    def batches() -> Iterator[NDArray[np.void]]:
-        for part in compute.runner()(forecaster.predict, pooled.pieces()):
-            last[:] = [part]
-            yield as_records({name: getattr(part, name) for name in BY_SERIES} | part.flags)
-
-    file = RowFile(batches())
-    return StoredForecast(key, past, forecaster, pooled, last[0].take(np.array([0])), file)
+    factors, file = RowFile(), RowFile()
+    pooled = forecaster.pool(
+        past, horizon, compute.runner(), lambda factor: factors.append(as_records({"factor": factor}))
+    )
+    pieces = (replace(pooled.take(rows), known_factor=factors.take(rows)["factor"]) for rows in chunks(len(past)))
+    for part in compute.runner()(forecaster.predict, pieces):
+        file.append(as_records({name: getattr(part, name) for name in BY_SERIES} | part.flags))
+    return StoredForecast(key, past, forecaster, pooled, part.take(np.array([0])), file)
 
 
 def _emptied(history: History, rows: Ints) -> Bools:

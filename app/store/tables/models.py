@@ -42,7 +42,7 @@ forecasts = sa.Table(
     "forecasts",
     metadata,
     sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
-    sa.Column("key", sa.Text, nullable=False),  # of the release, the model and the history
+    sa.Column("key", sa.Text, nullable=False),  # of the code, the model and the history
     sa.Column("horizon", sa.Integer, nullable=False),
     sa.Column("uploads", sa.Text, nullable=False),  # their version
     sa.Column("arrays", JSONB, nullable=False),  # their names

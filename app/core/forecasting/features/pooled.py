@@ -3,7 +3,7 @@
 Two passes over the chunks gather each group's totals. After them, a series gives the same figures alone as in bulk.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -19,6 +19,8 @@ from app.core.history.constants import Constants
 from app.core.panel import Panel, PanelSource
 
 NO_ORIGINS = np.zeros(0, np.int64)
+KeepFactor = Callable[[Floats], None]
+"""Is handed each chunk's `factor` in turn, which takes as long to work out as all the rest of a prediction."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,14 @@ class PooledSource:
 
 @dataclass(frozen=True)
 class PooledPanel:
-    """Some series of a PooledSource, in memory."""
+    """Some series of a PooledSource, in memory. `known_factor` spares working `factor` out again."""
 
     panel: Panel
     design: FeatureSpec
     horizon: int
     settled: int
     shared: dict[str, list[Shared]]
+    known_factor: Floats | None = None
 
     @property
     def constants(self) -> Constants:
@@ -127,6 +130,8 @@ class PooledPanel:
     @cached_property
     def factor(self) -> Floats:
         """(n, columns) each period's demand relative to an ordinary one."""
+        if self.known_factor is not None:
+            return self.known_factor
         effects, total = iter(self.design.effects), np.zeros((len(self.panel), self.columns), np.float32)
         for drivers in self.drivers():
             for driver, effect in zip(drivers.swapaxes(0, 1), effects, strict=False):
@@ -159,13 +164,20 @@ def with_seasons(
     )
 
 
-def with_momentum(block: PooledSource, run: Runner) -> PooledSource:
+def with_momentum(block: PooledSource, run: Runner, keep: KeepFactor | None = None) -> PooledSource:
     """Adds how far each group has lately run above or below its series' own levels."""
+
+    def surprises() -> Iterator[pooling.Totals]:
+        for totals, factor in run(_surprise_totals, block.pieces()):
+            if keep:
+                keep(factor)
+            yield totals
+
     constants = block.design.constants
     periods_ago = np.arange(block.source.periods + 1) - np.arange(block.source.periods)[:, None] - 1
     weights = [np.where(periods_ago >= 0, decay ** periods_ago.clip(0, 80), 0) for decay in constants.momentum_decays]
     fading, tables = np.hstack(weights).astype(np.float32), []
-    for totals in pooling.merge(run(_surprise_totals, block.pieces()), block.members):
+    for totals in pooling.merge(surprises(), block.members):
         demanded, expected = (
             (totals @ fading + constants.momentum_prior).reshape(len(totals), 2, -1, len(periods_ago.T)).swapaxes(0, 1)
         )
@@ -181,7 +193,7 @@ def _totals(block: PooledPanel) -> pooling.Totals:
     return pooling.add_up(np.concatenate(channels, axis=1), block.members)
 
 
-def _surprise_totals(block: PooledPanel) -> pooling.Totals:
+def _surprise_totals(block: PooledPanel) -> tuple[pooling.Totals, Floats]:
     smoothed = block.smooth(NO_ORIGINS)
     pair = pooling.against(smoothed.mean, smoothed.expected)
-    return pooling.add_up(pair * pooling.precision(pair[..., : block.settled]), block.members)
+    return pooling.add_up(pair * pooling.precision(pair[..., : block.settled]), block.members), block.factor
