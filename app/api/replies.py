@@ -1,5 +1,6 @@
 """Replies made straight from frames, since a model for each of 100,000 lines would take longer than ordering them."""
 
+import io
 from typing import Annotated, Any
 
 import orjson
@@ -21,9 +22,16 @@ WantsCsv = Annotated[bool, Depends(_wants_csv)]
 
 
 def json_reply(heading: BaseModel, **frames: pl.DataFrame) -> Response:
-    """The heading's fields, and each frame as a list of objects."""
-    lists = {name: orjson.Fragment(frame.write_json()) for name, frame in frames.items()}
-    return Response(orjson.dumps(heading.model_dump(mode="json") | lists), media_type="application/json")
+    """The heading's fields, and each frame as a list of objects. Written in parts, so that it is held only once."""
+    body = io.BytesIO()
+    body.write(orjson.dumps(heading.model_dump(mode="json"))[:-1])
+    for name, frame in frames.items():
+        body.write(b',"%s":[' % name.encode())
+        for number, part in enumerate(frame.iter_slices(20_000)):
+            body.write(b"," * bool(number) + part.write_json()[1:-1].encode())
+        body.write(b"]")
+    body.write(b"}")
+    return Response(body.getvalue(), media_type="application/json")
 
 
 def file_reply(content: bytes, name: str, format: FileFormat) -> Response:

@@ -18,7 +18,6 @@ Reader = Callable[[sa.Connection], T]
 
 _LOCK = "data"
 _EMPTY = "empty"
-_STATES_KEPT = 2  # Calls that began before an upload landed overlap with those after it.
 _TOKENS = sa.select(data_versions.c.name, data_versions.c.token)
 _NEW = insert(data_versions)
 _SET_TOKEN = _NEW.on_conflict_do_update(index_elements=["name"], set_={"token": _NEW.excluded.token})
@@ -96,7 +95,7 @@ def cached_by(token_of: Reader[str]) -> Callable[[Reader[T]], Reader[T]]:
     """Run the decorated reader once for each state of the data, however many threads ask at the same time."""
 
     def decorate(read: Reader[T]) -> Reader[T]:
-        read_once = memoized(_STATES_KEPT, token_of)(read)
+        read_once = memoized(1, token_of)(read)
 
         @wraps(read)
         def read_snapshot(db: sa.Connection) -> T:

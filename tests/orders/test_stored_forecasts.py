@@ -115,3 +115,10 @@ def test_packing_the_reports_of_stock_changes_no_stockout_and_later_calls_still_
         )
     )
     assert stockouts() == [("LATE", day(-7))]
+
+
+def test_a_call_that_is_read_and_answered_in_parts_keeps_every_line_in_order(shop):
+    skus = [*map(str, range(20_000)), "B"]
+    lines = shop.order(*map(item, skus), dry_run=True)["lines"]
+    assert [line["sku"] for line in lines] == skus
+    assert lines[-1]["quantity"] == shop.line("B")["quantity"] > 0

@@ -4,7 +4,9 @@ A process reads it from a temporary file. It fills that file from Postgres if an
 there, and otherwise computes it. So a dry run shares forecasts with real calls, and writes nothing.
 """
 
+import ctypes
 import hashlib
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +30,7 @@ from app.store import forecasts
 from app.store.cache import memoized
 from app.store.scratch import RowFile, as_records
 
-_KEPT = 4  # in each process
+_KEPT = 6  # in each process
 _YEARS_PER_STEP = 1.25  # of a horizon beyond the model's own
 _ROWS = "rows"
 # A forecast that other code made is not ours to read, even under the same version number.
@@ -39,7 +41,7 @@ class NoHistory(Conflict):
     title = "No sales history"
 
 
-@dataclass
+@dataclass(eq=False)
 class StoredForecast:
     """Every series of a settled history. `example` is one of them, and has the fields that all series share."""
 
@@ -99,12 +101,13 @@ def forecast(db: sa.Connection, model: ServingModel, history: History, horizon: 
     """
     require_history(history)
     key = hashlib.sha256(f"{_CODE} {model.checksums} {history.settled.version}".encode()).hexdigest()
-    made = _made(key)
-    if enough := [each for each in list(made) if each.pooled.horizon >= horizon]:
+    made = _made(history.uploads)
+    if enough := [each for each in list(made) if each.key == key and each.pooled.horizon >= horizon]:
         return enough[0]
     learned, step = model.forecaster.design.horizon, round(_YEARS_PER_STEP * history.calendar.per_year)
     horizon = learned if horizon <= learned else -(-horizon // step) * step
-    made.append(found := _load_or_compute(key, horizon, db, model.forecaster, history.settled))
+    if (found := _load_or_compute(key, horizon, db, model.forecaster, history.settled)) not in list(made):
+        made.append(found)
     return found
 
 
@@ -115,10 +118,10 @@ def overlaid(forecast: Forecast, rows: Ints, others: Forecast) -> Forecast:
     return concatenate([forecast, others]).take(source)
 
 
-@memoized(_KEPT, key=lambda key: key)
-def _made(key: str) -> list[StoredForecast]:
-    """This process's forecasts by one model of one history. A longer one serves a shorter call."""
-    return []
+@memoized(1, key=lambda uploads: uploads)
+def _made(uploads: str) -> deque[StoredForecast]:
+    """This process's latest forecasts from one version of the uploads."""
+    return deque(maxlen=_KEPT)
 
 
 @memoized(1, key=lambda key, horizon, *_: (key, horizon))
@@ -140,6 +143,7 @@ def _load_or_compute(
     pieces = (replace(pooled.take(rows), known_factor=factors.take(rows)["factor"]) for rows in chunks(len(past)))
     for part in compute.runner()(forecaster.predict, pieces):
         file.append(as_records({name: getattr(part, name) for name in BY_SERIES} | part.flags))
+    ctypes.CDLL(None).malloc_trim(0)  # Or glibc keeps what the chunks used, and polars has an allocator of its own.
     return StoredForecast(key, past, forecaster, pooled, part.take(np.array([0])), file)
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from app.core.chunks import chunks
 from app.errors import InvalidInput
 from app.files.errors import refuse_above, refuse_rows
 from app.files.spec import Reading
@@ -115,7 +116,9 @@ class OrderCall:
 
 
 def from_request(request: OrderRequest) -> OrderCall:
-    items = pl.read_json(orjson.dumps(request.items), schema=ITEM)
+    # In parts, since the parser takes a kilobyte for each item.
+    parts = (orjson.dumps(request.items[part]) for part in chunks(len(request.items), 20_000))
+    items = pl.concat((pl.read_json(part, schema=ITEM) for part in parts), rechunk=True)
     options = OrderOptions.model_construct(**{name: getattr(request, name) for name in OrderOptions.model_fields})
     return checked(options, items.with_row_index("row", 1))
 
