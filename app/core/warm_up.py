@@ -3,8 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
+from app.core.calendar import Calendar
 from app.core.generated import generate
+from app.core.history.aggregation import Aggregator, Arrays
+from app.core.history.coverage import Survey
 from app.core.inventory.state import Stock, Terms
 from app.core.model import Recipe
 from app.core.planning.allocation import Budget
@@ -23,6 +27,15 @@ def warm_up() -> None:
     forecast.total_quantiles(2, np.array([0.5]))
     budget = Budget(np.ones(8), np.zeros(8, np.int64), np.zeros(1), total=1)
     plan(model.order, PlanningProblem(forecast, stock, terms, budget=budget))
+    _aggregate_one_cell(panel.calendar)
+
+
+def _aggregate_one_cell(calendar: Calendar) -> None:
+    schema = {"place": pl.Int64, "grain": pl.String, "whole": pl.Boolean, "since": pl.Date, "through": pl.Date}
+    survey, ids = Survey(calendar, range(1), 1, pl.DataFrame(schema=schema)), np.zeros(1, np.int32)
+    cells: Arrays = {"series": ids, "quantity": np.ones(1), "price": np.ones(1)}
+    cells |= {name: np.ones(1, np.int8) for name in ("is_total", "in_stock", "promo")}
+    next(Aggregator(calendar, survey, np.zeros(1, np.int64), ids).sales([(calendar.first_day(0), cells)]))
 
 
 if __name__ == "__main__":

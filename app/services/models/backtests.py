@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any, get_args
 
-import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,17 +15,13 @@ from app.services.ingest import items
 from app.services.jobs import Job, Progress
 from app.services.models.cards import ForecasterName, Horizon, PolicyName, Seed
 from app.services.terms import replayed_terms
-from app.store import versions
-from app.store.frames import copy_frame
+from app.store import backtests, versions
 from app.store.paging import Page, Window, fetch_page
-from app.store.tables.validation import backtest_charts, backtests
 
 _PERIODS = {"week": 8, "month": 3}
 _WINDOWS = 3
 _MIN_HISTORY = 3  # periods: one to forecast from, one seen and one unseen
 _KEEP_CHARTS = 10  # backtests
-
-_SUMMARIES = sa.select(*(column for column in backtests.c if column.name != "report")).order_by(backtests.c.id.desc())
 
 
 class TooLittleHistory(Conflict):
@@ -91,26 +86,22 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     report, charts = Backtest(keys.rows(), stored.take(rows), terms, limits, plan).run(compute.runner(), progress)
 
     described = {"id": job.id, "asked_by": job.requested_by, "request": vars(plan), "summary": report.summary}
-    db.execute(sa.insert(backtests).values(**described, report=report.model_dump(mode="json")))
-    texts = [(job.id, chart.location, chart.sku, chart.model_dump_json()) for chart in charts]
-    copy_frame(db, backtest_charts, pl.DataFrame(texts, schema=backtest_charts.c.keys(), orient="row"))
-    kept = _SUMMARIES.with_only_columns(backtests.c.id).limit(_KEEP_CHARTS)
-    db.execute(sa.delete(backtest_charts).where(backtest_charts.c.backtest_id.not_in(kept)))
+    texts = [(chart.location, chart.sku, chart.model_dump_json()) for chart in charts]
+    backtests.add(db, described | {"report": report.model_dump(mode="json")}, texts, _KEEP_CHARTS)
     return {"backtest": job.id, "summary": report.summary}
 
 
 def listing(db: sa.Connection, window: Window) -> Page[BacktestSummary]:
     """Newest first."""
-    return fetch_page(db, _SUMMARIES, window, BacktestSummary)
+    return fetch_page(db, backtests.SUMMARIES, window, BacktestSummary)
 
 
 def latest_id(db: sa.Connection) -> int | None:
-    latest: int | None = db.scalar(sa.select(sa.func.max(backtests.c.id)))
-    return latest
+    return backtests.latest_id(db)
 
 
 def get(db: sa.Connection, backtest_id: int) -> BacktestReport:
-    row = db.execute(sa.select(backtests).filter_by(id=backtest_id)).mappings().first()
+    row = backtests.find(db, backtest_id)
     if row is not None:
         return BacktestReport.model_validate({**row, **row["report"]})
     job = jobs.get(db, backtest_id)
@@ -123,7 +114,7 @@ def get(db: sa.Connection, backtest_id: int) -> BacktestReport:
 
 
 def chart(db: sa.Connection, backtest_id: int, location: str, sku: str) -> SeriesChart | None:
-    text = db.scalar(sa.select(backtest_charts.c.chart).filter_by(backtest_id=backtest_id, location=location, sku=sku))
+    text = backtests.chart(db, backtest_id, location, sku)
     return SeriesChart.model_validate_json(text) if text else None
 
 

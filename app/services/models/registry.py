@@ -3,11 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
-from sqlalchemy.dialects.postgresql import JSONB
 
 from app.core.calendar import Calendar
 from app.core.forecasting.forecaster import Forecaster
@@ -15,26 +14,18 @@ from app.core.model import Model
 from app.errors import Conflict, NotFound
 from app.services import preferences
 from app.services.models.cards import Artifact, ModelCard, ModelRecord, Part
+from app.store import models
 from app.store.cache import memoized
 from app.store.database import lock
 from app.store.paging import Page, Window, fetch_page
-from app.store.tables.models import artifacts, champion_changes, models
 
 _MODELS_IN_MEMORY = 4
 _MAX_ROLLBACKS = 10
 _GET_ANOTHER = "Train a model (POST /train), or promote one from the list of models (GET /models)."
 
-_LATEST_CHANGE = sa.select(champion_changes).order_by(champion_changes.c.id.desc()).limit(1)
-_CHAMPION = _LATEST_CHANGE.with_only_columns(champion_changes.c.model).scalar_subquery()
-_RECORDS = sa.select(
-    models.c.id,
-    models.c.created_at,
-    models.c.id.is_not_distinct_from(_CHAMPION).label("champion"),
-    *(models.c.card[name].cast(JSONB).label(name) for name in ModelCard.model_fields),
-)
-_SERVING = _RECORDS.with_only_columns(*_RECORDS.selected_columns["id", "calendar", "artifacts"]).where(
-    models.c.id == sa.func.coalesce(sa.bindparam("id", type_=sa.BigInteger), _CHAMPION)
-)
+_RECORDS = models.records(ModelCard.model_fields)
+_RECORD = models.named_or_champion(_RECORDS)
+_SERVING = models.named_or_champion(models.records(["calendar", "artifacts"]))
 
 
 class NoChampion(Conflict):
@@ -83,10 +74,7 @@ def describe(contents: dict[str, bytes]) -> list[Artifact]:
 
 def add(db: sa.Connection, card: ModelCard, contents: dict[str, bytes]) -> int:
     """Store a model and return its id. `contents` is each part's artifact."""
-    stored = sa.insert(models).values(card=card.model_dump(mode="json")).returning(models.c.id)
-    model_id: int = db.execute(stored).scalar_one()
-    db.execute(sa.insert(artifacts), [{"model_id": model_id, "part": p, "content": c} for p, c in contents.items()])
-    return model_id
+    return models.add(db, card.model_dump(mode="json"), contents)
 
 
 def get(db: sa.Connection, model_id: int) -> ModelRecord:
@@ -97,17 +85,17 @@ def get(db: sa.Connection, model_id: int) -> ModelRecord:
 
 
 def champion(db: sa.Connection) -> ModelRecord | None:
-    return _find(db, _CHAMPION)
+    return _find(db, None)
 
 
 def listing(db: sa.Connection, window: Window) -> Page[ModelRecord]:
     """Newest first."""
-    return fetch_page(db, _RECORDS.order_by(models.c.id.desc()), window, ModelRecord)
+    return fetch_page(db, _RECORDS, window, ModelRecord)
 
 
 def changes(db: sa.Connection, window: Window) -> Page[ChampionChange]:
     """Newest first."""
-    return fetch_page(db, _LATEST_CHANGE.limit(None), window, ChampionChange)
+    return fetch_page(db, models.CHANGES, window, ChampionChange)
 
 
 def serving(db: sa.Connection, model_id: int | None = None) -> ServingModel:
@@ -122,7 +110,7 @@ def serving(db: sa.Connection, model_id: int | None = None) -> ServingModel:
 
 def artifact(db: sa.Connection, record: ModelRecord, part: Part) -> bytes:
     """The part's bytes, which are those that training wrote."""
-    content: bytes = db.scalar(sa.select(artifacts.c.content).filter_by(model_id=record.id, part=part)) or b""
+    content = models.artifact(db, record.id, part)
     if not any(each.part == part and each.sha256 == _checksum(content) for each in record.artifacts):
         raise _damaged(record, f"its {part} artifact does not match its checksum")
     return content
@@ -147,7 +135,7 @@ def promote(db: sa.Connection, model_id: int, asked_by: str, reason: str = "Prom
     current = lock_champion(db)
     if current is None or current.id != model_id:
         _require_usable(db, get(db, model_id))
-        fallbacks = [current.id, *_fallbacks(db)] if current else []
+        fallbacks = [current.id, *models.fallbacks(db)] if current else []
         _change(db, "promote", model_id, asked_by, reason, [each for each in fallbacks if each != model_id])
     return get(db, model_id)
 
@@ -155,7 +143,7 @@ def promote(db: sa.Connection, model_id: int, asked_by: str, reason: str = "Prom
 def rollback(db: sa.Connection, asked_by: str) -> ModelRecord:
     """Bring back the champion before this one. Each further rollback goes one further back."""
     lock_champion(db)
-    fallbacks = _fallbacks(db)
+    fallbacks = models.fallbacks(db)
     if not fallbacks:
         raise NothingToRollBackTo("No model served before this one.", _GET_ANOTHER)
     _require_usable(db, get(db, fallbacks[0]))
@@ -172,26 +160,19 @@ def retire_champion(db: sa.Connection, why: str) -> None:
 def in_reserve(db: sa.Connection) -> list[int]:
     """The models that must not be deleted: the champion, and the one that a rollback would bring back."""
     current = lock_champion(db)
-    return [current.id, *_fallbacks(db)[:1]] if current else []
+    return [current.id, *models.fallbacks(db)[:1]] if current else []
 
 
-def _find(db: sa.Connection, model_id: int | sa.ScalarSelect[Any]) -> ModelRecord | None:
-    row = db.execute(_RECORDS.where(models.c.id == model_id)).mappings().first()
+def _find(db: sa.Connection, model_id: int | None) -> ModelRecord | None:
+    row = db.execute(_RECORD, {"id": model_id}).mappings().first()
     return ModelRecord.model_validate(row) if row else None
-
-
-def _fallbacks(db: sa.Connection) -> list[int]:
-    """Those of the last change that are still stored."""
-    named = db.scalar(_LATEST_CHANGE.with_only_columns(champion_changes.c.fallbacks)) or []
-    stored = set(db.scalars(sa.select(models.c.id).where(models.c.id.in_(named))))
-    return [model_id for model_id in named if model_id in stored]
 
 
 def _change(
     db: sa.Connection, action: str, model: int | None, asked_by: str | None, reason: str, fallbacks: list[int]
 ) -> None:
-    row = {"action": action, "model": model, "previous": _CHAMPION, "asked_by": asked_by, "reason": reason}
-    db.execute(sa.insert(champion_changes).values(**row, fallbacks=fallbacks[:_MAX_ROLLBACKS]))
+    row = {"action": action, "model": model, "asked_by": asked_by, "reason": reason}
+    models.change_champion(db, **row, fallbacks=fallbacks[:_MAX_ROLLBACKS])
 
 
 def _require_usable(db: sa.Connection, record: ModelRecord) -> None:
