@@ -19,12 +19,13 @@ from app import logs
 from app.errors import TooLarge
 from app.files.spec import Upload
 from app.settings import MIB, Settings, get_settings
-from app.store import database, orders, scratch
+from app.store import database, orders, scratch, series
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LARGE_UPLOAD = MIB
+LARGE_UPLOAD, LARGE_CATALOGUE = 16 * MIB, 20_000
+"""In so many series, one period's sales are a large upload too. Smaller ones take less time than starting a child."""
 _SECONDS_BETWEEN_LOOKS, _SECONDS_OF_CALM = 0.1, 2
 
 
@@ -49,7 +50,7 @@ def upload(
 
     In the API's process, it would hold up every other request: they share the interpreter lock and polars' threads.
     """
-    if len(table.data) < LARGE_UPLOAD:
+    if len(table.data) < LARGE_UPLOAD and (len(table.data) < MIB or series.count(db) < LARGE_CATALOGUE):
         return store(db, table, *arguments, **options)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "app.services.ingest.sales", "app.services.ingest.promotions"])
