@@ -15,6 +15,7 @@ _CONSTANTS_1 = {
     "oldest": 52.0,
     "dormancy": float("inf"),
     "launch_share": 1.0,
+    "smearing": 0.0,
     "outlier_ratios": [10.0, 100.0, 20.0],
     "outlier_deviations": 5.0,
     "momentum_decays": [0.4, 0.85],

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app.core.calendar import Calendar
+from app.core.history.outliers import winsorised
 from tests.core.cases import next_mean, panel_of, train
 
 
@@ -78,3 +79,31 @@ def test_prices_known_only_where_something_sold_are_not_used():
     panel = panel_of(*rng.poisson(0.7, (40, 60)))
     price = np.where(panel.sales > 0, rng.uniform(1, 2, panel.sales.shape), np.nan).astype(np.float32)
     assert next_mean(replace(panel, price=price)).tolist() == next_mean(panel).tolist()
+
+
+def test_a_peak_that_comes_every_year_is_forecast_and_is_no_outlier():
+    peaked = [200 if week % 52 == 3 else 1 for week in range(156)]
+    panel = panel_of(peaked, *np.random.default_rng(0).poisson(2, (9, 156)))
+    forecast = train(panel).forecast(panel, 6)
+
+    assert forecast.mean[0] == pytest.approx([1, 1, 1, 200, 1, 1], rel=0.1)
+    assert not forecast.flags["spike_ignored"].any() and np.array_equal(winsorised(panel), panel.sales)
+
+
+@pytest.mark.parametrize("launches", [False, True])
+def test_whether_a_first_sale_is_a_launch_is_learned_from_the_catalogue(launches):
+    rng, week = np.random.default_rng(0), np.arange(149)
+    late = rng.poisson(3, (30, 149)) * (week > rng.integers(20, 120, (30, 1)))
+    rare = 3 * (rng.random((30, 149)) < 0.02)
+    mean = next_mean(panel_of([0] * 148 + [3], *(late if launches else rare)))[0]
+    assert mean > 2 if launches else mean < 0.2
+
+
+@pytest.mark.parametrize("forecaster", ["moving_average", "auto"])
+def test_lumpy_monthly_spare_parts_are_forecast_without_bias(forecaster):
+    rng, shape = np.random.default_rng(0), (1500, 72)
+    chance, size = rng.uniform(0.05, 0.25, (1500, 1)), rng.lognormal(1, 0.8, (1500, 1))
+    sales = (rng.random(shape) < chance) * np.ceil(size * rng.lognormal(0, 1.3, shape))
+    panel = panel_of(*sales, calendar=Calendar("month"))
+    forecast = train(panel, forecaster, horizon=12).forecast(panel, 12)
+    assert forecast.mean.mean() == pytest.approx(sales.mean(), rel=0.07)

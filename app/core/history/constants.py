@@ -19,6 +19,7 @@ class Constants(NamedTuple):
     oldest: float = 52.0  # ages are told apart up to this
     dormancy: float = 0.25  # years with no sale from which a series is flagged dormant
     launch_share: float = 1.0  # of first sales after a run of zeros, those that are a launch; learned in training
+    smearing: float = 0.0  # gives back to lumpy series what `surprise` keeps out of their level; learned in training
     # An outlier is above this many times the second largest sale or the fourth largest, plus this many units.
     outlier_ratios: tuple[float, ...] = (10.0, 100.0, 20.0)
     outlier_deviations: float = 5.0  # it is also this far above the series' other sales, in their logs

@@ -27,6 +27,7 @@ STATISTICS = (
     *("size", "since_sale", "since_known", "age", "log_level"),
 )
 LEVEL, DISPERSION, KNOWN = range(3)
+_SMEARING_PRIOR = 200.0  # units of lumpy demand at which smearing counts for half
 _COUNT = len(STATISTICS)
 _DEMAND, _FACTOR, _ROOTS, _SEEN, _ZEROS = range(5)  # the fading sums that are kept at each half-life
 
@@ -81,7 +82,24 @@ def smooth(counts: Counts, factor: Floats, origins: Ints, constants: Constants) 
     factor, origins = np.ascontiguousarray(factor, np.float32), np.array(origins, np.int64)
     demand = Demand(*_smooth(counts.sold, counts.stockout, factor, origins, constants), origins)
     demand.statistics[..., LEVEL] *= rare_seller_factor(counts.sold, origins, constants.launch_share)
+    demand.statistics[..., LEVEL] *= 1 + constants.smearing * demand.statistic("zeros") ** 2
     return demand
+
+
+def fit_smearing(demand: Demand, factor: Floats, seen: Bools, constants: Constants) -> float:
+    """The smearing that makes lumpy series add up in the (T,) periods `seen`, from a `demand` at every origin with none.
+
+    A robust level leaves out the top of each large sale. For a series that is mostly idle, that is much of its demand.
+    No more is given back than was left out, and only as far as forecasts then fell short.
+    """
+    names = ("level", "dispersion", "zeros", "age")
+    level, dispersion, zeros, age = (demand.statistic(name)[:, :-1][:, seen] for name in names)
+    fitted, sold = level * factor[:, : len(seen)][:, seen], demand.mean[:, seen]
+    counted = ~np.isnan(sold) & (age > np.log1p(3 * constants.settling))
+    fitted, sold, lumpy = fitted[counted], sold[counted], zeros[counted] ** 2
+    most = fitted + 1 + constants.surprise * np.sqrt(fitted + dispersion[counted] * fitted**1.5)
+    missed = min((sold - fitted) @ lumpy, (sold - most).clip(0) @ lumpy)
+    return round(float(np.clip(missed / (fitted @ lumpy**2 + _SMEARING_PRIOR), 0, 3)), 3)
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})

@@ -1,6 +1,5 @@
-"""Rolling-origin cross-validation: the recent past of a bounded sample, forecast by members trained before it."""
+"""Blocked cross-validation: the recent past of a bounded sample, forecast by members that did not learn from it."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ from app.core.forecasting.features.spec import OFFERS, OWN, SHARED, FeatureSpec
 from app.core.forecasting.models import Member
 from app.core.forecasting.training_set import TrainingSet, draw_demand, sample_training_set
 from app.core.history.constants import Constants
+from app.core.history.smoothing import fit_smearing
 from app.core.history.zeros import launch_share
 from app.core.panel import Panel, PanelSource
 
@@ -41,9 +41,10 @@ class Fold:
 
 
 class CrossValidation:
-    """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained before it.
+    """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained on the others.
 
-    The last stretch is held out: nothing that is forecast in it, or before it, depends on any later period.
+    With only earlier periods, the first stretches would know no season and overstate the errors. The last stretch is
+    held out from them all: nothing that is forecast in it depends on any later period.
 
     rows         the n series of the panel that are forecast out of fold, and `unit` their units
     origins      the T periods from which they are
@@ -122,19 +123,18 @@ def _sample(panel: PanelSource, settled: int, size: int, rng: np.random.Generato
 
 
 def _fold(block: PooledPanel, played: Ints, depth: int, seed: int, origins: Ints) -> tuple[FeatureSpec, Fold]:
-    """Learn from the periods before `origins`. With none, learn from all as they will be read in service."""
+    """Learn from all settled periods but those forecast from `origins`. With no origins, learn from all."""
     periods, year = block.panel.periods, block.panel.calendar.per_year
-    seen = np.arange(periods) < origins.min(initial=periods)
-    if os.environ.get("BLOCKED") and len(origins):
-        seen = ~np.isin(np.arange(periods), origins[:, None] + np.arange(depth)) & (np.arange(periods) < block.settled)
     if not len(origins):
         block = replace(block, settled=periods)
+    seen = (np.arange(periods) < block.settled) & ~np.isin(np.arange(periods), origins[:, None] + np.arange(depth))
     constants = block.constants._replace(launch_share=launch_share(block.counts.sold[:, seen]))
-    effects = (
-        block.design.effects if seen.sum() == periods - len(origins) and len(origins) else fit_effects(block, seen)
-    )
+    effects = block.design.effects if block.settled in origins else fit_effects(block, seen)
     block = replace(block, design=replace(block.design, effects=effects, constants=constants))
     smoothed = block.smooth(np.arange(periods + 1))
+    if smearing := fit_smearing(smoothed, block.factor, seen, constants):
+        block = replace(block, design=replace(block.design, constants=constants._replace(smearing=smearing)))
+        smoothed = block.smooth(np.arange(periods + 1))
     which, series, ahead = grid(len(origins), len(played), depth)
     matrix = feature_matrix(block, smoothed, origins[which], played[series], ahead)
     factor = block.factor[played][:, origins[:, None] + np.arange(year)].swapaxes(0, 1)
