@@ -64,7 +64,13 @@ def policy(saved: Saved) -> Saved:
     values, files = dict(saved.values), {}
     if "newsvendor" in values:
         shift, by_speed = values["newsvendor"]
-        values["newsvendor"] = {"shift": shift, "by_speed": by_speed, "exposure": 0.0, "totals_shift": 0.0}
+        values["newsvendor"] = {
+            "shift": shift,
+            "by_speed": by_speed,
+            "exposure": 0.0,
+            "totals_shift": 0.0,
+            "overlap": 0.75,
+        }
     if "neural.safetensors" in saved.files:
         weights = safetensors.numpy.load(saved.files["neural.safetensors"])
         renamed = {name.replace("luck", "noise"): array for name, array in weights.items()}

@@ -87,7 +87,7 @@ def smooth(counts: Counts, factor: Floats, origins: Ints, constants: Constants) 
 
 
 def fit_smearing(demand: Demand, factor: Floats, seen: Bools, constants: Constants) -> float:
-    """The smearing that makes lumpy series add up in the (T,) periods `seen`, from a `demand` at every origin with none.
+    """What makes lumpy series add up in the (T,) periods `seen`, from an unsmeared `demand` at every origin.
 
     A robust level leaves out the top of each large sale. For a series that is mostly idle, that is much of its demand.
     No more is given back than was left out, and only as far as forecasts then fell short.

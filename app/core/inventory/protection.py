@@ -25,7 +25,6 @@ _LEVELS = ndtr(_SCORES)
 _SPARSE_SCORES, _SPARSE_LEVELS = (np.ascontiguousarray(a.reshape(-1, _DELAYS).T) for a in (_SCORES, _LEVELS))
 _HIGH = np.array([2.33])  # the score of the safety stock whose time on the shelf spreads the risk of a write-off
 _HIGH_LEVEL = ndtr(_HIGH)
-_SPREADING = 0.7
 _STARTS = 3  # deliveries from which an interval is tried, besides today and the order's own arrival
 _SOON = 1e-6
 
@@ -88,9 +87,12 @@ def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, tod
         unit,
         to_come.clip(0, 1).round(12),
     )
-    # One write-off ends a stay on the shelf that spans many cycles, and each could have put off buying the unit.
+    # A stay on the shelf spans many cycles. Were buying final, this one would bear the whole write-off, and were it
+    # decided afresh in each, only its share. It bears the geometric mean of the two.
     stay = np.maximum(np.minimum(safety / mean.clip(1e-9), terms.write_off_after), terms.cycle)
-    charge = terms.write_off / terms.holding.clip(1e-12) * (terms.cycle / stay) ** _SPREADING
+    charge = terms.write_off / terms.holding.clip(1e-12) * np.sqrt(terms.cycle / stay)
+    # How many items end is known only as far ahead as the history reaches.
+    charge *= np.where(forecast.calibrated, (forecast.longest_span / terms.write_off_after.clip(1)).clip(0, 1), 1)
     chances = np.where(terms.uncertain[:, None], _UNCERTAIN_CHANCES, _CERTAIN_CHANCES)
     return Protection(Shortfall(short, steps.of_cycle(steps.length), chances), sold_in_time, charge)
 

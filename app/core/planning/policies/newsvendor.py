@@ -38,7 +38,7 @@ class Newsvendor:
     by_speed: float = 0.0
     exposure: float = 0.0
     totals_shift: float = 0.0
-    overlap: float = 0.55
+    overlap: float = 0.75
 
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
         quantity: Floats = np.zeros(len(projection))
