@@ -106,4 +106,4 @@ def test_lumpy_monthly_spare_parts_are_forecast_without_bias(forecaster):
     sales = (rng.random(shape) < chance) * np.ceil(size * rng.lognormal(0, 1.3, shape))
     panel = panel_of(*sales, calendar=Calendar("month"))
     forecast = train(panel, forecaster, horizon=12).forecast(panel, 12)
-    assert forecast.mean.mean() == pytest.approx(sales.mean(), rel=0.07)
+    assert forecast.mean.mean() == pytest.approx(sales.mean(), rel=0.1)

@@ -7,7 +7,10 @@ import pytest
 from statsforecast.models import CrostonSBA
 
 from app.core.calendar import Calendar
+from app.core.forecasting.features.matrix import feature_matrix, grid
+from app.core.forecasting.features.spec import FeatureSpec
 from app.core.forecasting.models import FORECASTERS, LEARNERS
+from app.core.history.constants import Constants
 from app.core.model import Model, Recipe
 from tests.core.cases import panel_of, train
 
@@ -68,3 +71,20 @@ def test_croston_is_statsforecasts_on_clean_history():
     panel = panel_of([0, 0, 0, 0, 0, 3, 0, np.nan, 2, 0, 5, 0])
     expected = CrostonSBA().forecast(np.array([0, 3, 0, 2, 0, 5, 0.0]), 1)["mean"]
     assert train(panel, "croston_sba").forecast(panel, 1).mean[0] == pytest.approx(expected)
+
+
+def test_a_stored_model_is_fed_by_its_own_constants_and_feature_names(trainer, chain, monkeypatch):
+    model = trainer.model(Recipe("ensemble", "base_stock"))
+    saved, before = model.save(), model.forecast(chain.panel, 5)
+    edited = tuple(tuple(np.multiply(v, 0.9)) if isinstance(v, tuple) else 0.9 * v for v in Constants())
+    monkeypatch.setattr(Constants.__new__, "__defaults__", edited)
+    after = Model.load(saved).forecast(chain.panel, 5)
+    assert Constants().floor != model.forecaster.design.constants.floor
+    assert np.array_equal([before.mean, before.variance], [after.mean, after.variance])
+
+    design = replace(model.forecaster.design, features=["size", "ahead"])
+    block = replace(model.forecaster.pool(chain.panel, 2), design=design).take(slice(1))
+    rows = feature_matrix(block, block.smooth(np.array([130])), *grid(1, 1, 2))
+    assert rows.features[:, 1] == pytest.approx(np.log([1, 2]))
+    with pytest.raises(ValueError, match="moon_phase"):
+        FeatureSpec.from_json(design.to_json() | {"features": ["moon_phase"]})

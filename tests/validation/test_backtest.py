@@ -124,3 +124,22 @@ def test_a_large_catalogue_is_replayed_on_a_sample_and_charted_where_it_matters(
     assert (report.series, report.costs.series) == (10, 4)
     assert [(suspect.sku, suspect.fault) for suspect in report.suspicious[0].series] == [("7", "lasting_bias")]
     assert [chart.sku for chart in charts] == ["3", "7"]
+
+
+def test_the_coverage_of_totals_is_reported_for_every_span_that_was_hidden():
+    report, _ = run(steady(30, 300, 60), replace(PLAN, scenarios=["rolling"], periods=4))
+
+    assert [(row.periods, row.forecasts) for row in report.totals] == [(1, 600), (4, 600), (8, 300)]
+    for row in report.totals:
+        assert row.coverage == pytest.approx({"0.9": 0.9, "0.95": 0.95, "0.99": 0.99, "0.999": 0.999}, abs=0.05)
+        assert row.no_demand_actual == row.no_demand_forecast == 0
+
+
+def test_the_textbook_rule_is_tuned_to_the_costs_on_earlier_periods_alone():
+    sales = steady(30, 40, 80).sales
+    lean, rich = (Simulation(sales, 20, 52, weekly_terms(40, shortage=cost)).tuned_rule() for cost in (0.2, 40))
+    assert lean.z <= 0 and 2 <= rich.z <= 3
+
+    later = np.where(np.arange(40) >= 34, 9, 1)
+    reports = (run(replace(steady(30, 20), sales=sales[:20, :40] * factor))[0] for factor in (1, later))
+    assert len({report.costs.rule for report in reports}) == 1

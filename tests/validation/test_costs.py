@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from app.core.evaluation.challenger import compare, earns_promotion
 from app.core.evaluation.costs import costs, saving
 from app.core.evaluation.replays import effects
-from app.core.inventory.simulator import Replay, replay
+from app.core.inventory.simulator import Replay, replay, sellable
 from app.core.inventory.state import Stock
 from app.core.model import Recipe
 from tests.core.cases import weekly_terms
@@ -81,3 +83,10 @@ def test_on_the_same_data_a_tie_within_noise_goes_to_the_cheaper_recipe():
 def test_newer_data_wins_where_there_is_too_little_to_tell():
     assert earns_promotion(None, newer_data=True)[0]
     assert earns_promotion(compare(around(50, 1, (2, 3)), around(5, 2, (2, 3)), None), newer_data=True)[0]
+
+
+def test_stock_that_would_not_sell_in_time_is_written_off_and_stock_is_valued():
+    terms = replace(weekly_terms(1, lead=0), write_off=3, write_off_after=10, unit_cost=3)
+    demand, empty = np.ones((1, 5)), Stock.with_pipeline(np.zeros(1), np.zeros((1, 0)))
+    played = replay(demand, terms, lambda t, stock: np.array([25.0 * (t == 0)]), empty, sellable(demand, terms))
+    assert (costs(played).write_off_cost, costs(played).stock_value) == (3 * (20 - 10), 3 * 22)
