@@ -27,6 +27,7 @@ from app.api.routes import (
     schedule,
     settings,
     training,
+    uploads,
 )
 from app.store.database import REQUESTS_AT_ONCE
 
@@ -37,7 +38,7 @@ the stock to `POST /orders` whenever you order.
 Every call but `/health` needs the header `Authorization: Bearer KEY`. A failure is an RFC 9457 problem that gives
 the cause, the row or field, and the remedy.
 """
-DATA = (settings, sales, items, promotions, receipts, mappings)
+DATA = (settings, sales, items, promotions, receipts, mappings, uploads)
 PLANNING = (training, jobs, models, forecast, orders, overrides)
 ASSURANCE = (backtests, monitoring, schedule, keys, health)
 

@@ -45,6 +45,7 @@ class Settings(BaseSettings):
 
     keep_runs_days: PositiveInt = 730
     keep_models_days: PositiveInt = 180
+    keep_undo_days: PositiveInt = 30
 
 
 @cache

@@ -1,5 +1,6 @@
 """What the routes for tables ask for by type: a table in the body or in a form, and a choice of stored rows."""
 
+import inspect
 from dataclasses import replace
 from datetime import date
 from typing import Annotated, Any
@@ -7,14 +8,17 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request, params
 from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.utils import get_flat_params
+from pydantic.fields import FieldInfo
 from starlette.datastructures import UploadFile
 
 from app.errors import InvalidInput
 from app.files.errors import BadTable
-from app.files.spec import DateOrder, DecimalMark, ReadOptions, Upload, WideValues
+from app.files.options import PAIRED, ReadOptions
+from app.files.spec import Upload
 from app.files.writer import MEDIA_TYPES
 from app.services.ingest import mappings
 from app.services.ingest.selection import EARLIEST, LATEST, Selection
+from app.services.ingest.upload_log import Deletion
 
 
 def table_body(*rows: dict[str, Any]) -> dict[str, Any]:
@@ -36,39 +40,43 @@ def table_body(*rows: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "description": description, "content": content}}
 
 
-async def read_options(
+async def _documented_options(**_: Any) -> None:
+    """Declares the fields of `ReadOptions` as parameters. `ReadOptions.parse` reads them, as it does for the pages."""
+
+
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    name = "map" if name == "columns" else name
+    repeats = name in (*PAIRED, "ignore")
+    query = Query(description=f"{field.description}{' Repeatable.' * repeats}")
+    kind: Any = list[str] | None if repeats else field.annotation
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, query])
+
+
+_READING = inspect.Signature([_parameter(name, field) for name, field in ReadOptions.model_fields.items()])
+_documented_options.__signature__ = _READING  # type: ignore[attr-defined]
+
+
+async def sent_table(
     request: Request,
-    map: Annotated[list[str] | None, Query(description="Names a field's column, as `sku:Artikel`. Repeatable.")] = None,
-    ignore: Annotated[list[str] | None, Query(description="The header of a column to leave out. Repeatable.")] = None,
+    _: Annotated[None, Depends(_documented_options)],
     mapping: Annotated[str | None, Query(description="A saved mapping. The other parameters win over it.")] = None,
-    date_order: Annotated[DateOrder | None, Query(description="Settles dates such as 03/04/2026.")] = None,
-    decimal: Annotated[DecimalMark | None, Query(description="The decimal mark. Settles 1,234.")] = None,
-    sheet: Annotated[str | None, Query(description="The sheet of a workbook to read.")] = None,
-    values: Annotated[WideValues | None, Query(description="What a table with one column per date holds.")] = None,
-) -> ReadOptions:
-    columns = {field: header for field, _, header in (pair.partition(":") for pair in map or [])}
-    if not all(columns.values()):
-        raise InvalidInput("map needs a field and a header.", "Write it as map=sku:Artikel.", field="map")
-    given = ReadOptions(
-        columns=columns, ignore=ignore or [], date_order=date_order, decimal=decimal, sheet=sheet, values=values
-    )
-
-    def with_saved() -> ReadOptions:
+    file_name: Annotated[str | None, Query(max_length=255, description="For the list of uploads.")] = None,
+) -> Upload:
+    def saved() -> ReadOptions:
         with request.app.state.engine.connect() as db:
-            return mappings.beneath(db, mapping, given)
+            return mappings.named(db, str(mapping))
 
-    return await run_in_threadpool(with_saved) if mapping is not None else given
-
-
-async def sent_table(request: Request, options: Annotated[ReadOptions, Depends(read_options)]) -> Upload:
+    options = ReadOptions.parse(pair for pair in request.query_params.multi_items() if pair[0] in _READING.parameters)
+    beneath = await run_in_threadpool(saved) if mapping is not None else None
+    sent = Upload(b"", options, beneath, sender=request.state.caller.name, name=file_name)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return Upload(await request.body(), options)
+        return replace(sent, data=await request.body())
     async with request.form() as form:
         parts = [part for _, part in form.multi_items()]
         # An option in the form, such as dry_run, must not be passed over in silence.
         if len(parts) != 1 or not isinstance(parts[0], UploadFile):
             raise BadTable("The form must hold one file, and nothing else.", "Put any options in the query.")
-        return Upload(await parts[0].read(), options)
+        return replace(sent, data=await parts[0].read(), name=file_name or parts[0].filename)
 
 
 async def only_known_parameters(request: Request) -> None:
@@ -106,6 +114,13 @@ async def _meant(
         raise InvalidInput("Nothing says what to delete.", "Name a location or a SKU, or send all=true.", field="all")
 
 
+async def _deletion(request: Request) -> Deletion:
+    filters = {name: value for name, value in request.query_params.items() if name != "all"}
+    return Deletion(request.state.caller.name, filters)
+
+
+Deleting = Annotated[Deletion, Depends(_deletion)]
+"""`deletion.of(db, kind, delete, ...)` puts it in the list of uploads, where it can be undone."""
 SentTable = Annotated[Upload, Depends(sent_table)]
 """Put it before `Db`, so that no connection is held while a large body arrives."""
 ChosenCells = Annotated[Selection, Depends(_cells)]

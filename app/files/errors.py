@@ -10,7 +10,7 @@ class BadTable(InvalidInput):
     title = "The table cannot be used"
 
 
-class AmbiguousTable(InvalidInput):
+class AmbiguousTable(BadTable):
     title = "The table can be read in more than one way"
 
 

@@ -17,31 +17,30 @@ import pyarrow as pa
 from app.files.delimited import read_text
 from app.files.errors import BadTable
 from app.files.grid import AS_TEXT, Grid, Score, typed_grid
+from app.files.inquiry import Inquiry
 from app.files.limits import refuse_inflated, refuse_large_json, refuse_shape
 from app.files.parquet import read_parquet
-from app.files.spec import ReadOptions
 from app.files.workbooks import read_workbook
 from app.settings import get_settings
 
 UNICODE, WESTERN = ("utf_8", "utf_16"), "cp1252"
 
 
-def read_grid(data: bytes, score: Score, options: ReadOptions) -> Grid:
+def read_grid(inquiry: Inquiry, score: Score, encodings: list[str], separator: str | None) -> Grid:
     """The format is told by the content, because names and media types are often wrong."""
+    data = inquiry.upload.data
     try:
         if data.startswith(b"\x1f\x8b"):
             data = _gunzip(data)
         if data.startswith(b"PK\x03\x04"):
-            return read_workbook("xlsx", data, score, options.sheet)
+            return read_workbook("xlsx", data, score, inquiry)
         if data.startswith(b"\xd0\xcf\x11\xe0"):
-            return read_workbook("xls", data, score, options.sheet)
+            return read_workbook("xls", data, score, inquiry)
         if data.startswith(b"PAR1"):
             return read_parquet(data)
         if re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\[\]])", data):
             return _json(data)
-        return read_text(
-            data, score, [options.encoding] if options.encoding else [*UNICODE, WESTERN], options.separator
-        )
+        return read_text(data, score, encodings, separator)
     except (
         *(OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, NotImplementedError, csv.Error),
         *(fastexcel.FastExcelError, pl.exceptions.PolarsError, pl.exceptions.PanicException),

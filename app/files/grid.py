@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.files.errors import AmbiguousTable, BadTable
+from app.files.errors import BadTable
 from app.files.limits import MOST_COLUMNS
 
 Numbers = NDArray[np.integer[Any]]
@@ -52,6 +52,28 @@ class Grid:
     def header_row(self) -> int:
         return 0 if self.format in ("json", "parquet") else len(self.above) + 1
 
+    @cached_property
+    def _columns(self) -> dict[int, "Cells"]:
+        return {}
+
+    def column(self, at: int) -> "Cells":
+        if at not in self._columns:
+            self._columns[at] = Cells(replace(self), at, self.header[at])  # A copy, so that no cycle delays freeing it.
+        return self._columns[at]
+
+    def with_column(self, at: int, cells: pl.Series) -> "Grid":
+        """With other texts in one column."""
+        texts = cells.unique()
+        codes = cells.to_frame("text").join(
+            texts.to_frame("text").with_row_index(), on="text", nulls_equal=True, maintain_order="left"
+        )
+        return replace(
+            self,
+            codes=[*self.codes[:at], codes["index"].to_numpy() + len(self.texts), *self.codes[at + 1 :]],
+            texts=pl.concat([self.texts, texts.alias(self.texts.name)]),
+            typed=self.typed.extend_constant(False, len(texts)),
+        )
+
     def keep(self, wanted: Mask) -> "Grid":
         if wanted.all():
             return self
@@ -74,6 +96,19 @@ class Cells:
     column: int
     field: str
 
+    @property
+    def header(self) -> str:
+        return self.grid.header[self.column]
+
+    @property
+    def codes(self) -> Numbers:
+        return self.grid.codes[self.column]
+
+    @cached_property
+    def filled(self) -> Mask:
+        """For each row."""
+        return self.grid.any(self.grid.texts.is_not_null(), [self.column])
+
     @cached_property
     def _used(self) -> Numbers:
         used = np.zeros(len(self.grid.texts), bool)
@@ -95,15 +130,21 @@ class Cells:
         places[self._used] = np.arange(len(self._used))
         return values.gather(places[self.grid.codes[self.column]]).alias(self.field)
 
-    def refuse(self, at_fault: pl.Series, fault: str, remedy: str, settled_by: str | None = None) -> None:
-        """Raise for the first row whose text is at fault, if any is. An option may settle what is only ambiguous."""
-        if not at_fault.any():
-            return
-        at = int(self.spread(at_fault.fill_null(False)).to_numpy().argmax())
-        row, text = int(self.grid.rows[at]), self.grid.texts[int(self.grid.codes[self.column][at])]
-        subject = self.field if text is None else f"{self.field} {text[:60]!r}"
-        kind = AmbiguousTable if settled_by else BadTable
-        raise kind(f"Row {row}: {subject} {fault}.", remedy, field=settled_by or self.field, row=row)
+    def at_rows(self, rows: pl.Series, values: pl.Series | NDArray[Any]) -> pl.Series:
+        """From a value for each of the grid's rows, those of the rows with these numbers."""
+        return pl.Series(values).gather(np.searchsorted(self.grid.rows, rows.to_numpy()))
+
+    def first(self, holds: pl.Series) -> tuple[int, str | None]:
+        """The number and the text of the first row for whose text something `holds`."""
+        at = int(self.spread(holds.fill_null(False)).to_numpy().argmax())
+        return int(self.grid.rows[at]), self.grid.texts[int(self.codes[at])]
+
+    def refuse(self, at_fault: pl.Series, fault: str, remedy: str) -> None:
+        """Raise for the first row whose text is at fault, if any is."""
+        if at_fault.any():
+            row, text = self.first(at_fault)
+            subject = self.field if text is None else f"{self.field} {text[:60]!r}"
+            raise BadTable(f"Row {row}: {subject} {fault}.", remedy, field=self.field, row=row)
 
 
 def text_type() -> pl.Categorical:

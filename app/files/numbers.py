@@ -2,12 +2,16 @@
 
 from typing import get_args
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from app.files.grid import Cells
-from app.files.spec import DecimalMark
+from app.files.inquiry import Inquiry
+from app.files.options import DecimalMark
 
 LARGEST = 1e12
+CURRENCY = r"\p{Sc}"
 NOT_KNOWN = r"(?i)^(#?n/?a|null|none)$"
 
 _SPACED_THOUSANDS = r"^[+-]?[0-9]{1,3}([\s'\u2019][0-9]{3})+([.,][0-9]*)?$"
@@ -23,7 +27,7 @@ def readings(texts: pl.Series, typed: pl.Series) -> pl.DataFrame:
     if plain.null_count() == texts.null_count() and not (texts.str.contains(".", literal=True) & ~typed).any():
         return pl.DataFrame({"point": plain, "comma": plain})
     text = pl.col("text")
-    bare = text.str.replace(r"[$€£¥]", "").str.strip_chars().str.replace("\u2212", "-")
+    bare = text.str.replace(CURRENCY, "").str.strip_chars().str.replace("\u2212", "-")
     signed = bare.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
     swapped = text.str.replace_many([".", ","], [",", "."])
     both = (
@@ -47,26 +51,30 @@ def evident_mark(both: pl.DataFrame) -> DecimalMark | None:
     return None if point == comma else "point" if point < comma else "comma"
 
 
-def parse_numbers(columns: list[Cells], mark: DecimalMark | None) -> list[pl.Series]:
-    """The number of each distinct text. A column that leaves its decimal mark in doubt follows the others."""
+def figures(cells: Cells) -> NDArray[np.float64]:
+    """Each row's number as it is most likely meant, or 0. This is evidence, and is never stored."""
+    both = readings(cells.texts, cells.typed)
+    values = cells.spread(both[evident_mark(both) or "point"]).to_numpy()
+    return np.where(np.isfinite(values), values, 0)
+
+
+def parse_numbers(columns: list[Cells], inquiry: Inquiry) -> list[pl.Series]:
+    """The number of each distinct text, or null. A column that leaves its decimal mark in doubt follows the others."""
     read = [readings(cells.texts, cells.typed) for cells in columns]
-    common = evident_mark(pl.concat(read)) if read else None
-    return [
-        _choose(cells, both, mark or evident_mark(both) or common) for cells, both in zip(columns, read, strict=True)
-    ]
+    common, numbers = evident_mark(pl.concat(read)) if read else None, []
+    for cells, both in zip(columns, read, strict=True):
+        values = both[inquiry.options.decimal or evident_mark(both) or common or _asked_mark(cells, both, inquiry)]
+        numbers.append(values.set(~values.is_finite().fill_null(True), None))
+    return numbers
 
 
-def _choose(cells: Cells, both: pl.DataFrame, mark: DecimalMark | None) -> pl.Series:
-    if mark is None:
-        doubtful = (both["point"] != both["comma"]) & both["point"].is_finite()
-        # Where a comma is the decimal mark, it is not the separator. Nor do programs write it.
-        if cells.grid.separator == "," or cells.grid.format in ("json", "parquet"):
-            doubtful &= cells.texts.str.contains(",")
-        remedy = "Send decimal=point if numbers are written as 1,234.5, or decimal=comma if as 1.234,5."
-        cells.refuse(doubtful, "could have a decimal mark or a thousands mark", remedy, settled_by="decimal")
-    values = both[mark or "point"]
-    unread = ~values.is_finite().fill_null(False) & ~cells.texts.str.contains(NOT_KNOWN)
-    remedy = f"Write a plain number with a decimal {mark or 'point'}, or leave the cell empty."
-    cells.refuse(unread, "is not a number", remedy)
-    cells.refuse(values.abs() > LARGEST, "is too large", "Check that no code or barcode is in this column.")
-    return values
+def _asked_mark(cells: Cells, both: pl.DataFrame, inquiry: Inquiry) -> str:
+    doubtful = (both["point"] != both["comma"]) & both["point"].is_finite()
+    # Where a comma is the decimal mark, it is not the separator. Nor do programs write it.
+    if cells.grid.separator == "," or cells.grid.format in ("json", "parquet"):
+        doubtful &= cells.texts.str.contains(",")
+    if not doubtful.any():
+        return "point"
+    row, text = cells.first(doubtful)
+    doubt = f"{cells.field} {text!r} could have a decimal mark or a thousands mark."
+    return str(inquiry.choose("decimal", doubt, {"point": "numbers are as 1,234.5", "comma": "as 1.234,5"}, row))

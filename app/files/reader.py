@@ -1,50 +1,126 @@
 """The one way in for a user's table, whatever its kind and however it was saved."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from app.files.dates import parse_dates
-from app.files.errors import BadTable, refuse_above
-from app.files.formats import read_grid
+from app.files import periods, values, wide
+from app.files.blanks import settle_blanks
+from app.files.columns import UNNAMED, Layout, arrange
+from app.files.errors import BadTable
+from app.files.formats import UNICODE, WESTERN, read_grid
 from app.files.grid import Cells, Grid
-from app.files.headers import Layout, arrange, recognise
+from app.files.headers import TOTAL, letters, named_fields
+from app.files.inquiry import Inquiry
 from app.files.non_data_rows import drop_non_data_rows
-from app.files.numbers import NOT_KNOWN, parse_numbers
-from app.files.spec import Column, Reading, ReadOptions, Table, TableSpec
-
-LONGEST_TEXT = 200
-PREVIEW_ROWS = 5
-TRUE, FALSE = r"(?i)^(true|yes|y|t|1([.,]0+)?)$", r"(?i)^(false|no|n|f|0([.,]0+)?)$"
+from app.files.options import ReadOptions
+from app.files.spec import Reading, Table, TableSpec, Upload
 
 
-def read_table(data: bytes, spec: TableSpec, options: ReadOptions, timezone: str) -> Table:
-    """The typed rows of a CSV, xlsx, Parquet or JSON table, gzipped or not. A wide table comes back long."""
-    grid = read_grid(data, lambda header: len(recognise(header, spec, options)), options)
-    layout = arrange(grid.header, spec, options)
-    grid, notes = drop_non_data_rows(grid, layout, spec)
+def read_table(upload: Upload, spec: TableSpec, timezone: str) -> Table:
+    """The typed rows of a table in any format, or a refusal that holds every question that it raises."""
+    with Inquiry(upload) as inquiry:
+        return with_rows(table := read_rows(inquiry, spec, timezone), table.rows, inquiry)
+
+
+def read_rows(inquiry: Inquiry, spec: TableSpec, timezone: str) -> Table:
+    """For a kind of table that adds questions of its own, and then calls `with_rows`. A wide table comes back long."""
+    grid = _grid(inquiry, spec)
+    inquiry.recall(_lasting_headers(grid.header, spec))
+    _answer_for_known_exports(grid.header, spec, inquiry)
+    grid = periods.with_whole_dates(_with_every_column_named(grid), spec, inquiry)
+    unwanted = {
+        *inquiry.options.ignore,
+        *(name for field in inquiry.options.columns for name in inquiry.options.headers_of(field)),
+    }
+    dates = [] if "date" in inquiry.options.columns else periods.date_headers(grid.header, spec)
+    dates = [at for at in dates if grid.header[at] not in unwanted]
+    inquiry.headers = [name for at, name in enumerate(grid.header) if name and at not in set(dates)]
+    grid = periods.with_years(grid, dates, inquiry)
+    layout = arrange(grid, spec, inquiry, dates)
+    grid = drop_non_data_rows(grid, layout, spec, inquiry)
+    _refuse_overflow(grid)
+    grid = settle_blanks(grid, layout, spec, inquiry) if len(grid.rows) else grid
     if not len(grid.rows):
         raise BadTable("The table has a header and no rows.", "Send at least one row.")
-    _refuse_overflow(grid)
+    reading, others = _reading(grid, layout), [grid.column(at) for at in layout.others]
+    if spec.units == "quantity" and "status" in layout.fields:
+        others.append(Cells(grid, layout.fields["status"], "status"))
+    totalled = "of totals" in inquiry.left_out or any(re.search(TOTAL, name) for name in grid.header)
+    if layout.spread:
+        wide.ask_about_unread_dates(grid, layout, inquiry)
+        field = wide.spread_field(grid, layout, spec, inquiry)
+        reading.columns[field] = f"{grid.header[layout.spread[0]]} to {grid.header[layout.spread[-1]]}"
+        grid, layout = wide.lengthen(grid, layout, field, inquiry, timezone)
+    rows = values.parse(grid, layout, spec, inquiry, timezone)
+    rows = rows.with_columns(pl.lit(1.0).alias(str(spec.units))) if layout.ones else rows
+    return Table(rows, reading, others, totalled)
+
+
+def with_rows(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> Table:
+    """The table with its final rows, and the whole account of its reading."""
+    notes = [
+        *inquiry.notes,
+        *(f"Rows {reason} were left out: {count:,}." for reason, count in inquiry.left_out.items()),
+    ]
+    account = {"notes": notes, "left_out": dict(inquiry.left_out), "remembered": list(inquiry.remembered)}
+    reading = table.reading.model_copy(update=account | {"to_remember": inquiry.to_remember()})
+    return replace(table, rows=rows, reading=reading)
+
+
+def _lasting_headers(header: Sequence[str], spec: TableSpec) -> list[str]:
+    """The headers that next month's export will have too: not those of dates, nor of a year's total."""
+    dates = set(periods.date_headers(header, spec))
+    return [
+        name for at, name in enumerate(header) if name and at not in dates and not (dates and re.search(TOTAL, name))
+    ]
+
+
+def _grid(inquiry: Inquiry, spec: TableSpec) -> Grid:
+    """A remembered encoding or separator is needed to read the headers, so it is found by their bytes."""
+    upload, options = inquiry.upload, inquiry.options
+    mapped = {letters(name) for field in options.columns for name in options.headers_of(field)}
+    seen = [set(map(letters, each.headers)) for each in upload.memory]
+
+    def score(header: Sequence[str]) -> int:
+        found = set(map(letters, header))
+        dates = 2 * len(periods.date_headers(header, spec)) >= len(header) > 1 if len(found) > 2 else False
+        return (
+            len(named_fields(header, spec)) + len(mapped & found) + dates + any(each <= found for each in seen if each)
+        )
+
+    earlier = next((each.answers for each in upload.memory if each.is_in(upload.data)), ReadOptions())
+    encodings = [options.encoding] if options.encoding else [*UNICODE, earlier.encoding or WESTERN]
+    grid = read_grid(inquiry, score, encodings, options.separator or earlier.separator)
+    if grid.encoding and not grid.encoding.startswith("utf") and not options.encoding:
+        if earlier.encoding:
+            inquiry.remembered.append(f"encoding={earlier.encoding}")
+        else:
+            inquiry.notes.append(
+                f"The text was read as {WESTERN}. If letters look wrong, name another: encoding=cp1250."
+            )
     if grid.header_row > 1:
-        notes.insert(0, f"The header is row {grid.header_row}, and the rows above it were skipped.")
-    reading = Reading(
-        format=grid.format,
-        encoding=grid.encoding,
-        layout="wide" if layout.dates else "long",
-        rows=len(grid.rows),
-        columns={name: grid.header[at] for name, at in (layout.fields | layout.categories).items()},
-        ignored=[grid.header[at] for at in layout.ignored],
-        notes=notes,
-    )
-    if layout.dates:
-        values = _wide_field(grid, layout, spec, options)
-        reading.columns[values] = f"{grid.header[layout.dates[0]]} to {grid.header[layout.dates[-1]]}"
-        grid, layout = _lengthen(grid, layout, values, options, timezone)
-    rows = _parse(grid, layout, spec, options, timezone)
-    reading.preview = rows.head(PREVIEW_ROWS).cast({pl.Date: pl.String}).to_dicts()
-    return Table(rows, reading)
+        inquiry.notes.append(f"The header is row {grid.header_row}, and the rows above it were skipped.")
+    return grid
+
+
+def _answer_for_known_exports(header: list[str], spec: TableSpec, inquiry: Inquiry) -> None:
+    present = set(map(letters, header))
+    for export in spec.known:
+        if present.issuperset(map(letters, export.headers)):
+            inquiry.options = inquiry.options.over(export.options)
+
+
+def _with_every_column_named(grid: Grid) -> Grid:
+    """A column with no header is named by its number, or by the total that a pivot table puts above it."""
+    header = list(grid.header)
+    last = max((at for at, name in enumerate(header) if name), default=0) if grid.separator else len(header)
+    for at in [at for at, name in enumerate(header) if not name and grid.column(at).filled.any()]:
+        above = (row[at] for row in grid.above if at < len(row) and re.search(TOTAL, row[at]))
+        header[at] = next(above, f"{UNNAMED}{at + 1}" if at < last else "")
+    return replace(grid, header=header)
 
 
 def _refuse_overflow(grid: Grid) -> None:
@@ -59,86 +135,17 @@ def _refuse_overflow(grid: Grid) -> None:
         raise BadTable(f"Row {row} has more cells than the header.", remedy, row=row)
 
 
-def _wide_field(grid: Grid, layout: Layout, spec: TableSpec, options: ReadOptions) -> str:
-    """The field that the columns of dates hold: a flag if the cells are words such as True, else a number."""
-    if options.values and options.values not in spec.wide:
-        remedy = f"Choose one of: {', '.join(spec.wide)}."
-        raise BadTable(f"A table of {spec.name} has no {options.values}.", remedy, field="values")
-    spelt = grid.texts.str.contains(r"(?i)^(true|false|yes|no)$")
-    return options.values or spec.wide[int(grid.any(spelt, layout.dates).any())]
-
-
-def _lengthen(grid: Grid, layout: Layout, values: str, options: ReadOptions, timezone: str) -> tuple[Grid, Layout]:
-    """One row for each cell under a date. Empty columns at the end are a template's future, and are dropped."""
-    filled = [at for at in layout.dates if grid.any(grid.texts.is_not_null(), [at]).any()]
-    if not filled:
-        raise BadTable("Every column of dates is empty.", "Fill in at least one.")
-    columns = [at for at in layout.dates if at <= filled[-1]]
-    refuse_above("max_rows", len(grid.rows) * len(columns), "values")
-    labels = pl.Series([grid.header[at] for at in columns])
-    places = np.arange(len(columns), dtype=np.uint32)
-    header = Cells(replace(grid, rows=np.full(len(columns), grid.header_row), codes=[places], texts=labels), 0, "date")
-    dates = parse_dates(header, options.date_order, timezone).cast(pl.String)
-    kept = {name: at for name, at in layout.fields.items() if name != values}
-    codes = [
-        *(np.repeat(grid.codes[at], len(columns)) for at in kept.values()),
-        np.tile(places + len(grid.texts), len(grid.rows)),
-        np.column_stack([grid.codes[at] for at in columns]).ravel(),
-    ]
-    long = replace(
-        grid,
-        rows=np.repeat(grid.rows, len(columns)),
-        codes=codes,
-        texts=pl.concat([grid.texts, dates]),
-        typed=grid.typed.extend_constant(True, len(dates)),
+def _reading(grid: Grid, layout: Layout) -> Reading:
+    columns = {name: grid.header[at] for name, at in (layout.fields | layout.categories).items()}
+    for at, name in layout.addends.items():
+        columns[name] += f" + {grid.header[at]}"
+    used = {*layout.fields.values(), *layout.addends, *layout.categories.values(), *layout.spread}
+    return Reading(
+        format=grid.format,
+        encoding=grid.encoding,
+        layout="wide" if layout.spread else "long",
+        rows=len(grid.rows),
+        columns=columns,
+        ignored=[name for at, name in enumerate(grid.header) if name and at not in used],
+        notes=[],
     )
-    return long, Layout({name: at for at, name in enumerate([*kept, "date", values])}, {}, [], [])
-
-
-def _parse(grid: Grid, layout: Layout, spec: TableSpec, options: ReadOptions, timezone: str) -> pl.DataFrame:
-    found = {
-        column: Cells(grid, layout.fields[column.name], column.name)
-        for column in spec.columns
-        if column.name in layout.fields
-    }
-    numeric = {column: cells for column, cells in found.items() if column.kind == "number"}
-    numbers = dict(zip(numeric, parse_numbers(list(numeric.values()), options.decimal), strict=True))
-    parsed = [pl.Series("row", grid.rows)]
-    for column, cells in found.items():
-        if column.kind == "number":
-            values = _within_bounds(cells, numbers[column], column)
-        elif column.kind == "date":
-            values = parse_dates(cells, options.date_order, timezone)
-        elif column.kind == "flag":
-            values = _flags(cells)
-        else:
-            values = _texts(cells, as_enum=column.kind == "code")
-        if column.required:
-            cells.refuse(values.is_null(), "is missing", "Fill it in, or remove the row.")
-        parsed.append(cells.spread(values))
-    for name, at in layout.categories.items():
-        cells = Cells(grid, at, name)
-        parsed.append(cells.spread(cells.texts.str.replace_all("\0", "").str.head(LONGEST_TEXT)))
-    return pl.DataFrame(parsed)
-
-
-def _within_bounds(cells: Cells, values: pl.Series, column: Column) -> pl.Series:
-    if column.minimum is not None:
-        cells.refuse(values < column.minimum, "is too low", f"Send {column.minimum:g} or more.")
-    if column.maximum is not None:
-        cells.refuse(values > column.maximum, "is too high", f"Send {column.maximum:g} or less.")
-    return values
-
-
-def _flags(cells: Cells) -> pl.Series:
-    texts = cells.texts.set(cells.texts.str.contains(NOT_KNOWN).fill_null(False), None)
-    true = texts.str.contains(TRUE)
-    cells.refuse(~true & ~texts.str.contains(FALSE), "is neither true nor false", "Write true or false, or 1 or 0.")
-    return true
-
-
-def _texts(cells: Cells, as_enum: bool) -> pl.Series:
-    texts = cells.texts
-    cells.refuse(texts.str.contains("\0"), "holds a NUL character", "Remove it.")
-    cells.refuse(texts.str.len_chars() > LONGEST_TEXT, "is too long", f"Keep it to {LONGEST_TEXT} characters.")
-    return texts.cast(pl.Enum(texts.drop_nulls().unique().sort())) if as_enum else texts

@@ -13,7 +13,7 @@ import polars as pl
 import xlrd
 
 from app.errors import TooLarge
-from app.files.errors import AmbiguousTable, BadTable
+from app.files.errors import BadTable
 from app.files.grid import (
     AS_TEXT,
     LONGEST_CELL,
@@ -25,6 +25,7 @@ from app.files.grid import (
     text_type,
     typed_grid,
 )
+from app.files.inquiry import Inquiry
 from app.files.limits import BYTES_PER_CELL, WORKBOOK_TEXT_GROWTH, refuse_inflated, refuse_large, refuse_shape
 from app.settings import get_settings
 
@@ -37,18 +38,18 @@ _CELL = r"<(?:\w+:)?c(?:\s[^>]*[^/>])?>\s*<(?:\w+:)?(?:v|is|f)\b[^<]*"
 _ROW = r"""<(?:\w+:)?row\s[^>]*[^/>]>\s*<(?:\w+:)?c(?:\s+[^r\s][^>]*)?>"""
 
 
-def read_workbook(kind: Literal["xlsx", "xls"], data: bytes, score: Score, sheet: str | None) -> Grid:
+def read_workbook(kind: Literal["xlsx", "xls"], data: bytes, score: Score, inquiry: Inquiry) -> Grid:
     """The sheet that is named, or else the visible one whose header names the most fields."""
     tables = {
         name: (*find_header([names(row) for row in cells.head(MOST_TITLE_ROWS).rows()], score), cells)
-        for name, cells in (_xlsx if kind == "xlsx" else _xls)(data, sheet)
+        for name, cells in (_xlsx if kind == "xlsx" else _xls)(data, inquiry.options.sheet)
     }
     if not tables:
         raise BadTable("The workbook is empty.", "Send a table with a header and at least one row.")
     fields, at, cells = max(tables.values(), key=lambda table: table[0])
     if fields and len(rivals := [name for name in tables if tables[name][0] == fields]) > 1:
-        detail = f"Several sheets hold such a table: {', '.join(rivals)}."
-        raise AmbiguousTable(detail, "Send the workbook once for each, with sheet=NAME.", field="sheet")
+        doubt = f"Several sheets hold such a table: {', '.join(rivals)}. Send the workbook once for each that counts."
+        _, at, cells = tables[inquiry.choose("sheet", doubt, {name: f"the sheet {name}" for name in rivals})]
     return typed_grid(kind, cells.row(at), cells[at + 1 :], [names(row) for row in cells[:at].rows()])
 
 

@@ -13,7 +13,7 @@ MEDIA_TYPES: dict[FileFormat, str] = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-SHEET_ROWS = 1_048_575
+SHEET_ROWS, CELL_CHARACTERS = 1_048_575, 32_767
 _FORMULA = r"^([=+\-@\t\r])"
 
 
@@ -38,6 +38,7 @@ def _csv(frame: pl.DataFrame) -> bytes:
 def _xlsx(frame: pl.DataFrame) -> bytes:
     if len(frame) > SHEET_ROWS:
         raise TooLarge(f"A sheet holds {SHEET_ROWS:,} rows, and this table has {len(frame):,}.", "Ask for CSV.")
+    frame = pl.DataFrame([piece for column in frame for piece in _in_cells(column)])
     file = io.BytesIO()
     options = {"in_memory": True, "default_date_format": "yyyy-mm-dd", "remove_timezone": True}
     with xlsxwriter.Workbook(file, options) as book:
@@ -50,3 +51,14 @@ def _xlsx(frame: pl.DataFrame) -> bytes:
             sheet.write_column(1, at, column.to_list())
         sheet.freeze_panes(1, 0)
     return file.getvalue()
+
+
+def _in_cells(column: pl.Series) -> list[pl.Series]:
+    """A text that is too long for a cell runs on in further columns."""
+    longest = column.str.len_chars().max() if column.dtype == pl.String else None
+    if not isinstance(longest, int) or longest <= CELL_CHARACTERS:
+        return [column]
+    pieces = (
+        column.str.slice(start, CELL_CHARACTERS).replace("", None) for start in range(0, longest, CELL_CHARACTERS)
+    )
+    return [piece.alias(f"{column.name} ({at + 1})" if at else column.name) for at, piece in enumerate(pieces)]

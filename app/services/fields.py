@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import AfterValidator, Field, StringConstraints
 
 from app.files.grid import tidy
-from app.files.reader import LONGEST_TEXT
+from app.files.values import LONGEST_TEXT
 
 LARGEST = 1e12
 

@@ -30,6 +30,11 @@ def find(db: sa.Connection, locations: list[str] | None = None, skus: list[str] 
     return read_frame(db, query, SERIES)
 
 
+def by_id(db: sa.Connection, ids: pl.Series) -> pl.DataFrame:
+    wanted = sa.literal(ids.unique().to_list(), ARRAY(sa.Integer))
+    return read_frame(db, sa.select(series).where(series.c.id == sa.any_(wanted)), SERIES)
+
+
 @cached_by(uploads_version)
 def selling(db: sa.Connection) -> pl.DataFrame:
     """The series that have sales, by location and SKU."""

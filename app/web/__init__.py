@@ -10,10 +10,23 @@ from fastapi import FastAPI, Request, Response
 from app.api.routing import bearer
 from app.web import assets
 from app.web.access import PREFIX
-from app.web.pages import backtests, checks, jobs, lead_times, models, orders, series, settings, sign_in, upload
+from app.web.pages import (
+    backtests,
+    checks,
+    jobs,
+    lead_times,
+    models,
+    orders,
+    sales,
+    series,
+    settings,
+    sign_in,
+    upload,
+    upload_log,
+)
 from app.web.rendering import render
 
-PARTS = (sign_in, orders, series, lead_times, backtests, checks, models, jobs, upload, settings)
+PARTS = (sign_in, orders, series, lead_times, backtests, checks, models, jobs, upload, upload_log, sales, settings)
 """The modules whose `router` needs a sign-in."""
 
 

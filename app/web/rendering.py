@@ -7,7 +7,7 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
-from app.web import assets, charts, formats
+from app.web import answers, assets, charts, formats
 from app.web.access import PREFIX, SESSION, form_token, set_cookie
 
 _NOTICE = "restock_notice"
@@ -47,7 +47,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.filters |= formats.FILTERS
-templates.globals |= {"link": link, "here": _here, "assets": assets, "charts": charts, "zip": zip}
+templates.globals |= {"link": link, "here": _here, "assets": assets, "charts": charts, "answers": answers, "zip": zip}
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> Response:

@@ -10,28 +10,15 @@ from contextlib import nullcontext, suppress
 import httpx
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from app.cli.client import display
 from app.cli.client.connection import Connection
-from app.cli.main import cli
 from app.core.generated import generate
 from tests.processes import RESTOCK, free_port
 
 QUICK = ("--forecaster", "moving_average", "--policy", "newsvendor")
 TODAY = ("--order-date", "2026-01-05")
 CHAIN = generate(20, 60)
-
-
-@pytest.fixture(scope="module")
-def restock(service):
-    def run(*arguments, code=0, **variables):
-        env = {"RESTOCK_URL": service.url, "RESTOCK_KEY": service.key} | variables
-        result = CliRunner().invoke(cli, list(map(str, arguments)), env=env, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return result
-
-    return run
 
 
 @pytest.fixture(scope="module")

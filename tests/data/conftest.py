@@ -46,6 +46,8 @@ class Erp:
         self.http, self.engine = http, engine
 
     def post(self, path, table, status=200, key=None, **params):
+        if isinstance(status, list):  # The answers about a file's statuses, and not the reply's.
+            status, params["status"] = 200, status
         body = {"json": {"rows": table}} if isinstance(table, list) else {"content": table}
         response = self.http.post(path, params=params, headers={"Idempotency-Key": key} if key else {}, **body)
         assert response.status_code == status, response.text
@@ -86,3 +88,15 @@ class Erp:
 @pytest.fixture
 def erp(admin, engine):
     return Erp(admin, engine)
+
+
+def answers_offered(problem):
+    return [choice["answer"] for question in problem["questions"] for choice in question["choices"]]
+
+
+def query(*answers):
+    """The parameters that give these answers."""
+    params = {}
+    for name, _, value in (answer.partition("=") for answer in answers):
+        params.setdefault(name, []).append(value)
+    return params

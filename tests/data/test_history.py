@@ -45,10 +45,10 @@ def test_weeks_are_not_confused_at_the_turn_of_a_year(erp):
 
 
 def test_a_week_that_straddles_two_years_is_one_week(erp):
-    erp.sales("sku,date,quantity\nA,2026-12-31,1\nA,2027-01-03,2")
-    assert (erp.row(location="default"), erp.next_period) == ([None], "2027-01-04")
-    erp.sales("sku,date,quantity\nA,2026-12-31,1\nA,2027-01-03,2", since="2026-12-28")
-    assert [(row["period"], row["quantity"]) for row in erp.get("/sales/periods")["items"]] == [("2026-12-28", 3)]
+    erp.sales("sku,date,quantity\nA,2020-12-31,1\nA,2021-01-03,2")
+    assert (erp.row(location="default"), erp.next_period) == ([None], "2021-01-04")
+    erp.sales("sku,date,quantity\nA,2020-12-31,1\nA,2021-01-03,2", since="2020-12-28")
+    assert [(row["period"], row["quantity"]) for row in erp.get("/sales/periods")["items"]] == [("2020-12-28", 3)]
 
 
 def test_an_unfinished_week_is_not_history_until_the_rest_comes(erp):

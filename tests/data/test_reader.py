@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 
 from app.errors import Problem, TooLarge
 from app.files.errors import AmbiguousTable, BadTable
+from app.files.options import ReadOptions
 from app.files.reader import read_table
-from app.files.spec import ReadOptions
+from app.files.sales import SPEC
+from app.files.spec import Upload
 from app.files.writer import write_table
-from app.services.ingest.sales.contract import SPEC
 
 CLEAN = "sku,date,quantity\nKäse,2026-03-02,1234.5\n007,2026-03-16,-2\n"
 ROWS = [("Käse", date(2026, 3, 2), 1234.5), ("007", date(2026, 3, 16), -2)]
@@ -26,7 +27,7 @@ ROWS = [("Käse", date(2026, 3, 2), 1234.5), ("007", date(2026, 3, 16), -2)]
 
 def read(data, timezone="UTC", **options):
     data = data.encode() if isinstance(data, str) else data
-    return read_table(data, SPEC, ReadOptions(**options), timezone).rows.drop("row").rows()
+    return read_table(Upload(data, ReadOptions(**options)), SPEC, timezone).rows.drop("row").rows()
 
 
 def refusal(data, kind=BadTable, **options):
@@ -240,3 +241,10 @@ def test_text_that_looks_like_a_formula_stays_text_in_a_spreadsheet():
     assert write_table(frame, "csv").decode().split()[1::2] == ["'=1+1,-1", "'@x,3"]
     cells = openpyxl.load_workbook(io.BytesIO(write_table(frame, "xlsx"))).active["A"][1:]
     assert [(cell.value, cell.data_type) for cell in cells] == [(sku, "s") for sku in frame["sku"]]
+
+
+def test_a_text_too_long_for_a_cell_runs_on_and_spoils_no_other():
+    frame = pl.DataFrame({"note": ["x" * 40_000, "short"], "quantity": [1, 2]})
+    rows = list(openpyxl.load_workbook(io.BytesIO(write_table(frame, "xlsx"))).active.values)
+    assert (rows[0], rows[1][0] + rows[1][1]) == (("note", "note (2)", "quantity"), "x" * 40_000)
+    assert rows[2] == ("short", None, 2)

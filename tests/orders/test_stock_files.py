@@ -1,7 +1,9 @@
 """A stock file in place of JSON."""
 
 import polars as pl
+import pytest
 
+from tests.data.conftest import answers_offered, query
 from tests.orders.conftest import day, item, ok
 
 ERPNEXT = """Item Code,Item Name,Warehouse,UOM,Actual Qty,Planned Qty,Requested Qty,Ordered Qty,Reserved Qty,\
@@ -67,3 +69,94 @@ def test_vn2s_initial_state_is_read_as_published(empty_shop, shared_data):
     as_json = empty_shop.order(*items, order_date="2024-04-15", dry_run=True)
     assert ok(send(empty_shop, path.read_bytes(), order_date="2024-04-15"))["lines"] == as_json["lines"]
     assert len(as_json["lines"]) == 599
+
+
+def stock_of(shop, text, **params):
+    """Each SKU's units on hand, reserved and on order."""
+    run = ok(send(shop, text, **params))
+    items = ok(shop.http.get(f"/orders/{run['id']}"))["items"]
+    return {
+        each["sku"]: (each["on_hand"], each["reserved"] or 0, line["on_order"])
+        for each, line in zip(items, run["lines"], strict=True)
+    }
+
+
+DUE = day(7)
+SHOPIFY = """Handle,Title,Option1 Value,SKU,HS Code,Location,Bin name,Incoming (not editable),\
+Unavailable (not editable),Committed (not editable),Available (not editable),On hand (current),On hand (new)
+axe,Axe,Small,A,820140,Shop,,4,1,2,7,10,
+bolt,Bolt,Small,B,731815,Shop,,not stocked,not stocked,not stocked,not stocked,not stocked,
+"""
+PLAIN = {
+    "any reservation": (
+        "Item Code,Actual Qty,Planned Qty,Ordered Qty,Reserved Qty,Reserved for Production,"
+        "Reserved for Production Plan,Projected Qty\nA,60,0,0,1,1,53,5",
+        (60, 55, 0),
+    ),
+    "mostly received": (
+        f"Item Code,Stock,Ordered Qty,Received Qty,Pending Qty,Required By\nA,10,100,95,5,{DUE}",
+        (10, 0, 5),
+    ),
+    "equal batches": ("sku,Batch,on_hand,on_order,due_date\nA,L1,24,0,\nA,L2,24,0,", (48, 0, 0)),
+    "a batch with two orders": (
+        f"sku,Lot,on_hand,on_order,due_date\nA,1,24,3,{DUE}\nA,1,24,4,{DUE}\nA,2,6,,",
+        (30, 0, 7),
+    ),
+    "not stocked": ("SKU,On hand,Incoming\nA,10,0\nB,not stocked,not stocked", (10, 0, 0)),
+    "shopify": (SHOPIFY, (10, 3, 4)),
+    "figures that are no stock": (
+        "SKU,On hand,On order,Weight,Barcode,Value,Available\nA,10,2,3,40063813,99,10",
+        (10, 0, 2),
+    ),
+    "the status of an order": (f"sku,on_hand,on_order,due_date,Status\nA,1,2,{DUE},Open", (1, 0, 2)),
+    "an end that is never": ("sku,on_hand,on_order,discontinue_date\nA,1,2,9999-12-31", (1, 0, 2)),
+}
+DOUBTFUL = {
+    "an unknown figure": (
+        "sku,on_hand,on_order,Gesperrt\nA,10,5,4",
+        {"ignore=Gesperrt": (10, 0, 5), "map=also_reserved:Gesperrt": (10, 4, 5), "map=on_order:Gesperrt": (10, 0, 4)}
+        | {"map=also_on_order:Gesperrt": (10, 0, 9), "map=already_received:Gesperrt": (10, 0, 1)},
+    ),
+    "rows that may be batches": (
+        "sku,Charge,on_hand,on_order,due_date\nA,x,24,0,\nA,y,24,0,",
+        {"repeat=on_hand:add": (48, 0, 0), "repeat=on_hand:once": (24, 0, 0)},
+    ),
+    "an order beside each batch": (
+        "sku,Batch,on_hand,on_order\nA,x,24,5\nA,y,6,5",
+        {"repeat=on_order:once": (30, 0, 5), "repeat=on_order:add": (30, 0, 10)},
+    ),
+    "a cancelled order": (
+        f"sku,on_hand,on_order,due_date,Status\nA,1,2,{DUE},Open\nA,1,9,{DUE},Cancelled",
+        {"status=Cancelled:closed": (1, 0, 2), "status=Cancelled:keep": (1, 0, 11), "ignore=Status": (1, 0, 11)},
+    ),
+    "a blocked batch": (
+        "sku,Batch,on_hand,on_order,Quality\nA,x,24,0,Good\nA,y,6,0,Blocked",
+        {"status=Blocked:unavailable": (24, 0, 0), "status=Blocked:keep": (30, 0, 0), "ignore=Quality": (30, 0, 0)},
+    ),
+    "cases": ("sku,on_hand,on_order,UOM\nA,2,1,Case", {"unit=Case:6": (12, 0, 6), "unit=A/Case:6": (12, 0, 6)}),
+}
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_a_stock_file_whose_cells_settle_it_needs_no_answer(shop, name):
+    assert stock_of(shop, PLAIN[name][0]) == {"A": PLAIN[name][1]}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_a_doubt_about_stock_is_asked_each_answer_settles_it_and_the_last_is_remembered(shop, name):
+    text, outcomes = DOUBTFUL[name]
+    assert {each.replace("NUMBER", "6") for each in answers_offered(send(shop, text).json())} == set(outcomes)
+    for answer, expected in outcomes.items():
+        assert stock_of(shop, text, **query(answer)) == stock_of(shop, text) == {"A": expected}
+        ok(shop.http.delete(f"/answers/{ok(shop.http.get('/answers'))['items'][0]['id']}"))
+
+
+def test_stock_may_have_a_column_for_each_warehouse(shop):
+    text = "SKU,North,South,Total,On order\nA,3,4,7,2"
+    assert "across=location" in answers_offered(send(shop, text).json())
+    assert stock_of(shop, text, across="location") == {"A": (7, 0, 2)}
+
+
+def test_a_file_none_of_whose_skus_has_sales_gets_a_warning(shop):
+    warnings = [ok(send(shop, f"sku,on_hand\n{sku},1"))["reading"]["warnings"] for sku in ("A", "Axe")]
+    assert (warnings[0], "None of the file's SKUs" in warnings[1][0]) == ([], True)

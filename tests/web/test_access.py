@@ -16,7 +16,15 @@ ROUTES = [
     for method in route.methods
 ]
 FORMS = [path for method, path in ROUTES if method == "POST"]
-OPERATORS_FORMS = {"/overrides", "/overrides/1/withdraw", "/upload"}
+OPERATORS_FORMS = {
+    "/overrides",
+    "/overrides/1/withdraw",
+    "/upload",
+    "/upload/past/1/undo",
+    "/upload/answers/1",
+    "/sales/correct",
+    "/sales/delete",
+}
 
 
 @on_empty_database

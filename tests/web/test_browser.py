@@ -1,5 +1,6 @@
 """The pages in real Chromium. Any script error, or anything that the security policy blocks, fails the test."""
 
+import os
 import shutil
 import threading
 
@@ -117,7 +118,9 @@ def test_every_page_fits_a_phone_and_draws_its_charts(page, admin):
     admin.post("/train", json=QUICK_RECIPE)
     page.set_viewport_size(PHONE)
     plain = ["/orders", "/orders/runs", "/series", "/backtests", "/models", "/models/1", "/jobs", "/monitoring"]
-    charts = dict.fromkeys(map(link, [*plain, "/upload", "/data-check", "/settings"]), 0)
+    charts = dict.fromkeys(
+        map(link, [*plain, "/upload", "/upload/past", "/upload/answers", "/sales", "/data-check", "/settings"]), 0
+    )
     charts |= {link("/backtests/2"): 2, link("/series/view", location=LOCATION, sku=MARKUP): 3}
     for address, count in charts.items():
         assert page.goto(address).ok
@@ -136,3 +139,47 @@ def test_the_downloaded_report_draws_its_charts_with_no_network(page, tmp_path):
     charts = page.locator(".chart").count()
     assert charts > 3
     expect(page.locator(".chart .cartesianlayer")).to_have_count(charts)
+
+
+@on_empty_database
+def test_a_file_is_asked_about_once_and_its_sales_are_corrected_deleted_and_put_back(page, admin):
+    def sold():
+        return [row["quantity"] for row in admin.get("/sales").json()["items"]]
+
+    page.on("dialog", lambda question: question.accept())
+    page.goto(link("/upload"))
+    choose_file(page, "Date,SKU,Qty,UOM,Status\n2026-03-03,A,3,Each,Paid\n2026-03-04,A,2,Dozen,Disputed")
+    expect(page.get_by_role("alert")).to_contain_text("2 questions")
+    page.get_by_label("'Status' is 'Disputed'").select_option(label="Such rows are sales")
+    page.get_by_label("Number", exact=True).fill("12")
+    page.get_by_role("button", name="Preview again").click()
+    page.get_by_role("button", name="Store the sales").click()
+    expect(page.get_by_role("status")).to_contain_text("2 records added")
+
+    page.get_by_label("Pages").get_by_role("link", name="Sales").click()
+    page.get_by_role("button", name="Correct the sales of A on 3 Mar").click()
+    page.keyboard.type("7\n")
+    expect(page.get_by_role("status")).to_contain_text("Corrected")
+    assert sold() == [7, 24]
+    page.get_by_label("From").fill("2026-03-04")
+    page.get_by_role("button", name="Show").click()
+    page.get_by_role("button", name="Delete these sales").click()
+    expect(page.get_by_role("status")).to_contain_text("Deleted 1 record")
+
+    page.goto(link("/upload/past"))
+    for undone, left in enumerate(([7, 24], [3, 24]), 1):
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator(".badge")).to_have_count(undone)
+        assert sold() == left
+
+
+def test_a_file_that_changed_on_disk_after_its_preview_is_named_as_the_cause(page, tmp_path):
+    (file := tmp_path / "items.csv").write_text("sku,pack_size\nA,6")
+    page.goto(link("/upload", kind="items"))
+    page.locator("input[type=file]").set_input_files(file)
+    page.get_by_role("button", name="Preview", exact=True).click()
+    expect(page.get_by_role("button", name="Store the items")).to_be_visible()
+    file.write_text("sku,pack_size\nA,120")
+    os.utime(file, (0, 1))
+    page.get_by_role("button", name="Store the items").click()
+    expect(page.get_by_role("alert")).to_contain_text("The file has changed")

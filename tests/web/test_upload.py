@@ -88,3 +88,57 @@ def test_a_stock_file_is_previewed_and_then_becomes_a_run(planner, viewer):
     assert viewer.get("/orders").json()["total"] == 1
     page = planner.send("/upload?kind=stock", file, order_date=ORDER_DATE, budget=50, store="true")
     assert "Run 2" in words_of(page) and "of a budget of 50.00" in words_of(page)
+
+
+@on_empty_database
+def test_late_lines_sent_again_from_a_new_preview_are_not_added_twice_unless_that_is_asked_for(planner, viewer):
+    planner.send(SALES, LINES, store="true")
+    late = "sku,date,quantity\nA,2026-03-03,1"
+    planner.send(SALES, late, mode="add", key="first preview", store="true")
+    assert "already added" in words_of(planner.send(SALES, late, mode="add", key="second preview"))
+    assert "nothing changed" in words_of(planner.send(SALES, late, mode="add", key="second preview", store="true"))
+    assert stored(viewer)[1] == ("2026-03-03", 6)
+    planner.send(SALES, late, mode="add", key="third preview", again="true", store="true")
+    assert stored(viewer)[1] == ("2026-03-03", 7)
+
+
+@on_empty_database
+def test_a_preview_shows_old_beside_new_and_a_replacement_that_would_erase_is_asked_about(planner):
+    planner.send(SALES, LINES + "A,2026-03-04,6\nA,2026-03-05,7", store="true")
+    mended = "sku,date,quantity\nA,2026-03-02,1\nA,2026-03-05,7"
+    preview = words_of(planner.send(SALES, mended, mode="correct"))
+    assert "Units removed 3" in preview and "A at default Quantity 2026-03-02 4 1" in preview
+    asked = words_of(planner.send(SALES, mended, mode="replace"))
+    assert "would remove 2 others, with 11 units" in asked and "mode=" not in asked
+
+
+@on_empty_database
+def test_two_columns_for_one_field_and_a_file_that_changed_since_its_preview_are_refused(planner, viewer):
+    twice = {"header[]": ["Qty", "Posting Date"], "meaning[]": ["quantity", "quantity"]}
+    assert "Both 'Qty' and 'Posting Date'" in words_of(planner.send(SALES, LINES, store="true", **twice))
+    digest = hidden_fields(planner.send(SALES, LINES))["digest"]
+    assert "The file has changed" in words_of(
+        planner.send(SALES, LINES + "B,2026-03-03,1", digest=digest, store="true")
+    )
+    assert stored(viewer) == []
+
+
+def test_a_stock_file_with_no_column_of_orders_gets_the_chooser_and_unknown_skus_a_warning(planner):
+    file, path = "SKU,Description,On hand\nNew,A mug,3", "/upload?kind=stock"
+    asked = planner.send(path, file, order_date=ORDER_DATE)
+    assert "<details open>" in asked.text and "Nothing is on order" in words_of(asked)
+    for answer in ({"answer[]": "blank=on_order:zero", "number[]": ""}, {"header[]": "Description", "meaning[]": "-"}):
+        preview = words_of(planner.send(path, file, order_date=ORDER_DATE, **answer))
+        assert "Make the orders" in preview and "None of the file's SKUs has sales" in preview
+
+
+@on_empty_database
+def test_the_page_and_the_api_share_their_answers(planner, operator):
+    file = "sku,date,quantity,Status\nA,2026-03-03,4,Paid\nA,2026-03-03,1,Disputed"
+    operator.post("/sales?status=Disputed:skip&date_order=dmy", content=file).raise_for_status()
+    assert "earlier file: A row marked “Disputed” is left out" in words_of(planner.send(SALES, file))
+    assert "“Disputed” is left out" in planner.read("/upload/answers")
+    planner.send("/upload/answers/1", kept="date_order=dmy").raise_for_status()
+    assert operator.post("/sales", content=file).json()["field"] == "status"
+    planner.send("/upload/answers/1").raise_for_status()
+    assert operator.get("/answers").json()["total"] == 0

@@ -6,7 +6,7 @@ from fastapi import Query
 
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.api.uploads import DELETING, STRICT, ChosenSeries, DryRun, SentTable, table_body
+from app.api.uploads import DELETING, STRICT, ChosenSeries, Deleting, DryRun, SentTable, table_body
 from app.services import background
 from app.services.ingest import items
 from app.services.ingest.upload_reports import Deleted, UploadReport
@@ -41,6 +41,6 @@ def list_items(db: Db, chosen: ChosenSeries, window: Paging) -> Page[items.ItemK
 
 
 @router.delete("/items", dependencies=DELETING)
-def delete_items(_: Operator, db: Db, chosen: ChosenSeries) -> Deleted:
+def delete_items(_: Operator, db: Db, chosen: ChosenSeries, deletion: Deleting) -> Deleted:
     """Delete rows, so that their series go back to the defaults. Sales are kept."""
-    return items.delete(db, chosen.location, chosen.sku)
+    return deletion.of(db, "items", items.delete, chosen.location, chosen.sku)

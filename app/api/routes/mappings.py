@@ -6,7 +6,7 @@ from fastapi import Path
 
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.files.spec import ReadOptions
+from app.files.options import ReadOptions
 from app.services.ingest import mappings
 from app.store.paging import Page
 

@@ -2,7 +2,7 @@
 
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.api.uploads import DELETING, STRICT, ChosenCells, DryRun, SentTable, table_body
+from app.api.uploads import DELETING, STRICT, ChosenCells, Deleting, DryRun, SentTable, table_body
 from app.services import background
 from app.services.ingest import promotions
 from app.services.ingest.upload_reports import Deleted, UploadReport
@@ -29,6 +29,6 @@ def list_promotions(db: Db, chosen: ChosenCells, window: Paging) -> Page[promoti
 
 
 @router.delete("/promotions", dependencies=DELETING)
-def delete_promotions(_: Operator, db: Db, chosen: ChosenCells) -> Deleted:
+def delete_promotions(_: Operator, db: Db, chosen: ChosenCells, deletion: Deleting) -> Deleted:
     """Withdraw plans. Prices and promotions that came with sales are kept."""
-    return promotions.delete(db, chosen)
+    return deletion.of(db, "promotions", promotions.delete, chosen)

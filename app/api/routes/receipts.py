@@ -6,7 +6,7 @@ from fastapi import Depends, Query
 
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.api.uploads import DELETING, STRICT, ChosenCells, ChosenSeries, DryRun, SentTable, table_body
+from app.api.uploads import DELETING, STRICT, ChosenCells, ChosenSeries, Deleting, DryRun, SentTable, table_body
 from app.services import background
 from app.services.ingest import receipts
 from app.services.ingest.receipts import ReceiptSelection
@@ -56,9 +56,9 @@ def list_receipts(db: Db, chosen: ChosenReceipts, window: Paging) -> Page[receip
 
 
 @router.delete("/receipts", dependencies=DELETING)
-def delete_receipts(_: Operator, db: Db, chosen: ChosenReceipts) -> Deleted:
+def delete_receipts(_: Operator, db: Db, chosen: ChosenReceipts, deletion: Deleting) -> Deleted:
     """Delete rows, so that the next order no longer learns from them."""
-    return receipts.delete(db, chosen)
+    return deletion.of(db, "receipts", receipts.delete, chosen)
 
 
 @router.get("/lead-times", dependencies=STRICT)

@@ -6,7 +6,7 @@ from fastapi import Header, Query
 
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.api.uploads import DELETING, STRICT, ChosenCells, SentTable, table_body
+from app.api.uploads import DELETING, STRICT, ChosenCells, Deleting, SentTable, table_body
 from app.services import background
 from app.services.history import data_check
 from app.services.ingest import sales
@@ -66,6 +66,6 @@ def check_data(
 
 
 @router.delete("/sales", dependencies=DELETING)
-def delete_sales(_: Operator, db: Db, chosen: ChosenCells) -> Deleted:
+def delete_sales(_: Operator, db: Db, chosen: ChosenCells, deletion: Deleting) -> Deleted:
     """Delete the sales of a SKU, of a location, between two dates, or all. What is deleted is unknown, not zero."""
-    return stored.delete(db, chosen)
+    return deletion.of(db, "sales", stored.delete, chosen)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.client import display, options
+from app.cli.client import display, options, uploads
 from app.cli.client.options import LOCAL_URL, PANEL, connected, given
 
 commands = typer.Typer()
@@ -15,6 +15,7 @@ def _for_sales(help: str, *names: str, **more: Any) -> Any:
 
 
 @commands.command("import", rich_help_panel=PANEL)
+@options.reads_a_file
 def import_table(
     context: typer.Context,
     table: Annotated[Literal["sales", "items", "promotions", "receipts"], typer.Argument(help="What the file holds.")],
@@ -22,7 +23,9 @@ def import_table(
     key: options.Key,
     url: options.Url = LOCAL_URL,
     grain: Annotated[Literal["day", "period"] | None, _for_sales("Invoice lines and days, or period totals.")] = None,
-    mode: Annotated[Literal["replace", "add"] | None, _for_sales("Correct stored sales, or add late lines.")] = None,
+    mode: Annotated[
+        Literal["correct", "replace", "add"] | None, _for_sales("Change its rows, replace its span, or add late lines.")
+    ] = None,
     since: Annotated[str | None, _for_sales("The first day that the file speaks for.", metavar="DATE")] = None,
     through: Annotated[str | None, _for_sales("The last day that the file speaks for.", metavar="DATE")] = None,
     partial: Annotated[bool, _for_sales("It speaks for its own series, not whole locations.", "--partial")] = False,
@@ -32,19 +35,14 @@ def import_table(
     skip_impossible: Annotated[
         bool, typer.Option("--skip-impossible", help="Leave out impossible rows.", rich_help_panel="For receipts")
     ] = False,
-    map: options.Map = None,
-    ignore: options.Ignore = None,
-    mapping: options.Mapping = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
     idempotency_key: options.IdempotencyKey = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
+    **_reading: Any,
 ) -> None:
     """Upload a file of sales, items, promotions or goods receipts."""
     with connected(url, key) as service:
-        upload_report = service.upload(f"/{table}", file, given(context, "table"), idempotency_key).json()
+        upload_report = uploads.send(service, f"/{table}", file, given(context, "table"), idempotency_key)
     display.show(display.upload_report, upload_report, as_json)
 
 

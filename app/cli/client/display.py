@@ -50,6 +50,11 @@ def upload_report(reply: Any) -> View:
             yield "These periods are unknown, not zero:"
             yield Table(gaps[:LINES], list(gaps[0]))
     yield from reply["notes"]
+    if changes := reply["changes"]:
+        rows = ({name: "" if value is None else value for name, value in row.items()} for row in changes)
+        yield Table(rows, ["location", "sku", "date", "field"])
+    if reply.get("removed"):
+        yield f"Units removed from the stored sales: {_units(reply['removed'])}."
     counts = f"{reply['added']:,} records added, {reply['changed']:,} changed and {reply['unchanged']:,} unchanged"
     yield f"Dry run, so nothing was stored. It would have {counts}." if reply["dry_run"] else f"Stored, with {counts}."
 
@@ -158,7 +163,9 @@ def _reading(read: Any) -> View:
     yield f"Read {read['rows']:,} rows of {read['format']}: {columns}."
     if read["ignored"]:
         yield f"Left out: {', '.join(read['ignored'])}."
-    yield from read["notes"]
+    if read["remembered"]:
+        yield f"As answered for an earlier file: {', '.join(read['remembered'])}."
+    yield from (*read["notes"], *read["warnings"])
 
 
 def _series(line: Any) -> dict[str, str]:

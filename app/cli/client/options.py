@@ -1,8 +1,10 @@
 """Options that several client commands share, and how a command's options become a request's."""
 
+import inspect
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -29,19 +31,41 @@ Wait = Annotated[bool, typer.Option(help="Follow the job to its end, or only pri
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Answer, and store nothing.")]
 IdempotencyKey = Annotated[str | None, typer.Option(help="A repeat with this key gets the first reply.")]
 
-File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV, xlsx, Parquet or JSON, gzipped or not.")]
-Map = Annotated[
-    list[str] | None, typer.Option(help="A field's column, as sku:Artikel. Repeatable.", rich_help_panel=_READING)
-]
-Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.", rich_help_panel=_READING)]
-Mapping = Annotated[str | None, typer.Option(help="The name of a saved mapping.", rich_help_panel=_READING)]
-DateOrder = Annotated[
-    Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="Settles 03/04/2026.", rich_help_panel=_READING)
-]
-Decimal = Annotated[
-    Literal["point", "comma"] | None, typer.Option(help="The decimal mark. Settles 1,234.", rich_help_panel=_READING)
-]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.", rich_help_panel=_READING)]
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Excel, Parquet or JSON, gzipped or not.")]
+_READING_OPTIONS = {
+    "mapping": ("NAME", "A saved mapping."),
+    "map": ("FIELD:HEADER", "A field's column, as sku:Artikel. Repeatable."),
+    "ignore": ("HEADER", "A column to leave out. Repeatable."),
+    "across": ("sku|location", "The table has a column for each of these."),
+    "each_row": ("unit", "The table has no quantity, as each row is one unit."),
+    "blank": ("FIELD:MEANING", "A blank cell is: above, skip, zero or unknown. Repeatable."),
+    "word": ("WORD:MEANING", "A word among numbers is: a number, blank or skip. Repeatable."),
+    "status": ("STATUS:MEANING", "What rows of a status are, as Refunded:skip. Repeatable."),
+    "unit": ("UNIT:NUMBER", "The units in a unit of measure, as Dozen:12. Repeatable."),
+    "negatives": ("MEANING", "Negative quantities are: returns, sales or issues."),
+    "repeat": ("FIELD:add|once", "How a figure on several rows of a series counts. Repeatable."),
+    "rounded": ("keep|skip", "What to do with codes such as 4.00638E+12."),
+    "date_order": ("dmy|mdy|ymd", "Settles 03/04/2026."),
+    "year": ("YEAR", "The first year of columns headed as Jan, Feb."),
+    "decimal": ("point|comma", "The decimal mark. Settles 1,234."),
+    "separator": ("NAME", "What parts the cells: comma, semicolon, tab or bar."),
+    "encoding": ("NAME", "Of a text file, such as cp1250."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+}
+
+
+def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading a file. They arrive as its `**_reading`, and `given` has them."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    for name, (metavar, help) in _READING_OPTIONS.items():
+        kind: Any = list[str] | None if help.endswith("Repeatable.") else str | None
+        option = Annotated[
+            kind, typer.Option(f"--{name.replace('_', '-')}", help=help, metavar=metavar, rich_help_panel=_READING)
+        ]
+        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option))
+    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    return command
+
 
 _NOT_SENT = {"url", "key", "as_json", "file", "output", "wait", "idempotency_key"}
 

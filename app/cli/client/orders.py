@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.client import display, options
+from app.cli.client import display, options, uploads
 from app.cli.client.options import LOCAL_URL, PANEL, connected, given
 
 commands = typer.Typer()
@@ -42,6 +42,7 @@ def forecast(
 
 
 @commands.command(rich_help_panel=PANEL)
+@options.reads_a_file
 def orders(
     context: typer.Context,
     file: options.File,
@@ -59,21 +60,16 @@ def orders(
     warehouse: Annotated[str | None, _for_output("ERPNext: the warehouse of lines with no location.")] = None,
     uom: Annotated[str | None, _for_output("ERPNext: the unit of items that have none.")] = None,
     supplier: Annotated[str | None, _for_output("Odoo: the vendor of lines that have none.")] = None,
-    map: options.Map = None,
-    ignore: options.Ignore = None,
-    mapping: options.Mapping = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
     idempotency_key: options.IdempotencyKey = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
+    **_reading: Any,
 ) -> None:
     """Say what to order, from a file of this morning's stock and open orders."""
     with connected(url, key) as service:
         if output and dry_run:
             raise typer.BadParameter("A dry run is not stored, so it has no file. Use --json.", param_hint="--output")
-        run = service.upload("/orders", file, given(context, *_DOWNLOAD), idempotency_key).json()
+        run = uploads.send(service, "/orders", file, given(context, *_DOWNLOAD), idempotency_key)
         if output:
             wanted = {name: value for name, value in given(context).items() if name in _DOWNLOAD}
             wanted["format"] = "xlsx" if output.suffix.lower() == ".xlsx" else "csv"

@@ -7,7 +7,7 @@ from app.services import preferences
 from app.services.ingest import promotions
 from app.services.models import registry
 from app.services.preferences import Preferences
-from app.store import series, versions
+from app.store import journal, series, versions
 from app.store.tables.data import items
 from app.store.tables.data import preferences as stored
 from app.store.tables.orders import overrides
@@ -36,6 +36,7 @@ def apply(db: sa.Connection, changes: Preferences) -> Preferences:
                 )
             registry.retire_champion(db, "The calendar changed.")
             promotions.regroup(db, new.calendar)
+            journal.discard(db)  # What an undo would bring back belongs to the old calendar.
         if new.period != old.period:
             factor = new.calendar.days / old.calendar.days
             _scale_rates(db, factor)

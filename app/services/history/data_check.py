@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from app.core.chunks import chunks
+from app.core.history.outliers import winsorised
 from app.services import history
 from app.services.forecasts.adjusted import STALE_AFTER
 from app.services.history import History
@@ -20,8 +21,6 @@ from app.store.series import KEYS
 
 Kind = Literal["dead_feed", "gap", "spike", "returns", "no_history"]
 
-SPIKE_RATIO, SPIKE_SALES = 10, 4
-"""A spike is this many times the median period with a sale, in a series that has this many such periods."""
 _COLUMNS: Schema = dict.fromkeys(("kind", *KEYS), pl.String) | {
     "period": pl.Date,
     "quantity": pl.Float64,
@@ -92,22 +91,20 @@ def _dead_feeds(past: History) -> pl.DataFrame:
 
 def _spikes(past: History) -> pl.DataFrame:
     spikes = pl.concat([_spikes_among(past, rows) for rows in chunks(len(past))])
-    message = pl.format("Sales were {} times those of a typical period. Correct them if they are a mistake.", "times")
-    return spikes.sort("times", descending=True, maintain_order=True).with_columns(message=message)
+    message = "The model takes this for an outlier, and counts it as {}. Correct the sales if they are a mistake."
+    counted = pl.col("counted").cast(pl.String).str.strip_suffix(".0")
+    spikes = spikes.sort(pl.col("quantity") - pl.col("counted"), descending=True, maintain_order=True)
+    return spikes.with_columns(message=pl.format(message, counted))
 
 
 def _spikes_among(past: History, part: slice) -> pl.DataFrame:
-    sales = past.ledger.take(part)["sales"]
-    ordered = np.sort(np.where(sales > 0, sales, np.inf), axis=1)
-    selling = np.isfinite(ordered).sum(axis=1)
-    judged = np.flatnonzero(selling >= SPIKE_SALES)
-    typical = np.full(len(sales), np.inf, np.float32)
-    typical[judged] = ordered[judged, selling[judged] // 2]
-    rows, periods = np.nonzero(sales > SPIKE_RATIO * typical[:, None])
+    panel = past.take(part)
+    counted = winsorised(panel)
+    rows, periods = np.nonzero(~np.isnan(panel.sales) & (counted != panel.sales))
     return past.keys[part][rows].with_columns(
         period=past.calendar.start(past.first + periods),
-        quantity=sales[rows, periods].astype(np.float64).round(3),
-        times=(sales[rows, periods] / typical[rows]).astype(np.int64),
+        quantity=panel.sales[rows, periods].astype(np.float64).round(3),
+        counted=counted[rows, periods].astype(np.float64).round(3),
     )
 
 

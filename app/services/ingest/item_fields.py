@@ -16,6 +16,8 @@ Status = Literal["stocked", "on_demand", "obsolete"]
 COSTS = ("holding_cost", "shortage_cost", "service_level")
 """One choice in three columns: a pair of costs, or a service level. They are set and inherited together."""
 
+_STATUSES = {name: name for name in get_args(Status)} | {"active": "stocked", "enabled": "stocked"}
+_STATUSES |= dict.fromkeys(("discontinued", "disabled", "inactive", "archived"), "obsolete")
 ORDERING = (
     Column("lead_time_days", "number", ("lead time in days", "delivery lead time"), False, 0, LONGEST_LEAD_TIME),
     Column("order_every_days", "number", minimum=1, maximum=LONGEST_LEAD_TIME),
@@ -34,7 +36,7 @@ ORDERING = (
     Column("carrying_rate", "number", maximum=HIGHEST_CARRYING_RATE),
     Column("min_stock", "number", ("minimum stock", "safety stock"), minimum=0),
     Column("max_cover_days", "number", minimum=1, maximum=10 * LONGEST_LEAD_TIME),
-    Column("status", "text", ("item status",)),
+    Column("status", "text", ("item status",), vocabulary=tuple(_STATUSES)),
 )
 OF_OTHER_SYSTEMS = (
     Column("disabled", "flag", ("is disabled", "archived", "inactive", "discontinued")),
@@ -43,8 +45,6 @@ OF_OTHER_SYSTEMS = (
 )
 """Columns that steer an ERP's own ordering. As categories they would seem to count, and do nothing."""
 
-_STATUSES = {name: name for name in get_args(Status)} | {"active": "stocked", "enabled": "stocked"}
-_STATUSES |= dict.fromkeys(("discontinued", "disabled", "inactive", "archived"), "obsolete")
 _DTYPES: Schema = {"text": pl.String, "number": pl.Float64, "date": pl.Date}
 TERMS: Schema = {column.name: _DTYPES[column.kind] for column in ORDERING}
 

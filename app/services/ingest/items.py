@@ -15,7 +15,8 @@ from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
 from app.services.ingest import item_fields
 from app.services.ingest.item_fields import COSTS, ORDERING, TERMS
-from app.services.ingest.upload_reports import Deleted, UploadReport, tally
+from app.services.ingest.upload_log import logged
+from app.services.ingest.upload_reports import Deleted, UploadReport, changes_in, tally
 from app.services.lookup import Lookup, as_stored
 from app.services.preferences import Preferences
 from app.store import receipts, series, versions
@@ -128,9 +129,10 @@ def _overlay(names: Iterable[str]) -> list[pl.Expr]:
     ]
 
 
+@logged("items")
 def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False) -> UploadReport:
     """Blank cells and absent columns keep their values, unless the rows `replace` the stored ones whole."""
-    read = read_table(table.data, SPEC, table.options, preferences.load(db).timezone)
+    read = read_table(table, SPEC, preferences.load(db).timezone)
     refuse_above("max_series", len(read.rows), "items")
     with versions.writing(db, dry_run=dry_run):
         old = stored(db)
@@ -149,7 +151,10 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
         _save(db, rows.filter(differs), [name for name in names if name not in FIELDS])
     kept = [name for name in read.reading.columns if name not in {column.name for column in SPEC.columns}]
     notes = [f"Kept as categories: {', '.join(kept)}."] if kept else []
-    return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, **tally(rows, is_new, differs))
+    changes = changes_in(rows.filter(~is_new, differs), names)
+    return UploadReport(
+        dry_run=dry_run, read=read.reading, notes=notes, changes=changes, **tally(rows, is_new, differs)
+    )
 
 
 def _one_row_each(rows: pl.DataFrame) -> pl.DataFrame:

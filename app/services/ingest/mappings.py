@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from sqlalchemy.dialects.postgresql import insert
 
 from app.errors import InvalidInput, NotFound
-from app.files.spec import ReadOptions
+from app.files.options import ReadOptions
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.data import mappings
 
@@ -34,12 +34,8 @@ def delete(db: sa.Connection, name: str) -> Mapping:
     return Mapping.model_validate(row)
 
 
-def beneath(db: sa.Connection, name: str | None, given: ReadOptions) -> ReadOptions:
-    """The options given with a call, and for the rest those of the mapping that it names."""
-    if name is None:
-        return given
+def named(db: sa.Connection, name: str) -> ReadOptions:
     saved = db.scalar(sa.select(mappings.c.options).where(mappings.c.name == name))
     if saved is None:
         raise InvalidInput(f"No mapping is called {name!r}.", _REMEDY, field="mapping")
-    columns = saved.get("columns", {}) | given.columns
-    return ReadOptions.model_validate(saved | given.model_dump(exclude_defaults=True) | {"columns": columns})
+    return ReadOptions.model_validate(saved)

@@ -10,13 +10,14 @@ from pydantic import BaseModel, Field
 from app.core.calendar import Calendar
 from app.files.errors import BadTable
 from app.files.reader import read_table
+from app.files.sales import PRICE, PROMO, SERIES_AND_DATE
 from app.files.spec import TableSpec, Upload
 from app.services import preferences
-from app.services.ingest.sales.contract import PRICE, PROMO, SERIES_AND_DATE
 from app.services.ingest.sales.dating import refuse_strays
 from app.services.ingest.sales.merging import add_up
 from app.services.ingest.selection import Selection, page_of_cells
-from app.services.ingest.upload_reports import Deleted, UploadReport, located, tally
+from app.services.ingest.upload_log import logged
+from app.services.ingest.upload_reports import LISTED_CHANGES, Change, Deleted, UploadReport, changes_in, located, tally
 from app.store import series, versions
 from app.store.blocks import PLANS, SENT_PLANS, in_parts, was
 from app.store.frames import frame_page
@@ -36,9 +37,10 @@ class Promotion(BaseModel):
     promo: bool | None
 
 
+@logged("promotions")
 def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> UploadReport:
     """The latest row for a date wins. Several dates in a period give their mean price, and a promotion if any has."""
-    read = read_table(table.data, SPEC, table.options, preferences.load(db).timezone)
+    read = read_table(table, SPEC, preferences.load(db).timezone)
     if not set(PLANS.columns) & set(read.rows.columns):
         raise BadTable("No column holds price or promo.", "Head one so, or send map=price:HEADER.", field="price")
     notes: list[str] = []
@@ -49,10 +51,13 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Upload
         rows = rows.unique([*KEYS, "date"], keep="last")
         keys = series.register(db, rows.select(KEYS).unique())
         counts: Counter[str] = Counter()
+        changes: list[Change] = []
         for part in in_parts(rows.join(keys.select(*KEYS, "series"), on=KEYS)):
             _keep_as_sent(db, part, settings.calendar)
             cells = _by_period(db, part, settings.calendar)
             counts += tally(cells, PLANS.is_new, PLANS.differs)
+            changed = cells.filter(~PLANS.is_new, PLANS.differs).join(keys.select(*KEYS, "series"), on="series")
+            changes += changes_in(changed, PLANS.columns)
             if PLANS.save(db, cells):
                 versions.note_upload(db)
     if unsold := keys["first_date"].null_count():
@@ -61,7 +66,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Upload
     periods = rows.with_columns(date=_periods(rows, settings.calendar))
     if past := len(periods.join(reach, on="location").filter(pl.col("date") <= pl.col("through"))):
         notes.append(f"Rows for periods already sold count only where the sales had no price or promo: {past:,}.")
-    return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, **counts)
+    return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, changes=changes[:LISTED_CHANGES], **counts)
 
 
 def regroup(db: sa.Connection, calendar: Calendar) -> None:

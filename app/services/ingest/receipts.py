@@ -13,6 +13,7 @@ from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
 from app.services.ingest import items
 from app.services.ingest.selection import Selection
+from app.services.ingest.upload_log import logged
 from app.services.ingest.upload_reports import DEFAULT_LOCATION, Deleted, UploadReport, tally
 from app.store import versions
 from app.store.frames import Schema, copy_frame, read_frame, unnest
@@ -76,10 +77,11 @@ class ReceiptSelection(Selection):
         return [receipts.c.received_date.between(self.since, self.through), *equal]
 
 
+@logged("receipts")
 def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, skip_impossible: bool = False) -> UploadReport:
     """A row that is stored already adds nothing, though it may bring a new `due_date`."""
     settings = preferences.load(db)
-    read = read_table(table.data, SPEC, table.options, settings.timezone)
+    read = read_table(table, SPEC, settings.timezone)
     sent = pl.concat([pl.DataFrame(schema=_FIELDS), read.rows], how="diagonal")
     sent, notes = _possible(sent, settings.today(), skip_impossible)
     distinct = sent.unique(_IDENTITY, keep="last", maintain_order=True)

@@ -1,13 +1,28 @@
 """What uploads of sales, items and promotions have in common: how they name a series, and their reply."""
 
+import datetime
 from collections import Counter
+from collections.abc import Iterable
 
 import polars as pl
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from app.files.spec import Reading, Table
 
 DEFAULT_LOCATION = "default"
+LISTED_CHANGES = 20
+
+
+class Change(BaseModel):
+    """A stored value beside the one that takes its place. Null is none."""
+
+    location: str | None
+    sku: str
+    date: datetime.date | None = None
+    field: str
+    old: str | float | bool | None
+    new: str | float | bool | None
 
 
 class UploadReport(BaseModel):
@@ -19,6 +34,8 @@ class UploadReport(BaseModel):
     changed: int = Field(0, description="Stored records that now hold other values, or were removed.")
     unchanged: int = Field(0, description="Records that were already stored as sent.")
     notes: list[str] = Field([], description="What was assumed, and what deserves a look.")
+    changes: list[Change] = Field([], description="Some of the changed values, old beside new. Of sales, the largest.")
+    is_replay: SkipJsonSchema[bool] = Field(False, exclude=True)
 
 
 class Deleted(BaseModel):
@@ -30,6 +47,18 @@ def tally(records: pl.DataFrame, is_new: pl.Expr, differs: pl.Expr) -> Counter[s
     sent = pl.col("row").is_not_null()
     counts = records.select(added=sent & is_new & differs, changed=~is_new & differs, unchanged=sent & ~differs)
     return Counter(counts.sum().row(0, named=True))
+
+
+def changes_in(records: pl.DataFrame, fields: Iterable[str]) -> list[Change]:
+    """The first differences in some changed records, which have their keys, and each field beside what it was."""
+    shown = records.head(LISTED_CHANGES).with_columns(pl.selectors.date().exclude("date").cast(pl.String))
+    return [
+        Change(location=row["location"] or None, sku=row["sku"], date=day, field=name, old=old, new=row[name])
+        for row in shown.iter_rows(named=True)
+        for day in [row.get("date") if shown.schema.get("date") == pl.Date else None]
+        for name in fields
+        if (old := row[f"{name} was"]) != row[name]
+    ][:LISTED_CHANGES]
 
 
 def located(table: Table, notes: list[str]) -> pl.DataFrame:

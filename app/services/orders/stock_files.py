@@ -1,10 +1,12 @@
 """A stock file as a call for orders."""
 
+import polars as pl
 import sqlalchemy as sa
 
 from app.files.spec import Upload
 from app.files.stock import read_stock
 from app.services import preferences
+from app.services.ingest import answers
 from app.services.ingest.item_fields import ORDERING
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.services.orders.calls import ITEM, OrderCall, OrderOptions, checked
@@ -13,9 +15,16 @@ from app.store import series
 
 def read(db: sa.Connection, upload: Upload, options: OrderOptions) -> OrderCall:
     """Sales with no location are the whole company's, so they are met from the stock of all its warehouses."""
-    locations = series.selling(db)["location"]
-    pooled_at = DEFAULT_LOCATION if len(locations) and (locations == DEFAULT_LOCATION).all() else None
+    selling = series.selling(db)
+    pooled_at = DEFAULT_LOCATION if len(selling) and (selling["location"] == DEFAULT_LOCATION).all() else None
+    upload = answers.with_memory(db, "stock", upload)
     table = read_stock(upload, ORDERING, preferences.load(db).timezone, pooled_at)
+    if not options.dry_run:
+        answers.remember(db, "stock", table.reading, upload.sender)
+    keys = table.rows.select(pl.col("location").fill_null(DEFAULT_LOCATION), "sku")
+    if keys.join(selling, on=series.KEYS, how="semi").is_empty():
+        what = "locations" if keys["sku"].is_in(selling["sku"].implode()).any() else "SKUs"
+        table.reading.warnings.append(f"None of the file's {what} has sales. Check that both files name them alike.")
     rows = table.rows.match_to_schema(
         {"row": table.rows.schema["row"], **ITEM},
         missing_columns="insert",

@@ -1,6 +1,8 @@
 """Uploading a file: first a preview that stores nothing, and then the real thing."""
 
+import hashlib
 import secrets
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -8,11 +10,15 @@ from fastapi import Depends, Request, Response
 from starlette.datastructures import FormData, UploadFile
 
 from app.api.dependencies import Db, Operator
-from app.errors import InvalidInput, Problem
-from app.files.spec import ReadOptions, Upload
+from app.errors import Conflict, InvalidInput, Problem
+from app.files import stock
+from app.files.inquiry import NUMBER
+from app.files.options import PAIRED, ReadOptions
+from app.files.sales import SPEC as SALES
+from app.files.spec import Upload
 from app.services import background, history, preferences
-from app.services.ingest import items, mappings, promotions, receipts, sales
-from app.services.ingest.sales.contract import SPEC as SALES
+from app.services.idempotency import KeyReused
+from app.services.ingest import item_fields, items, mappings, promotions, receipts, sales
 from app.services.ingest.upload_reports import UploadReport
 from app.services.models import registry
 from app.services.orders import ordering, stock_files
@@ -27,14 +33,23 @@ Kind = Literal["sales", "stock", "items", "promotions", "receipts"]
 
 _LEAVE_OUT = "-"
 _FIELDS = {
-    "stock": ["location", "sku", "on_hand", "on_order", "due_date", "reference", "reserved"],
+    "stock": [column.name for column in (*stock.COLUMNS, *item_fields.ORDERING)],
     **{
         spec.name: [column.name for column in spec.columns]
         for spec in (SALES, items.SPEC, promotions.SPEC, receipts.SPEC)
     },
 }
+_SINGLE_OPTIONS = set(ReadOptions.model_fields) - {"columns", "ignore", *PAIRED}
 
 router = page_router()
+
+
+class FileChanged(Conflict):
+    title = "The file has changed"
+
+
+class AlreadyAdded(Conflict):
+    title = "These late lines were already added"
 
 
 async def _form(request: Request) -> FormData:
@@ -59,52 +74,66 @@ def upload(
     request: Request, db: Db, user: Operator, form: Annotated[FormData, Depends(_form)], kind: Kind, back: str = ""
 ) -> Response:
     """A preview or a refusal comes back as part of the form, with the options that can settle it."""
-    store = "store" in form
-    meanings = dict(zip(map(str, form.getlist("header[]")), map(str, form.getlist("meaning[]")), strict=False))
-    shared: dict[str, Any] = {
-        "kind": kind,
-        "form": form,
-        "meanings": meanings,
-        "fields": _FIELDS[kind],
-        "key": secrets.token_hex(16),
-    }
+    store, back = "store" in form, own_address(back or link("/upload", kind=kind))
+    meanings = dict(zip(_texts(form, "header[]"), _texts(form, "meaning[]"), strict=False))
+    shared: dict[str, Any] = {"kind": kind, "form": form, "meanings": meanings, "fields": _FIELDS[kind]}
+    shared |= {"given": _answers(form), "key": secrets.token_hex(16)}
     try:
         with db.begin_nested():
-            outcome = _take(db, kind, _table(db, form, meanings), form, not store, user.name)
+            table = _table(db, form, meanings, user.name)
+            digest = hashlib.sha256(table.data).hexdigest()
+            if store and form.get("digest", digest) != digest:
+                raise FileChanged("It is no longer the file that was previewed.", "Preview it again.")
+            outcome = _take(db, kind, table, form, not store, digest)
     except Problem as problem:
+        if store and isinstance(problem, AlreadyAdded):
+            return redirect(request, back, f"{problem.title}, so nothing changed.")
         return render(request, "upload_reply.html", status=problem.status, problem=problem.document(), **shared)
     if not store:
-        return render(request, "upload_reply.html", problem=None, **outcome, **shared)
+        return render(request, "upload_reply.html", problem=None, digest=digest, **outcome, **shared)
     if kind == "stock":
         return redirect(request, link("/orders", run=outcome["run"].id), "The orders are ready.")
-    upload_report = outcome["upload_report"]
-    notice = (
-        f"The {kind} are stored: {counted(upload_report.added, 'record')} added and {upload_report.changed:,} changed."
+    report = outcome["upload_report"]
+    return redirect(
+        request, back, f"The {kind} are stored: {counted(report.added, 'record')} added and {report.changed:,} changed."
     )
-    return redirect(request, own_address(back or link("/upload", kind=kind)), notice)
 
 
-def _table(db: sa.Connection, form: FormData, meanings: dict[str, str]) -> Upload:
+def _texts(form: FormData, name: str) -> list[str]:
+    return [str(value) for value in form.getlist(name)]
+
+
+def _answers(form: FormData) -> list[str]:
+    """Those of earlier previews that are still ticked, and then the new ones, each as a query writes it."""
+    new = zip(_texts(form, "answer[]"), _texts(form, "number[]"), strict=False)
+    written = [
+        (number and answer.removesuffix(NUMBER) + number) if answer.endswith(NUMBER) else answer
+        for answer, number in new
+    ]
+    return [answer for answer in dict.fromkeys([*_texts(form, "given[]"), *written]) if answer]
+
+
+def _table(db: sa.Connection, form: FormData, meanings: dict[str, str], by: str) -> Upload:
     """`meanings` gives each header the field that the user chose for it, if any."""
     file = form.get("file")
     if not isinstance(file, UploadFile) or not file.filename:
         raise InvalidInput("No file was chosen.", "Choose one, and try again.", field="file")
-    columns = {field: header for header, field in meanings.items() if field not in ("", _LEAVE_OUT)}
-    ignore = [header for header, field in meanings.items() if field == _LEAVE_OUT]
-    given = parse(form, ReadOptions, columns=columns, ignore=ignore)
-    return Upload(file.file.read(), mappings.beneath(db, str(form.get("mapping", "")) or None, given))
+    given = [answer.partition("=")[::2] for answer in _answers(form)]
+    given += [(name, str(form[name])) for name in _SINGLE_OPTIONS if form.get(name)]
+    given += [("blank", f"quantity:{form['blank']}")] if form.get("blank") else []
+    for header, field in meanings.items():
+        given += [("ignore", header) if field == _LEAVE_OUT else ("map", f"{field}:{header}")] if field else []
+    mapping = mappings.named(db, str(form["mapping"])) if form.get("mapping") else None
+    return Upload(file.file.read(), ReadOptions.parse(given), mapping, sender=by, name=file.filename)
 
 
-def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run: bool, by: str) -> dict[str, Any]:
+def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run: bool, digest: str) -> dict[str, Any]:
     """Hand the table to its service, and return what the preview shows."""
     if kind == "stock":
-        answer = ordering.place(db, stock_files.read(db, table, parse(form, OrderOptions, dry_run=dry_run)), by)
-        return {"run": answer.run, "reading": answer.run.reading}
+        call = stock_files.read(db, table, parse(form, OrderOptions, dry_run=dry_run))
+        return {"run": ordering.place(db, call, table.sender).run, "reading": call.reading}
     if kind == "sales":
-        options = parse(form, sales.SalesOptions, dry_run=dry_run)
-        # Late lines need a key, so that pressing the button twice cannot add them twice. Each preview makes one.
-        key = str(form.get("key", "")) if options.mode == "add" else None
-        upload_report: UploadReport = background.upload(db, sales.upload, table, options, key)
+        upload_report: UploadReport = _take_sales(db, table, form, dry_run, digest)
     elif kind == "receipts":
         upload_report = background.upload(
             db, receipts.upload, table, dry_run=dry_run, skip_impossible=bool(form.get("skip_impossible"))
@@ -113,3 +142,15 @@ def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run:
         store = items.upload if kind == "items" else promotions.upload
         upload_report = background.upload(db, store, table, dry_run=dry_run)
     return {"upload_report": upload_report, "reading": upload_report.read}
+
+
+def _take_sales(db: sa.Connection, table: Upload, form: FormData, dry_run: bool, digest: str) -> UploadReport:
+    """The key of late lines is their file, so that no way of trying again adds them twice, unless that is asked for."""
+    options = parse(form, sales.SalesOptions, dry_run=dry_run)
+    key = f"page-{form.get('key') if form.get('again') else digest}" if options.mode == "add" else None
+    with suppress(KeyReused):
+        if not (report := background.upload(db, sales.upload, table, options, key)).is_replay:
+            return report
+    raise AlreadyAdded(
+        "This very file is among the uploads.", "Its sales are stored, and there is nothing to do.", field="again"
+    )

@@ -65,6 +65,17 @@ function goTo(address) {
   location.reload();
 }
 
+// A browser will neither read nor send a file that has changed on disk since it was chosen.
+async function fileChanged(form) {
+  const file = form.querySelector("[type=file]")?.files[0];
+  return Boolean(file) && file.slice(0, 1).arrayBuffer().then(() => false, () => true);
+}
+
+function chooseAgain(form) {
+  form.querySelector("[type=file]").value = "";
+  return element("p", { className: "banner warn", role: "alert", textContent: "The file has changed or moved since you chose it, so nothing was sent. Choose it again." });
+}
+
 // A refusal or a preview appears inside the form, which so keeps its values and its chosen file.
 async function send(form, button) {
   form.ariaBusy = "true";
@@ -75,7 +86,7 @@ async function send(form, button) {
     if (response.redirected) return location.reload();
     showReply(form, replyIn(await parse(response)));
   } catch {
-    showReply(form, [noAnswer()]);
+    showReply(form, [(await fileChanged(form)) ? chooseAgain(form) : noAnswer()]);
   }
   form.ariaBusy = null;
 }

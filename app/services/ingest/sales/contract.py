@@ -5,40 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec
 from app.services.ingest.upload_reports import UploadReport
 
 Grain = Literal["day", "period"]
-
-DATE_NAMES = (
-    *("sales date", "sale date", "posting date", "invoice date", "order date", "date order", "transaction date"),
-    *("day", "week start", "week starting", "week commencing", "week ending", "week end", "week", "month", "period"),
-    *("timestamp", "date time", "ds"),
-)
-QUANTITY_NAMES = (
-    *("stock qty", "qty", "quantity sold", "qty sold", "sold qty", "units sold", "unit sales", "sales qty"),
-    *("sales quantity", "qty ordered", "product uom qty", "units", "sold", "demand", "sales", "y"),
-)
-SERIES_AND_DATE = (
-    Column("location", "code", LOCATION_NAMES),
-    Column("sku", "code", SKU_NAMES, required=True),
-    Column("date", "date", DATE_NAMES, required=True),
-)
-# An invoice's unit price is not among these: it falls with the quantity bought, which would pass for a price effect.
-PRICE = Column("price", "number", ("sell price", "selling price", "shelf price"), minimum=0)
-PROMO = Column("promo", "flag", ("promotion", "on promotion", "on promo", "is promo"))
-SPEC = TableSpec(
-    "sales",
-    (
-        *SERIES_AND_DATE,
-        Column("quantity", "number", QUANTITY_NAMES),
-        Column("in_stock", "flag", ("is in stock",)),
-        PRICE,
-        PROMO,
-        Column("status", "code", ("order status", "state")),
-    ),
-    wide=("quantity", "in_stock", "price", "promo"),
-)
 
 
 class SalesOptions(BaseModel):
@@ -47,8 +16,10 @@ class SalesOptions(BaseModel):
     grain: Grain | None = Field(
         None, description="`day` for invoice lines or daily totals, `period` for totals. Usually told by the dates."
     )
-    mode: Literal["replace", "add"] | None = Field(
-        None, description="Allows a change to stored quantities: `replace` corrects them, `add` adds late lines."
+    mode: Literal["correct", "replace", "add"] | None = Field(
+        None,
+        description="Allows a change to stored quantities. `correct` changes only the series and dates named, "
+        "`replace` takes the file as all the sales of its span, and `add` adds late lines.",
     )
     since: date | None = Field(None, description="The first date that the upload speaks for, if before its first row.")
     through: date | None = Field(None, description="The last date that the upload speaks for, if after its last row.")
@@ -76,5 +47,6 @@ class SalesUploadReport(UploadReport):
     new_series: int = Field(description="Those that had no sales before.")
     sold: float = Field(description="Units, after each date's negative lines have cancelled its sales.")
     returns: float = Field(description="Units of negative lines left over. They are kept apart, and are not demand.")
+    removed: float = Field(0, description="Stored units that were taken away, by lower quantities or removed rows.")
     history_through: date | None = Field(description="Where history now ends at the upload's locations.")
     gaps: list[Gap] = Field(description="Periods flagged as unknown, in or just before the upload. The latest 100.")

@@ -1,7 +1,7 @@
 """What an upload's dates mean: days or totals, and the span that they cover."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,8 @@ import polars as pl
 from app.core.arrays import Dates
 from app.core.calendar import Calendar
 from app.errors import InvalidInput, TooLarge
-from app.files.errors import AmbiguousTable, refuse_rows
+from app.files.errors import refuse_rows
+from app.files.inquiry import Inquiry
 from app.services.ingest.sales.contract import Grain, SalesOptions
 from app.services.preferences import Preferences
 from app.settings import get_settings
@@ -67,34 +68,62 @@ def refuse_strays(rows: pl.DataFrame, stored: pl.DataFrame, today: date, options
 
 
 def settle(
-    rows: pl.DataFrame, options: SalesOptions, settings: Preferences, stored: pl.DataFrame, notes: list[str]
-) -> tuple[pl.DataFrame, Span]:
-    """The rows, with each total dated on its period's first day, and their span. `stored` is the covered spans."""
-    calendar = settings.calendar
-    refuse_strays(rows, stored, settings.today(), options)
+    rows: pl.DataFrame, options: SalesOptions, settings: Preferences, stored: pl.DataFrame, inquiry: Inquiry
+) -> tuple[pl.DataFrame, Span, pl.DataFrame]:
+    """The rows that can be history, with each total dated on its period's first day, and their span.
+
+    `stored` is the covered spans. The last result has each `location`, with its `last_date` as it was sent.
+    """
+    calendar, today = settings.calendar, settings.today()
+    refuse_strays(rows, stored, today, None if options.mode == "correct" else options)
     days = rows["date"].unique().sort().to_numpy()
-    first, last = days[0].item(), days[-1].item()
+    _refuse_outside(rows, days[0].item(), days[-1].item(), options, stored)
+    grain = options.grain or _grain(rows, days, calendar, stored, inquiry, options.mode in ("correct", "add"))
+    starts, latest = days, today
+    if grain == "period":
+        _refuse_other_calendar(days, calendar)
+        starts, latest = _period_starts(days, settings, options, inquiry), first_day(calendar, today) - timedelta(1)
+        if len(np.unique(starts)) < len(starts):
+            _refuse_two_dates(rows, days, starts, calendar)
+    if "quantity" not in rows:  # Flags and prices cover nothing, and may be known ahead.
+        latest = date.max
+    if starts[-1].item() > latest:
+        rows = _without_future(rows, days, starts, latest, settings, inquiry)
+        days, starts = (dates[starts <= np.datetime64(latest)] for dates in (days, starts))
+    locations = rows.group_by("location").agg(last_date=pl.max("date")).cast({"location": pl.String})
+    since, through = options.since or days[0].item(), options.through or days[-1].item()
+    if grain == "period":
+        if (starts != days).any():
+            rows = rows.with_columns(pl.col("date").replace_strict(pl.Series(days), pl.Series(starts)))
+        since = first_day(calendar, min(options.since or date.max, starts[0].item()))
+        through = last_day(calendar, starts[-1].item()) if through == days[-1].item() else through
+    return rows, Span(grain, since, min(through, latest)), locations
+
+
+def _refuse_outside(rows: pl.DataFrame, first: date, last: date, options: SalesOptions, stored: pl.DataFrame) -> None:
     since, through = options.since or first, options.through or last
     for name, outside, beyond in (
         ("since", pl.col("date") < since, first - since),
         ("through", pl.col("date") > through, through - last),
     ):
-        detail = f"{{date}} is outside the span that {name}={getattr(options, name)} gives."
-        refuse_rows(rows, outside, detail, f"Correct the row or {name}.", field=name)
+        if beyond.days < 0:
+            detail = f"{{date}} is outside the span that {name}={getattr(options, name)} gives."
+            refuse_rows(rows, outside, detail, f"Correct the row or {name}.", field=name)
         if beyond.days > FAR_DAYS:
             raise InvalidInput(f"{name} is years from the nearest row.", "Correct it.", field=name)
     _refuse_long(since, through, stored)
-    grain = options.grain or _grain(rows, days, calendar, stored)
-    if grain == "day":
-        return rows, Span(grain, since, through)
-    _refuse_other_calendar(days, calendar)
-    starts = _period_starts(days, settings, options, notes)
-    if len(np.unique(starts)) < len(starts):
-        _refuse_two_dates(rows, days, starts, calendar)
-    if (starts != days).any():
-        rows = rows.with_columns(pl.col("date").replace_strict(pl.Series(days), pl.Series(starts)))
-    since = first_day(calendar, min(options.since or date.max, starts[0].item()))
-    return rows, Span(grain, since, last_day(calendar, starts[-1].item()) if through == last else through)
+
+
+def _without_future(
+    rows: pl.DataFrame, days: Dates, starts: Dates, latest: date, settings: Preferences, inquiry: Inquiry
+) -> pl.DataFrame:
+    """A sale that is still to come is a mistake. A running period's total, or a template's zeros, are only early."""
+    today, date_ = settings.today(), pl.col("date")
+    ahead = date_.is_in(pl.Series(days[starts > np.datetime64(today)]).implode()) & (pl.col("quantity") != 0)
+    remedy = "Correct the date, or remove the row. If it is today where you are, set the time zone in the settings."
+    refuse_rows(rows, ahead, f"{{date}} is after today, {today}.", remedy, field="date")
+    reason = "for a day to come" if latest == today else f"for a {settings.period} that has not ended"
+    return inquiry.leave_out(rows, date_.is_in(pl.Series(days[starts > np.datetime64(latest)]).implode()), reason)
 
 
 def _refuse_long(since: date, through: date, stored: pl.DataFrame) -> None:
@@ -115,14 +144,17 @@ def _are_monthly(days: Dates) -> bool:
     return bool(not day_of_month.any() or not day_after.any() or same_day)
 
 
-def _grain(rows: pl.DataFrame, days: Dates, calendar: Calendar, stored: pl.DataFrame) -> Grain:
+def _grain(
+    rows: pl.DataFrame, days: Dates, calendar: Calendar, stored: pl.DataFrame, inquiry: Inquiry, amends: bool
+) -> Grain:
     """From the dates where they leave no doubt, and otherwise from what these locations sent last."""
     weekly, monthly = _are_weekly(days), _are_monthly(days)
-    if len(days) > 2 or not (weekly or monthly):
-        return "period" if weekly or monthly else "day"
     here = stored.filter(pl.col("location").is_in(rows["location"].unique().cast(pl.String).implode()))
     latest = here.sort("through").unique("location", keep="last")
     grains = set(latest["grain"])
+    # A few amended days may well all be Mondays.
+    if not (weekly or monthly) or (len(days) > 2 and not (amends and grains == {"day"})):
+        return "period" if weekly or monthly else "day"
     fits = _are_weekly if calendar.period == "week" else _are_monthly
     on_first_days = bool((calendar.start(calendar.number(days)) == days).all())
     if grains == {"day"}:
@@ -134,11 +166,11 @@ def _grain(rows: pl.DataFrame, days: Dates, calendar: Calendar, stored: pl.DataF
     has_lines = not grains and rows.select("location", "sku").is_duplicated().any()
     if not on_first_days or has_lines or "quantity" not in rows:
         return "day"
-    raise AmbiguousTable(
-        f"Rows dated {days[0]} could be that day's sales or its whole {calendar.period}'s.",
-        "Send grain=day or grain=period.",
-        field="grain",
+    doubt = f"Rows dated {days[0]} could be that day's sales or its whole {calendar.period}'s."
+    grain: Grain = inquiry.choose(
+        "grain", doubt, {"day": "they are a day's", "period": f"they are a {calendar.period}'s"}
     )
+    return grain
 
 
 def _refuse_other_calendar(days: Dates, calendar: Calendar) -> None:
@@ -155,23 +187,22 @@ def _refuse_other_calendar(days: Dates, calendar: Calendar) -> None:
         )
 
 
-def _period_starts(days: Dates, settings: Preferences, options: SalesOptions, notes: list[str]) -> Dates:
+def _period_starts(days: Dates, settings: Preferences, options: SalesOptions, inquiry: Inquiry) -> Dates:
     """A week that straddles two of the calendar's goes to the one that holds most of its days."""
-    calendar, shift = settings.calendar, 0
-    if calendar.period == "week" and options.dated_by:
-        shift = 3 if options.dated_by == "start" else -3
-    elif calendar.period == "week" and (eves := days[calendar.number(days + 1) != calendar.number(days)]).size:
-        raise AmbiguousTable(
-            f"A total dated {eves[0].item():%A %Y-%m-%d} could be for the week that ends or starts then, "
-            f"and the setting week_start is {settings.week_start}.",
-            "Send dated_by=end or dated_by=start, or grain=day for single days, or change week_start.",
-            field="dated_by",
+    calendar, dated_by = settings.calendar, options.dated_by
+    eves = days[calendar.number(days + 1) != calendar.number(days)]
+    if calendar.period == "week" and eves.size and not dated_by:
+        doubt = (
+            f"A total dated {eves[0].item():%A %Y-%m-%d} could be for the week that ends or starts then, and the "
+            f"setting week_start is {settings.week_start}. If the rows are single days, send grain=day."
         )
+        dated_by = inquiry.choose("dated_by", doubt, {"end": "the week ends then", "start": "it starts then"})
+    shift = {"start": 3, "end": -3, None: 0}[dated_by] if calendar.period == "week" else 0
     starts = calendar.start(calendar.number(days + shift))
     if (moved := np.flatnonzero(starts != days)).size:
         day, start = days[moved[0]].item(), starts[moved[0]].item()
         advice = " If that is wrong, send dated_by or change week_start." if calendar.period == "week" else ""
-        notes.append(
+        inquiry.notes.append(
             f"Each total was moved to the first day of its {calendar.period}: "
             f"{day:%A %Y-%m-%d} to {start:%A %Y-%m-%d}, for one.{advice}"
         )

@@ -1,6 +1,7 @@
 """An upload of sales, from its bytes to its report."""
 
 import hashlib
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -8,22 +9,24 @@ import sqlalchemy as sa
 
 from app.core.calendar import Calendar
 from app.errors import InvalidInput, TooLarge
-from app.files.errors import BadTable
-from app.files.reader import read_table
+from app.files.inquiry import Inquiry
+from app.files.options import Answers
+from app.files.reader import with_rows
+from app.files.sales import read_sales
 from app.files.spec import Table, Upload
 from app.services import idempotency, preferences
 from app.services.history import ledger
-from app.services.ingest.sales import warnings
-from app.services.ingest.sales.contract import SPEC, SalesOptions, SalesUploadReport
-from app.services.ingest.sales.dating import Span, settle
+from app.services.ingest.sales import replacing, warnings
+from app.services.ingest.sales.contract import SalesOptions, SalesUploadReport
+from app.services.ingest.sales.dating import Span, WrongCalendar, last_day, settle
 from app.services.ingest.sales.merging import DECIMALS, Merge
+from app.services.ingest.upload_log import logged
 from app.services.ingest.upload_reports import located
 from app.settings import get_settings
 from app.store import series, versions
 from app.store.idempotency import Outcome
 from app.store.series import KEYS
 
-NOT_SALES = ("quotation", "quotation sent", "draft", "cancelled", "canceled", "cancel")
 PERIODS_PER_SERIES, LOCATION_DAYS_PER_SERIES = 260, 60
 """The size of all history is limited in proportion to the most series allowed."""
 SMALL_HISTORY, MOSTLY_EMPTY = 20_000_000, 20
@@ -31,6 +34,7 @@ SMALL_HISTORY, MOSTLY_EMPTY = 20_000_000, 20
 LISTED_GAPS = 100
 
 
+@logged("sales")
 def upload(
     db: sa.Connection, table: Upload, options: SalesOptions, idempotency_key: str | None = None
 ) -> SalesUploadReport:
@@ -38,34 +42,45 @@ def upload(
     if options.mode == "add" and not idempotency_key:
         remedy = "Send a header Idempotency-Key that is new for these lines, so that a retry cannot add them twice."
         raise InvalidInput("mode=add needs an Idempotency-Key.", remedy, field="Idempotency-Key")
-    read = read_table(table.data, SPEC, table.options, preferences.load(db).timezone)
-    with versions.writing(db, dry_run=options.dry_run):
-        if not idempotency_key:
-            return _store(db, read, options)
-        digest = hashlib.sha256(table.data)
-        digest.update((table.options.model_dump_json() + options.model_dump_json(exclude={"dry_run"})).encode())
-        if earlier := idempotency.recall(db, "sales", idempotency_key, digest.digest()):
-            return SalesUploadReport.model_validate(earlier.reply | {"dry_run": options.dry_run})
-        report = _store(db, read, options)
-        idempotency.remember(db, "sales", idempotency_key, Outcome(digest.digest(), report.model_dump(mode="json")))
-        return report
+    answers = Answers(**dict(table.options), grain=options.grain, dated_by=options.dated_by)
+    with Inquiry(replace(table, options=answers)) as inquiry:
+        read = read_sales(inquiry, preferences.load(db).timezone, amends=options.mode in ("correct", "add"))
+        with versions.writing(db, dry_run=options.dry_run):
+            if not idempotency_key:
+                return _store(db, read, options, inquiry)
+            digest = hashlib.sha256(table.data)
+            digest.update((" ".join(table.options.written()) + options.model_dump_json(exclude={"dry_run"})).encode())
+            if earlier := idempotency.recall(db, "sales", idempotency_key, digest.digest()):
+                inquiry.questions.clear()
+                return SalesUploadReport.model_validate(earlier.reply | {"dry_run": options.dry_run, "is_replay": True})
+            report = _store(db, read, options, inquiry)
+            idempotency.remember(db, "sales", idempotency_key, Outcome(digest.digest(), report.model_dump(mode="json")))
+            return report
 
 
-def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesUploadReport:
+def _store(db: sa.Connection, read: Table, options: SalesOptions, inquiry: Inquiry) -> SalesUploadReport:
     settings, spans = preferences.load(db), series.spans(db)
     calendar, has_quantity = settings.calendar, "quantity" in read.rows
     notes: list[str] = []
-    _refuse_no_quantity(read)
-    rows = _only_sales(located(read, notes), notes)
-    locations = rows.group_by("location").agg(last_date=pl.max("date")).cast({"location": pl.String})
-    rows, span = settle(rows, options, settings, spans, notes)
-    rows, keys = _identify(db, rows, span if has_quantity and options.mode == "replace" else None)
+    told = len(inquiry.notes)
+    try:
+        rows, span, locations = settle(located(read, notes), options, settings, spans, inquiry)
+    except WrongCalendar as problem:
+        if inquiry.questions and problem.field == "period":  # So that it takes no round of its own.
+            inquiry.ask("period", str(problem), {})
+        raise
+    inquiry.conclude()
+    notes += inquiry.notes[told:]
+    del inquiry.notes[told:]
+    replaces = has_quantity and options.mode == "replace"
+    rows, keys = _identify(db, rows, span if replaces else None)
     merge = Merge(db, calendar, options, span, keys, spans)
     counts = merge.run(rows)
+    if replaces:
+        counts["changed"] += replacing.finish(merge, rows, notes)
     if has_quantity:
         series.set_first_dates(db, keys.filter("moved").select("series", first_date="starts"))
-        whole = options.absent == "zero" and not options.partial
-        merge.stored_any |= series.cover(db, locations, span.grain, whole, span.since, span.through)
+        _cover(merge, rows, locations, notes)
         _refuse_vast(db, calendar)
     if merge.stored_any:
         versions.note_upload(db)
@@ -73,7 +88,9 @@ def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesUpload
     gaps = warnings.gaps(book, span)
     return SalesUploadReport(
         dry_run=options.dry_run,
-        read=read.reading,
+        read=with_rows(read, read.rows, inquiry).reading,
+        changes=merge.changes(),
+        removed=round(merge.removed, DECIMALS),
         **counts,
         **vars(span),
         series=len(keys),
@@ -86,28 +103,24 @@ def _store(db: sa.Connection, read: Table, options: SalesOptions) -> SalesUpload
     )
 
 
-def _refuse_no_quantity(read: Table) -> None:
-    """A table may hold flags or prices alone. Prices beside unknown columns are more likely sales under a new name."""
-    found, ignored = set(read.rows.columns), read.reading.ignored
-    if not found & {"quantity", "in_stock"} and (ignored or not found & {"price", "promo"}):
-        detail = f"No column holds quantity. The headers not used are: {', '.join(map(repr, ignored[:20])) or 'none'}."
-        remedy = "Head a column quantity, or name the one that holds it with map=quantity:HEADER."
-        raise BadTable(detail, remedy, field="quantity", headers=[*read.reading.columns.values(), *ignored])
-
-
-def _only_sales(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Odoo's report lists quotations and cancelled orders among its sales."""
-    if "status" not in rows:
-        return rows
-    statuses = rows["status"].unique().drop_nulls().to_list()
-    # Beside Odoo's code `sale`, `sent` is a quotation. Elsewhere it is as likely a dispatch.
-    unsold = [name for name in statuses if name.casefold() in NOT_SALES or (name == "sent" and "sale" in statuses)]
-    sales = rows.filter(~pl.col("status").is_in(unsold).fill_null(False)).drop("status")
-    if sales.is_empty():
-        raise BadTable("Every row is a quotation or is cancelled.", "Export confirmed sales.", field="status")
-    if unsold:
-        notes.append(f"Rows whose status is {' or '.join(sorted(unsold))} are not sales: {len(rows) - len(sales):,}.")
-    return sales
+def _cover(merge: Merge, rows: pl.DataFrame, locations: pl.DataFrame, notes: list[str]) -> None:
+    """An upload speaks for its span. A correction speaks for its rows, and covers only their own dates."""
+    db, span, options = merge.db, merge.span, merge.options
+    if options.mode != "correct":
+        whole = options.absent == "zero" and not options.partial
+        merge.stored_any |= series.cover(db, locations, span.grain, whole, span.since, span.through)
+        return
+    named = rows.join(merge.keys.select("series", "location"), on="series").select("location", "date").unique()
+    covered = named.join(merge.spans.filter(grain=span.grain), on="location")
+    covered = covered.filter(pl.col("date").is_between("since", "through"))
+    new = named.join(covered, on=["location", "date"], how="anti")
+    for (day,), places in new.group_by("date"):
+        ends = day if span.grain == "day" else last_day(merge.calendar, day)
+        merge.stored_any |= series.cover(
+            db, locations.join(places, on="location", how="semi"), span.grain, False, day, ends
+        )
+    if len(new):
+        notes.append("No upload had covered some of these dates, so the sales of other series on them are unknown.")
 
 
 def _identify(db: sa.Connection, rows: pl.DataFrame, replaced: Span | None) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,7 +1,7 @@
 """Sent sales laid over stored sales: what is new, what conflicts, and what a correction or late lines change."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -15,8 +15,10 @@ from app.files.errors import refuse_above
 from app.services.history import ledger
 from app.services.ingest.sales.contract import SalesOptions
 from app.services.ingest.sales.dating import Span, first_day, last_day
-from app.services.ingest.upload_reports import tally
+from app.services.ingest.upload_reports import LISTED_CHANGES, Change, changes_in, tally
+from app.store import series
 from app.store.blocks import SALES, in_parts, was
+from app.store.series import KEYS
 
 DECIMALS = 6
 """Sums are rounded to this, so that the same lines in another order give the same quantity."""
@@ -61,6 +63,11 @@ class Merge:
     stored_any: bool = False
     sold: float = 0
     returns: float = 0
+    removed: float = 0
+    changed: list[pl.DataFrame] = field(default_factory=list)
+    """The largest changes of each part."""
+    erased: list[pl.DataFrame] = field(default_factory=list)
+    """`series`, `date` and `quantity` of the stored sales that go because the upload has no row for them."""
 
     def run(self, rows: pl.DataFrame) -> Counter[str]:
         """Store `rows`, which have `series` in place of their keys, and return the report's counts."""
@@ -79,12 +86,55 @@ class Merge:
             cells = self._resolve(cells, sent.columns)
             first_quantity = was("quantity").is_null() & pl.col("quantity").is_not_null()  # Flags may come earlier.
             counts += tally(cells, SALES.is_new | first_quantity, SALES.differs)
-            self.stored_any |= SALES.save(self.db, cells)
+            self._save(cells)
         return counts
+
+    def erase(self, cells: pl.DataFrame) -> None:
+        """Remove the sales on these dates of series that the upload does not name."""
+        for part in in_parts(cells.select("series", "date", row=pl.lit(None, pl.Int32), own=True)):
+            beside = SALES.beside(self.db, part, self.span.since, self.span.through)
+            kept = beside.with_columns(was(name).alias(name) for name in SALES.columns)
+            self._save(
+                kept.with_columns(pl.when(pl.col("own").is_null()).then(pl.col("quantity", "is_total")).name.keep())
+            )
+
+    def _save(self, cells: pl.DataFrame) -> None:
+        if self.options.mode or not cells.select(SALES.is_new.all()).item():
+            old, new = was("quantity").fill_null(0), _quantity.fill_null(0)
+            changed = cells.filter(SALES.differs, ~SALES.is_new | pl.lit(self.options.mode in ("correct", "add")))
+            self.changed.append(
+                changed.select(
+                    "series", "date", pl.col(SALES.columns), *map(was, SALES.columns), size=(new - old).abs()
+                ).top_k(LISTED_CHANGES, by="size")
+            )
+            lowered = self._without_regrouped(changed.filter(new < old), cells)
+            self.removed += lowered.select((old - new).sum()).item()
+            self.erased.append(lowered.filter(pl.col("row").is_null()).select("series", "date", quantity=old))
+        self.stored_any |= SALES.save(self.db, cells)
+
+    def _without_regrouped(self, lowered: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+        """Days that give way to their period's total, or a total to its days, are not lost."""
+        regrouped = was("is_total") != (self.span.grain == "period")
+        if lowered.filter(regrouped).is_empty():
+            return lowered
+        sent = self._with_period(cells.drop_nulls("row")).select("series", "period", is_sent=True).unique()
+        lowered = self._with_period(lowered).join(sent, on=["series", "period"], how="left")
+        return lowered.filter(~regrouped | pl.col("is_sent").is_null())
+
+    def _with_period(self, cells: pl.DataFrame) -> pl.DataFrame:
+        return cells.with_columns(period=self.calendar.start(self.calendar.number(cells["date"].to_numpy())))
+
+    def changes(self) -> list[Change]:
+        """The largest, with their series' names."""
+        if not self.changed or (largest := pl.concat(self.changed).top_k(LISTED_CHANGES, by="size")).is_empty():
+            return []
+        named = largest.join(series.by_id(self.db, largest["series"]), on="series")
+        named = named.sort("size", *KEYS, "date", descending=[True, False, False, False])
+        return changes_in(named, [name for name in SALES.columns if name != "is_total"])
 
     def _spell_out(self, sent: pl.DataFrame) -> pl.DataFrame:
         """Add a cell for each absent row whose meaning the location's coverage cannot give."""
-        zeros = self.options.partial and self.options.absent == "zero"
+        zeros = self.options.partial and self.options.absent == "zero" and self.options.mode != "correct"
         if not (zeros or (self.options.absent == "unknown" and self.options.mode == "replace")):
             return sent
         refuse_above("max_rows", len(self.keys) * len(self._dates), "series and dates")
@@ -108,6 +158,9 @@ class Merge:
         if self.options.mode == "replace":
             said = {name: pl.when(covered).then(name).otherwise(was(name)) for name in sent if name in kept}
             return cells.with_columns(**kept | said)
+        if self.options.mode == "correct":
+            named = pl.when(_is_total.is_not_null()).then(_quantity).otherwise(was("quantity"))
+            return cells.with_columns(**kept | {"quantity": named})
         if self.options.mode == "add":
             total = (_quantity + was("quantity")).round(DECIMALS)
             quantity = pl.when(_was_counted & _is_total.is_not_null()).then(total).otherwise(kept["quantity"])
@@ -122,10 +175,7 @@ class Merge:
         other = cells.filter("own", was("is_total") != (self.span.grain == "period"))
         if other.is_empty():
             return
-        other, sent = (
-            frame.with_columns(period=self.calendar.start(self.calendar.number(frame["date"].to_numpy())))
-            for frame in (other, cells.filter(_is_total.is_not_null()))
-        )
+        other, sent = self._with_period(other), self._with_period(cells.filter(_is_total.is_not_null()))
         stored, remedy = "days", "Send mode=replace to put the new rows in their place."
         if self.span.grain == "day":
             stored, remedy = "a total", f"Send the whole {self.calendar.period}, with mode=replace, since and through."
@@ -169,7 +219,8 @@ class Merge:
             raise SalesDiffer(
                 f"{change['name']} has {change['stored']:.10g} stored for {change['date']}, "
                 f"and the upload makes it {change['said']:.10g}.",
-                "Send mode=replace for a correction, or mode=add with an Idempotency-Key for late lines.",
+                "Send mode=correct to change only these rows, mode=replace if the file has all the sales of its "
+                "dates, or mode=add with an Idempotency-Key for late lines.",
                 field="mode",
                 row=change["row"],
             )

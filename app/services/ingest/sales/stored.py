@@ -93,7 +93,7 @@ def delete(db: sa.Connection, chosen: Selection) -> Deleted:
         count = SALES.revise(db, found["series"], chosen.since, chosen.through, cleared)
         if not chosen.has_dates:
             stock.forget(db, found["series"], chosen.location, chosen.sku)
-        _restart(db, found.filter(pl.col("first_date").is_between(chosen.since, chosen.through)), chosen.through)
+        restart(db, found.filter(pl.col("first_date").is_between(chosen.since, chosen.through)), chosen.through)
         if chosen.sku is None:
             calendar, locations = preferences.load(db).calendar, found["location"].unique().to_list()
             series.uncover(db, locations, "day", chosen.since, chosen.through)
@@ -105,7 +105,7 @@ def delete(db: sa.Connection, chosen: Selection) -> Deleted:
     return Deleted(deleted=count)
 
 
-def _restart(db: sa.Connection, emptied: pl.DataFrame, through: date) -> None:
+def restart(db: sa.Connection, emptied: pl.DataFrame, through: date) -> None:
     """Series that lost their first row now begin at their first remaining quantity, if they have one."""
     for part in in_parts(emptied):
         left = SALES.read(db, part["series"], through).drop_nulls("quantity")

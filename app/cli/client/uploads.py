@@ -1,0 +1,145 @@
+"""Sending a file and answering the questions about it, the list of uploads, and the remembered answers."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli.client import display, options
+from app.cli.client.display import Table, View
+from app.cli.client.options import LOCAL_URL, PANEL, connected
+
+if TYPE_CHECKING:
+    from app.cli.client.connection import Connection
+
+commands = typer.Typer()
+
+_TYPED_IN = ("NUMBER", "HEADER")
+
+
+def send(service: "Connection", path: str, file: Path, params: dict[str, Any], idempotency_key: str | None) -> Any:
+    """The reply to a file. On a terminal, its questions are asked, and it is sent again with the answers."""
+    import httpx
+
+    params = {name: list(value) if isinstance(value, tuple | list) else [value] for name, value in params.items()}
+    params["file_name"] = [file.name.encode(errors="replace").decode()]
+    while True:
+        try:
+            return service.upload(path, file, params, idempotency_key).json()
+        except httpx.HTTPStatusError as error:
+            is_problem = "problem+json" in error.response.headers.get("Content-Type", "")
+            if not (questions := is_problem and error.response.json().get("questions")):
+                raise
+        if not (sys.stdin.isatty() and file.is_file() and all(question["choices"] for question in questions)):
+            typer.echo("\n".join(map(display.plain, _as_options(questions))), err=True)
+            raise typer.Exit(1)
+        for question in questions:
+            name, _, value = _prompt(question).partition("=")
+            params.setdefault(name, []).append(value)
+
+
+def _flag(answer: str) -> str:
+    name, _, value = answer.partition("=")
+    return f"--{name.replace('_', '-')} {shlex.quote(value)}"
+
+
+def _as_options(questions: list[Any]) -> list[str]:
+    lines = []
+    for question in questions:
+        lines += [
+            question["question"],
+            *(f"  {_flag(each['answer'])}  ({each['meaning']})" for each in question["choices"]),
+        ]
+    return [*lines, "Run it again with an option for each question. The answers are remembered for these headers."]
+
+
+def _prompt(question: Any) -> str:
+    choices = {str(number): choice for number, choice in enumerate(question["choices"], 1)}
+    for line in (question["question"], *(f"  {number}. {each['meaning']}" for number, each in choices.items())):
+        typer.echo(display.plain(line), err=True)
+    while (number := typer.prompt("Choose", err=True)) not in choices:
+        typer.echo(f"Type a number from 1 to {len(choices)}.", err=True)
+    answer = str(choices[number]["answer"])
+    for blank in (blank for blank in _TYPED_IN if answer.endswith(blank)):
+        answer = answer.removesuffix(blank) + typer.prompt(blank.capitalize(), err=True)
+    return answer
+
+
+@commands.command(rich_help_panel=PANEL)
+def uploads(
+    key: options.Key,
+    id: Annotated[int | None, typer.Argument(help="Show this one, with what it changed.")] = None,
+    url: options.Url = LOCAL_URL,
+    undo: Annotated[bool, typer.Option("--undo", help="Put the data as it was before it.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """List the uploads and deletions, or show or undo one."""
+    if undo and id is None:
+        raise typer.BadParameter("Give the id of the upload.", param_hint="--undo")
+    with connected(url, key) as service:
+        reply = service.call(
+            *(("POST", f"/uploads/{id}/undo") if undo else ("GET", "/uploads" + f"/{id}" * (id is not None)))
+        )
+    display.show(_uploads if id is None else _upload, reply.json(), as_json)
+
+
+def _uploads(reply: Any) -> View:
+    rows = [
+        {
+            "Id": entry["id"],
+            "Kind": entry["kind"],
+            "Name": entry["name"] or "",
+            "By": entry["sent_by"],
+            "When": entry["created_at"][:16].replace("T", " "),
+            "What changed": _counts(entry["report"]),
+            "Undo": "undone" if entry["undone_at"] else "possible" if entry["can_undo"] else "",
+        }
+        for entry in reply["items"]
+    ]
+    yield Table(rows, list(rows[0])[1:]) if rows else "There is no upload yet."
+
+
+def _counts(report: Any) -> str:
+    return ", ".join(f"{report[name]:,} {name}" for name in ("added", "changed", "deleted") if name in report)
+
+
+def _upload(entry: Any) -> View:
+    yield f"Upload {entry['id']}, of {entry['kind']}, by {entry['sent_by']} at {entry['created_at']}."
+    if entry["undone_at"]:
+        yield f"Undone by {entry['undone_by']}. It had {_counts(entry['report'])}."
+    elif entry["action"] == "delete":
+        yield f"Of {entry['name']}: {_counts(entry['report'])}."
+    else:
+        yield from display.upload_report(entry["report"])
+
+
+@commands.command(rich_help_panel=PANEL)
+def answers(
+    key: options.Key,
+    id: Annotated[int | None, typer.Argument(help="The answers to show, change or forget.")] = None,
+    url: options.Url = LOCAL_URL,
+    change: Annotated[
+        list[str] | None, typer.Option("--set", help="Another answer, as date_order=mdy. Repeatable.")
+    ] = None,
+    forget: Annotated[bool, typer.Option("--forget", help="Be asked again about such files.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """List the answers that are remembered for files, or change or forget some."""
+    if id is None and (change or forget):
+        raise typer.BadParameter("Give the id of the answers.", param_hint="--set or --forget")
+    with connected(url, key) as service:
+        method, path = "DELETE" if forget else "PATCH" if change else "GET", "/answers" + f"/{id}" * (id is not None)
+        reply = service.call(method, path, json={"answers": change} if method == "PATCH" else None).json()
+    display.show(_answers, reply, as_json)
+    if forget and not as_json:
+        typer.echo("These are now forgotten.")
+
+
+def _answers(reply: Any) -> View:
+    for each in reply.get("items", [reply]):
+        yield f"{each['id']}. For {each['kind']} headed {', '.join(each['headers'])}:"
+        yield from (f"  {answer}" for answer in each["answers"])
+    if reply.get("total") == 0:
+        yield "No answers are remembered yet."
