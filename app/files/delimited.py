@@ -20,7 +20,7 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_text(data: bytes, score: Score, encodings: list[str], separator: str | None) -> Grid:
-    """The text is in one of `encodings`. Without a `separator`, CleverCSV finds it."""
+    """The text is in the first of `encodings` that fits. Without a `separator`, CleverCSV finds it."""
     data, encoding = _utf8(data, encodings)
     data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     head = data[:HEAD_BYTES].decode(errors="ignore")
@@ -45,7 +45,8 @@ def read_text(data: bytes, score: Score, encodings: list[str], separator: str | 
 
 def _utf8(data: bytes, encodings: list[str]) -> tuple[bytes, str]:
     # The threshold is off because codes and symbols look like garbled prose.
-    text = from_bytes(data, cp_isolation=encodings, threshold=float("inf")).best()
+    matches = from_bytes(data, cp_isolation=encodings, threshold=float("inf"))
+    text = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if text is None:
         detail = f"The file is not text in {' or '.join(name.replace('_', '-') for name in encodings)}."
         remedy = "Name its encoding, as encoding=cp1250, or save it again as CSV, xlsx or Parquet."

@@ -82,6 +82,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
     assert read(SAVED[name]) == ROWS
 
 
+def test_utf_8_is_never_taken_for_another_encoding_however_odd_its_text():
+    assert read(CLEAN + "\x1b[32mÖ\x1b[0m,2026-03-02,1")[:2] == ROWS
+
+
 def test_skus_are_opaque_text():
     skus = ["007", "7", "NA", "null", "A/B 1", "a/b 1", "=1+1", "<b>x", "1e3", "Total"]
     rows = read("sku,date,quantity\n" + "\n".join(f"{sku},2026-03-02,1" for sku in skus))

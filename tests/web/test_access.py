@@ -22,6 +22,8 @@ OPERATORS_FORMS = {
     "/upload",
     "/upload/past/1/undo",
     "/upload/answers/1",
+    "/upload/mappings/delete",
+    "/upload/mappings",
     "/sales/correct",
     "/sales/delete",
 }
@@ -98,12 +100,15 @@ def test_the_cookie_does_not_open_the_api_and_a_key_sends_no_form(signed_in, adm
 
 
 @pytest.mark.parametrize(("role", "allowed"), [("viewer", set()), ("operator", OPERATORS_FORMS)])
-def test_a_role_can_send_only_its_own_forms_and_is_offered_no_others(signed_in, role, allowed):
+def test_a_role_can_send_only_its_own_forms_and_is_offered_no_others(signed_in, admin, role, allowed):
     user = signed_in(role)
+    admin.post("/items?map=sku:Ware", content="Ware\nA")
+    admin.put("/mappings/shop", json={})
+    paths = "/orders", "/models", "/backtests", "/jobs", "/upload", "/upload/past", "/upload/answers", "/sales"
+    pages = "".join(user.open(path).text for path in paths)
     for path in set(FORMS) - {"/sign-out"}:
         assert (user.send(path).status_code == 403) == (path not in allowed), path
-    pages = "".join(user.open(path).text for path in ("/orders", "/models", "/backtests", "/jobs", "/upload"))
-    offered = set(re.findall(r'method="post" action="/app([^"?]+)', pages))
+    offered = {re.sub(r"\d+", "1", path) for path in re.findall(r'method="post" action="/app([^"?]+)', pages)}
     assert offered - {"/sign-out"} == allowed - {"/overrides/1/withdraw"}
 
 

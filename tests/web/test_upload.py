@@ -138,6 +138,8 @@ def test_the_page_and_the_api_share_their_answers(planner, operator):
     operator.post("/sales?status=Disputed:skip&date_order=dmy", content=file).raise_for_status()
     assert "earlier file: A row marked “Disputed” is left out" in words_of(planner.send(SALES, file))
     assert "“Disputed” is left out" in planner.read("/upload/answers")
+    assert "Delete shop A row marked “Disputed”" in words_of(planner.send("/upload/mappings", id=1, name="shop"))
+    assert "Saved mappings" not in words_of(planner.send("/upload/mappings/delete?name=shop"))
     planner.send("/upload/answers/1", kept="date_order=dmy").raise_for_status()
     assert operator.post("/sales", content=file).json()["field"] == "status"
     planner.send("/upload/answers/1").raise_for_status()

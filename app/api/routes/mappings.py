@@ -12,7 +12,7 @@ from app.store.paging import Page
 
 router = keyed_router("Mappings")
 
-Name = Annotated[str, Path(pattern=r"^[\w.-]{1,100}$", examples=["my-erp"])]
+Name = Annotated[str, Path(pattern=mappings.NAME, examples=["my-erp"])]
 
 
 @router.put("/mappings/{name}")

@@ -9,6 +9,7 @@ from app.files.options import ReadOptions
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.data import mappings
 
+NAME = r"^[\w.-]{1,100}$"
 _REMEDY = "Choose a saved mapping (GET /mappings), or save this one first (PUT /mappings/NAME)."
 
 

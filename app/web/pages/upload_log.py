@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import Form, Request, Response
 
-from app.api.dependencies import Db, Id, Operator
-from app.files.options import Answers
-from app.services.ingest import answers, upload_log
+from app.api.dependencies import LARGEST_ID, Db, Id, Operator
+from app.files.options import Answers, ReadOptions
+from app.services.ingest import answers, mappings, upload_log
+from app.store.paging import Window
 from app.web.access import page_router
 from app.web.paging import Rows
 from app.web.rendering import link, redirect, render
@@ -27,7 +28,7 @@ def undo_upload(request: Request, db: Db, user: Operator, id: Id) -> Response:
 
 @router.get("/upload/answers")
 def list_answers(request: Request, db: Db, window: Rows) -> Response:
-    return render(request, "answers.html", remembered=answers.page(db, window))
+    return render(request, "answers.html", remembered=answers.page(db, window), saved=mappings.page(db, Window()).items)
 
 
 @router.post("/upload/answers/{id}")
@@ -40,3 +41,23 @@ def keep_answers(
     else:
         answers.forget(db, id)
     return redirect(request, link("/upload/answers"), "Saved. The next such file is asked about whatever you unticked.")
+
+
+@router.post("/upload/mappings")
+def save_mapping(
+    request: Request,
+    db: Db,
+    _: Operator,
+    name: Annotated[str, Form(pattern=mappings.NAME)],
+    id: Annotated[int, Form(ge=1, le=LARGEST_ID)],
+) -> Response:
+    """Remembered answers under a name, for files whose other headers vary."""
+    options = answers.get(db, id).options.model_dump(include=set(ReadOptions.model_fields))
+    mappings.save(db, name, ReadOptions(**options))
+    return redirect(request, link("/upload/answers"), f"The mapping {name} is saved.")
+
+
+@router.post("/upload/mappings/delete")
+def delete_mapping(request: Request, db: Db, _: Operator, name: str) -> Response:
+    mappings.delete(db, name)
+    return redirect(request, link("/upload/answers"), f"The mapping {name} is deleted.")
