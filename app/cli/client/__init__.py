@@ -2,8 +2,8 @@
 
 import typer
 
-from app.cli.client import data, lead_times, models, orders, uploads
+from app.cli.client import data, lead_times, models, odoo, orders, uploads
 
 commands = typer.Typer()
-for group in (data, uploads, models, orders, lead_times):
+for group in (data, uploads, models, odoo, orders, lead_times, odoo):
     commands.add_typer(group.commands)

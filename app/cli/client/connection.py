@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Connection:
 
     def call(self, method: str, path: str, what: str = "", **request: Any) -> httpx.Response:
         """With `what`, a bar of that name moves until the reply is there."""
-        with _progress(shown=bool(what)) as bars:
+        with progress(shown=bool(what)) as bars:
             bars.add_task(what, total=None)
             return self.http.request(method, path, **request).raise_for_status()
 
@@ -47,7 +47,7 @@ class Connection:
         size = file.stat().st_size
         headers = {"Content-Length": str(size).encode()} if file.is_file() else {}  # a pipe has no length
         headers |= {"Idempotency-Key": idempotency_key.encode()} if idempotency_key else {}
-        with file.open("rb") as source, _progress() as bars:
+        with file.open("rb") as source, progress() as bars:
             task = bars.add_task(f"Sending {plain(file.name)}", total=size)
 
             def blocks() -> Iterator[bytes]:
@@ -72,18 +72,18 @@ class Connection:
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()
-            raise _failure(f"Cannot write {file}: {error.strerror}.", REFUSED) from None
+            raise failure(f"Cannot write {file}: {error.strerror}.", REFUSED) from None
 
     def finish(self, job: dict[str, Any]) -> dict[str, Any]:
         """Follow a job to its end, and return its result. Ctrl-C leaves it running."""
-        with _progress() as bars:
+        with progress() as bars:
             task = bars.add_task("Waiting for a worker", total=1)
             while job["status"] in ("queued", "running"):
                 time.sleep(_SECONDS_BETWEEN_POLLS)
                 job = self._poll(job["id"])
                 bars.update(task, completed=job["progress"], description=job["message"])
         if job["status"] != "succeeded":
-            raise _failure(f"Job {job['id']} ended as {job['status']}. {job['error'] or ''}", REFUSED)
+            raise failure(f"Job {job['id']} ended as {job['status']}. {job['error'] or ''}", REFUSED)
         return dict(job["result"])
 
     @retry(
@@ -96,34 +96,44 @@ class Connection:
         return self.call("GET", f"/jobs/{job_id}").json()
 
 
+def client(url: str, key: str, url_option: str, key_option: str) -> httpx.Client:
+    """One that sends the key as a bearer token. The options are those to name if either is malformed."""
+    if not (key.isascii() and key.isprintable() and key == key.strip()):  # httpx would print it in its own error
+        raise typer.BadParameter("It has spaces or other characters that no key has.", param_hint=key_option)
+    with suppress(httpx.InvalidURL):
+        if (address := httpx.URL(url)).scheme in ("http", "https") and address.host:
+            return httpx.Client(
+                base_url=address,
+                headers={"Authorization": f"Bearer {key}"},
+                timeout=httpx.Timeout(3600, connect=10),
+                trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # a proxy cannot reach our loopback
+            )
+    raise typer.BadParameter("Give an address such as http://127.0.0.1:8000.", param_hint=url_option)
+
+
 @contextmanager
 def connect(url: str, key: str) -> Iterator[Connection]:
     """A failed call inside the block ends the command, with the cause and the remedy on standard error."""
-    if not (key.isascii() and key.isprintable() and key == key.strip()):  # httpx would print it in its own error
-        raise typer.BadParameter("It has spaces or other characters that no key has.", param_hint="--key")
     try:
-        address = httpx.URL(url)
-        with httpx.Client(
-            base_url=address,
-            headers={"Authorization": f"Bearer {key}"},
-            timeout=httpx.Timeout(3600, connect=10),
-            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # a proxy cannot reach our loopback
-        ) as http:
+        with client(url, key, "--url", "--key") as http:
             yield Connection(http)
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        raise typer.BadParameter("Give an address such as http://127.0.0.1:8000.", param_hint="--url") from None
     except httpx.HTTPStatusError as error:
-        raise _failure(_explain(error.response), TRY_LATER if _may_pass(error) else REFUSED) from None
+        raise failure(_explain(error.response), TRY_LATER if _may_pass(error) else REFUSED) from None
     except httpx.TransportError as error:
         remedy = "Start it with `restock serve`, or give its address with --url or RESTOCK_URL."
-        raise _failure(f"Restock does not answer at {url}: {error}\n{remedy}", TRY_LATER) from None
+        raise failure(f"Restock does not answer at {url}: {error}\n{remedy}", TRY_LATER) from None
 
 
-def _progress(shown: bool = True) -> Progress:
+@cache
+def _console() -> Console:
+    """Bars that share a console are drawn together when one block is inside another."""
+    return Console(stderr=True)
+
+
+def progress(shown: bool = True) -> Progress:
     """Silent unless standard error is a terminal, since cron mails whatever a command prints."""
-    console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    return Progress(*columns, console=console, transient=True, disable=not (shown and console.is_terminal))
+    return Progress(*columns, console=_console(), transient=True, disable=not (shown and _console().is_terminal))
 
 
 def _explain(response: httpx.Response) -> str:
@@ -133,6 +143,6 @@ def _explain(response: httpx.Response) -> str:
     return f"{problem['detail']}\n{problem['remedy']}"
 
 
-def _failure(message: str, code: int) -> typer.Exit:
+def failure(message: str, code: int) -> typer.Exit:
     typer.echo("\n".join(map(plain, message.strip().split("\n"))), err=True)
     return typer.Exit(code)
