@@ -7,7 +7,8 @@ import time
 from collections import Counter
 from datetime import timedelta
 
-from tests.live_odoo.company import RIGHTS, monday
+from tests.connectors.odoo_double import BLANK
+from tests.live_odoo.company import RIGHTS, Company, monday
 from tests.processes import RESTOCK, free_port
 
 DAY = monday()
@@ -140,3 +141,13 @@ def test_each_fault_is_named(company, cron):
     assert "have no code, and are left out: 1 (Product False)" in notes
     assert "have no vendor, so no draft can hold them: 1 (LOOSE)" in notes
     assert {code for _, code in company.drafted()} == {"AXE", "BOLT", "CUP"}
+
+
+def test_the_odoo_in_memory_has_the_real_ones_fields_and_types():
+    company = Company("North")
+    kinds = {"many2one": int, "integer": int, "float": float, "boolean": bool, "many2many": list}
+    for model, record in BLANK.items():
+        real = company.call(model, "fields_get", attributes=["type"])
+        for name, value in record.items():
+            kind = kinds.get(real[name]["type"], str)
+            assert value is False or type(value) is kind, (model, name)
