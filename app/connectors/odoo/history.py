@@ -1,6 +1,7 @@
 """A company's confirmed sales and goods receipts."""
 
 from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -79,6 +80,6 @@ def _added_up(rows: pl.DataFrame, *by: str, **others: pl.Expr) -> pl.DataFrame:
     return rows.group_by(keys).agg(pl.sum("quantity").round(6), **others).filter(pl.col("quantity") != 0).sort(keys)
 
 
-def _looked_up(column: str, values: dict[int, int] | dict[int, str] | dict[int, float], kind: type) -> pl.Expr:
+def _looked_up(column: str, values: dict[int, Any], kind: Any) -> pl.Expr:
     old, new = pl.Series(list(values), dtype=pl.Int64), pl.Series(list(values.values()), dtype=kind)
     return pl.col(column).replace_strict(old, new, default=None, return_dtype=new.dtype)

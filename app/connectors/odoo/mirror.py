@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -22,7 +23,7 @@ class Table:
 
     model: str
     domain: Domain
-    fields: Mapping[str, type]
+    fields: Mapping[str, Any]
     parents: tuple[str, ...] = ()
 
     def frame(self, records: Iterable[Record]) -> pl.DataFrame:
