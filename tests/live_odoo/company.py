@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 
+from tests.live_odoo.browser import Browser
+
 RIGHTS = ("purchase.group_purchase_user", "sales_team.group_sale_salesman_all_leads", "stock.group_stock_user")
 """The groups that docs/odoo.md asks for."""
 
@@ -55,24 +57,16 @@ class Company:
         module, name = name.split(".")
         return self.read("ir.model.data", [["module", "=", module], ["name", "=", name]], "res_id")[0]["res_id"]
 
-    def key(self, rights=RIGHTS, others=()):
-        """The API key of a new user of this company, made as a person makes one."""
+    def user(self, rights=RIGHTS, others=()):
+        """A new user of this company, signed in."""
         login, companies = secrets.token_hex(8), [self.id, *(other.id for other in others)]
         groups = [self.ref(name) for name in ("base.group_user", *rights)]
         user = {"name": "Restock", "login": login, "password": login, "group_ids": [[6, 0, groups]]}
         self.create("res.users", **user, company_id=self.id, company_ids=[[6, 0, companies]])
-        with httpx.Client(base_url=os.environ["ODOO_URL"], timeout=600, trust_env=False) as browser:
+        return Browser(login)
 
-            def press(model, method, *args, **kwargs):
-                params = {"model": model, "method": method, "args": args, "kwargs": kwargs}
-                return browser.post("/web/dataset/call_kw", json={"params": params}).json()["result"]
-
-            sign_in = {"db": os.environ["ODOO_DATABASE"], "login": login, "password": login}
-            browser.post("/web/session/authenticate", json={"params": sign_in})
-            form = press("res.users.apikeys.description", "create", {"name": "Restock", "duration": "1"})
-            check = press("res.users.apikeys.description", "make_key", [form])["res_id"]
-            shown = press("res.users.identitycheck", "run_check", [check], context={"password": login})
-        return shown["context"]["default_key"]
+    def key(self, rights=RIGHTS, others=()):
+        return self.user(rights, others).new_key()
 
     def partner(self, name):
         found = self.read("res.partner", [["name", "=", name], ["company_id", "=", self.id]], "id")

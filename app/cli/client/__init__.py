@@ -5,5 +5,5 @@ import typer
 from app.cli.client import data, lead_times, models, odoo, orders, uploads
 
 commands = typer.Typer()
-for group in (data, uploads, models, odoo, orders, lead_times, odoo):
+for group in (data, uploads, models, orders, lead_times, odoo):
     commands.add_typer(group.commands)
