@@ -11,6 +11,7 @@ from app import web
 from app.api import middleware, openapi, problems
 from app.api.routes import (
     backtests,
+    current_orders,
     forecast,
     health,
     items,
@@ -22,6 +23,7 @@ from app.api.routes import (
     orders,
     overrides,
     promotions,
+    purchase_orders,
     receipts,
     sales,
     schedule,
@@ -39,7 +41,7 @@ Every call but `/health` needs the header `Authorization: Bearer KEY`. A failure
 the cause, the row or field, and the remedy.
 """
 DATA = (settings, sales, items, promotions, receipts, mappings, uploads)
-PLANNING = (training, jobs, models, forecast, orders, overrides)
+PLANNING = (training, jobs, models, forecast, current_orders, orders, overrides, purchase_orders)
 ASSURANCE = (backtests, monitoring, schedule, keys, health)
 
 

@@ -1,7 +1,9 @@
 """Replies made straight from frames, since a model for each of 100,000 lines would take longer than ordering them."""
 
 import io
+import re
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import orjson
 import polars as pl
@@ -11,6 +13,13 @@ from pydantic import BaseModel
 from app.files.writer import MEDIA_TYPES, FileFormat
 
 ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+A_FILE: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {
+            kind.partition(";")[0]: {"schema": {"type": "string", "format": "binary"}} for kind in MEDIA_TYPES.values()
+        }
+    }
+}
 
 
 async def _wants_csv(request: Request) -> bool:
@@ -35,6 +44,9 @@ def json_reply(heading: BaseModel, **frames: pl.DataFrame) -> Response:
 
 
 def file_reply(content: bytes, name: str, format: FileFormat) -> Response:
-    return Response(
-        content, 200, {"Content-Disposition": f'attachment; filename="{name}.{format}"'}, MEDIA_TYPES[format]
-    )
+    """`name` may hold users' text, of which only letters and digits are kept."""
+    name = re.sub(r"[^\w-]+", "-", name).strip("-")[:120] + f".{format}"
+    disposition = f'attachment; filename="{name.encode("ascii", "ignore").decode()}"'
+    if not name.isascii():
+        disposition += f"; filename*=UTF-8''{quote(name)}"
+    return Response(content, 200, {"Content-Disposition": disposition}, MEDIA_TYPES[format])

@@ -35,9 +35,13 @@ def _csv(frame: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
+def refuse_long_sheet(rows: int) -> None:
+    if rows > SHEET_ROWS:
+        raise TooLarge(f"A sheet holds {SHEET_ROWS:,} rows, and this table has {rows:,}.", "Ask for CSV.")
+
+
 def _xlsx(frame: pl.DataFrame) -> bytes:
-    if len(frame) > SHEET_ROWS:
-        raise TooLarge(f"A sheet holds {SHEET_ROWS:,} rows, and this table has {len(frame):,}.", "Ask for CSV.")
+    refuse_long_sheet(len(frame))
     frame = pl.DataFrame([piece for column in frame for piece in _in_cells(column)])
     file = io.BytesIO()
     options = {"in_memory": True, "default_date_format": "yyyy-mm-dd", "remove_timezone": True}

@@ -21,6 +21,7 @@ FLAGS = {
     "forecast_override": "A planner has overridden the forecast.",
     "quantity_override": "A planner has set the quantity.",
     "override_breaks_limits": "The planner's quantity breaks the minimum order, the pack size or the maximum stock.",
+    "placed_not_in_erp": "An order that was marked as placed is counted as on order, though the ERP does not show it.",
     "negative_stock": "The stock on hand is negative, and is taken as 0.",
     "overdue_order": "An open order is overdue. It is expected when such orders have come, or else on the order date.",
     "abandoned_order": "An open order is overdue far past anything seen, and is not counted on. Chase or cancel it.",

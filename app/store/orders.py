@@ -6,22 +6,36 @@ from datetime import date
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 import psycopg
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from app.store.database import driver
 from app.store.frames import may_be_among
 from app.store.series import KEYS
-from app.store.tables.orders import current_order_lines, order_runs
+from app.store.tables.orders import current_order_lines, order_forecasts, order_runs
 
 Runs = sa.Select[*tuple[Any, ...]]
 
-_FEW_LINES = 10
-_HEADINGS = [column for column in order_runs.c if column.name not in ("fingerprint", "basis", "lines")]
+FEW_LINES = 10
+"""A run with no more than this is one Arrow stream, which is then both smaller and much quicker than Parquet."""
+FORECAST = cs.starts_with("forecast_") - cs.by_name("forecast_overrides", require_all=False)
+
+_BATCH, _ROW_GROUP = 1000, 10_000  # lines
+_UNLISTED = ("fingerprint", "planned_on", "basis", "lines")
+_HEADINGS = [column for column in order_runs.c if column.name not in _UNLISTED]
 _RUNS = sa.select(*_HEADINGS).order_by(order_runs.c.id.desc())
-_BY_FINGERPRINT = _RUNS.where(order_runs.c.fingerprint == sa.bindparam("fingerprint"))
-_INSERT = insert(order_runs).on_conflict_do_nothing(index_elements=["fingerprint"]).returning(*_HEADINGS)
+_CURRENT = current_order_lines.c
+_STANDING = sa.select(sa.func.count()).where(
+    _CURRENT.order_date == order_runs.c.order_date, _CURRENT.run_id == order_runs.c.id
+)
+_BY_FINGERPRINT = (
+    _RUNS.add_columns((_STANDING.scalar_subquery() == order_runs.c.line_count).label("stands"))
+    .where(order_runs.c.fingerprint == sa.bindparam("fingerprint"))
+    .limit(1)
+)
+_TWIN = _RUNS.filter_by(id=sa.bindparam("id"), fingerprint=sa.bindparam("fingerprint"))
+_INSERT = order_runs.insert().returning(*_HEADINGS)
 _SEQUENCE = sa.func.pg_get_serial_sequence(order_runs.name, "id")
 _NEXT_ID = sa.select(sa.func.nextval(_SEQUENCE))
 _BEGIN = _NEXT_ID.add_columns(sa.func.set_config("lock_timeout", "10s", True))
@@ -43,28 +57,41 @@ _RENUMBER = sa.text("""
 """)
 
 
-def save(db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame) -> tuple[sa.RowMapping, pl.DataFrame] | None:
-    """The run's heading, and its lines with the runs that they supersede. None if its fingerprint is stored already.
+def save(db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame) -> tuple[sa.RowMapping, pl.DataFrame | None]:
+    """The run's heading, and its lines with the runs that they supersede.
 
+    If a run with the same fingerprint stands, nothing is stored: the heading is that run's, and there are no lines.
     It locks only its own series' lines, so only a run for the same series and date can wait for it.
     """
     with driver(db).transaction():
         id, supersedes = _take_over(db, values["order_date"], lines)
-        lines = lines.with_columns(supersedes.alias("supersedes"))
-        if heading := db.execute(_INSERT, values | {"id": id, "lines": _as_file(lines)}).mappings().first():
-            return heading, lines
+        if not (twin := _twin(db, values["fingerprint"], supersedes)):
+            lines = lines.with_columns(supersedes.alias("supersedes"))
+            return _insert(db, values | {"id": id}, lines), lines
         raise psycopg.Rollback
-    return None
+    assert twin
+    return twin, None
 
 
-def _as_file(lines: pl.DataFrame) -> bytes:
-    """Parquet, or for a few lines an Arrow stream, which is then both smaller and much quicker to write."""
+def _twin(db: sa.Connection, fingerprint: bytes, supersedes: pl.Series) -> sa.RowMapping | None:
+    if supersedes.null_count() or supersedes.min() != supersedes.max():
+        return None
+    return db.execute(_TWIN, {"id": supersedes[0], "fingerprint": fingerprint}).mappings().first()
+
+
+def _insert(db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame) -> sa.RowMapping:
     file = io.BytesIO()
-    if len(lines) <= _FEW_LINES:
+    if len(lines) <= FEW_LINES:
         lines.write_ipc_stream(file)
     else:
-        lines.write_parquet(file, compression_level=1, statistics=False)
-    return file.getvalue()
+        lines.drop(FORECAST).write_parquet(file, compression_level=1, statistics=False, row_group_size=_ROW_GROUP)
+    heading = db.execute(_INSERT, values | {"lines": file.getvalue()}).mappings().one()
+    if len(lines) > FEW_LINES:
+        with driver(db).cursor() as cursor, cursor.copy("COPY order_forecasts FROM STDIN (FORMAT binary)") as copy:
+            copy.set_types([column.type.compile(db.dialect).lower() for column in order_forecasts.c])
+            for batch, part in enumerate(lines.select(FORECAST).iter_slices(_BATCH)):
+                copy.write_row((values["id"], batch, part.write_ipc_stream(None, compression="lz4").getvalue()))
+    return heading
 
 
 def _take_over(db: sa.Connection, day: date, lines: pl.DataFrame) -> tuple[int, pl.Series]:
@@ -92,20 +119,62 @@ def first(db: sa.Connection, **equal: object) -> sa.RowMapping | None:
     return db.execute(runs(**equal).limit(1)).mappings().first()
 
 
-def find(db: sa.Connection, fingerprint: bytes) -> sa.RowMapping | None:
-    return db.execute(_BY_FINGERPRINT, {"fingerprint": fingerprint}).mappings().first()
+def find_standing(db: sa.Connection, fingerprint: bytes) -> sa.RowMapping | None:
+    """The run with this fingerprint, unless a later one supersedes any of its lines."""
+    found = db.execute(_BY_FINGERPRINT, {"fingerprint": fingerprint}).mappings().first()
+    return found if found and found["stands"] else None
 
 
-def latest_for(db: sa.Connection, location: str, sku: str) -> sa.RowMapping | None:
-    """The run whose line stands for the series' last order date."""
-    own = sa.select(current_order_lines.c.run_id).filter_by(location=location, sku=sku)
-    return first(db, id=own.order_by(current_order_lines.c.order_date.desc()).limit(1).scalar_subquery())
+def standing(db: sa.Connection, day: date) -> Sequence[sa.RowMapping]:
+    """The runs that have a current line on that order date, the earliest first, with what they were `planned_on`."""
+    has_line = sa.exists().where(_CURRENT.order_date == day, _CURRENT.run_id == order_runs.c.id)
+    query = sa.select(*_HEADINGS, order_runs.c.planned_on).where(order_runs.c.order_date == day, has_line)
+    return db.execute(query.order_by(order_runs.c.id)).mappings().all()
 
 
-def lines(db: sa.Connection, id: int) -> pl.DataFrame:
-    """As they were first answered, with their items and forecasts."""
-    (file,) = driver(db).execute("SELECT lines FROM order_runs WHERE id = %s", [id], binary=True).fetchall()[0]
-    return pl.read_parquet(file) if file.startswith(b"PAR1") else pl.read_ipc_stream(file)
+def order_dates(db: sa.Connection, limit: int) -> Sequence[date]:
+    """The latest first."""
+    return db.scalars(sa.select(order_runs.c.order_date).distinct().order_by(sa.desc("order_date")).limit(limit)).all()
+
+
+def current_for(db: sa.Connection, location: str, sku: str, day: date | None = None) -> sa.RowMapping | None:
+    """The run whose line stands for the series on that order date, or else on its last."""
+    own = sa.select(_CURRENT.run_id).filter_by(location=location, sku=sku, **({"order_date": day} if day else {}))
+    return first(db, id=own.order_by(_CURRENT.order_date.desc()).limit(1).scalar_subquery())
+
+
+def lines(db: sa.Connection, ids: Sequence[int]) -> list[pl.DataFrame]:
+    """Of each run, in the order of their ids: its lines and items as stored, each with its `row`."""
+    return [_scan(file).drop(FORECAST).with_row_index("row").collect() for file in _files(db, ids)]
+
+
+def line(db: sa.Connection, id: int, location: str, sku: str) -> pl.DataFrame:
+    """One row of `lines`, or none. Of the other lines, it decodes only names and those in the same row group."""
+    stored = _scan(_files(db, [id])[0]).drop(FORECAST)
+    rows = stored.select(KEYS).with_row_index("row").filter(location=location, sku=sku).collect()["row"]
+    row = rows[0] if len(rows) else 0
+    return stored.slice(row, len(rows)).with_row_index("row", row).collect()
+
+
+def forecasts(db: sa.Connection, id: int, rows: pl.Series) -> pl.DataFrame:
+    """The forecast columns of these rows of a run."""
+    batches = (rows // _BATCH).unique().sort()
+    query = "SELECT content FROM order_forecasts WHERE run_id = %s AND batch = ANY(%s) ORDER BY batch"
+    if found := driver(db).execute(query, [id, batches.to_list()], binary=True).fetchall():
+        places = batches.search_sorted(rows // _BATCH) * _BATCH + rows % _BATCH
+        return pl.concat(pl.read_ipc_stream(content) for (content,) in found)[places]
+    # A small run holds its own, as does every run of release 0.1.0.
+    first, last = int(rows.to_numpy().min()), int(rows.to_numpy().max())
+    return _scan(_files(db, [id])[0]).select(FORECAST).slice(first, last - first + 1).collect()[rows - first]
+
+
+def _files(db: sa.Connection, ids: Sequence[int]) -> list[bytes]:
+    query = "SELECT lines FROM order_runs WHERE id = ANY(%s) ORDER BY id"
+    return [file for (file,) in driver(db).execute(query, [list(ids)], binary=True).fetchall()]
+
+
+def _scan(file: bytes) -> pl.LazyFrame:
+    return pl.scan_parquet(file) if file.startswith(b"PAR1") else pl.read_ipc_stream(file).lazy()
 
 
 def basis(db: sa.Connection, id: int) -> Any:
@@ -114,10 +183,9 @@ def basis(db: sa.Connection, id: int) -> Any:
 
 def superseded_by(db: sa.Connection, id: int, day: date, lines: pl.DataFrame) -> pl.Series:
     """For each of a run's lines, the later run that stands in its place, or null."""
-    current = current_order_lines.c
-    later = sa.select(*map(sa.func.json_agg, current["location", "sku", "run_id"]))
-    later = later.where(current.order_date == day, current.run_id > id, current.supersedes.is_not(None))
-    return _for_each(lines, db.execute(later.where(may_be_among(current.sku, lines))).one())
+    later = sa.select(*map(sa.func.json_agg, _CURRENT["location", "sku", "run_id"]))
+    later = later.where(_CURRENT.order_date == day, _CURRENT.run_id > id, may_be_among(_CURRENT.sku, lines))
+    return _for_each(lines, db.execute(later).one())
 
 
 def forget_deleted(db: sa.Connection) -> None:

@@ -3,28 +3,30 @@
 from datetime import date
 from typing import Annotated
 
+import polars as pl
 from fastapi import Depends, Header, Query, Response
 from pydantic import Field
 
 from app.api import order_body
 from app.api.dependencies import Db, Id, Operator, Paging
 from app.api.order_body import SentOrderBody
-from app.api.replies import ALSO_CSV, WantsCsv, file_reply, json_reply
+from app.api.replies import A_FILE, ALSO_CSV, WantsCsv, file_reply, json_reply
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT
-from app.files.writer import MEDIA_TYPES, write_table
+from app.files.writer import write_table
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
-from app.services.orders import downloads, ordering, runs, storage
+from app.services.orders import current, downloads, ordering, review, storage
 from app.services.orders.calls import ITEM, Item
 from app.services.orders.downloads import Download
-from app.services.orders.lines import FIELDS, ExplainedLine, OrderLine
-from app.services.orders.runs import LineQuery, ProjectedStock, Totals
+from app.services.orders.lines import FIELDS, OrderLine
+from app.services.orders.projection import ProjectedStock
+from app.services.orders.reasons import ExplainedLine
+from app.services.orders.review import LineFilters, LineQuery, Totals
 from app.services.orders.storage import Run, StoredRun
 from app.store.paging import Page
 
 router = keyed_router("Orders")
 
-FILES = {kind.partition(";")[0]: {"schema": {"type": "string", "format": "binary"}} for kind in MEDIA_TYPES.values()}
 IdempotencyKey = Annotated[
     str | None,
     Header(alias="Idempotency-Key", min_length=1, max_length=255, description="A repeat gets the first reply."),
@@ -47,11 +49,12 @@ def order(caller: Operator, body: SentOrderBody, db: Db, as_csv: WantsCsv, key: 
     """What to order on `order_date`, given each item's stock that morning and what is already on its way.
 
     The run is stored. Retrying is safe: the same request on the same model and data gets the same run, with the
-    header `Idempotent-Replayed`. A different request for the same series and date supersedes the earlier line.
+    header `Idempotent-Replayed`, while that run stands. Any other call supersedes the series' line for that date.
     """
     answer = ordering.place(db, body.call(db), caller.name, key)
     if as_csv:
-        reply = file_reply(write_table(downloads.plain(answer.run, answer.lines), "csv"), "orders", "csv")
+        table = downloads.plain(answer.lines, pl.lit(answer.run.id, pl.Int64), answer.run.order_date)
+        reply = file_reply(write_table(table, "csv"), "orders", "csv")
     else:
         reply = json_reply(answer.run, lines=answer.lines)
     if answer.repeated:
@@ -73,20 +76,20 @@ def get_run(db: Db, id: Id, as_csv: WantsCsv) -> Response:
     if as_csv:
         return download_run(db, id, Download())
     run = storage.get(db, id)
-    lines = runs.current_lines(db, run)
+    lines = current.of_run(db, run).lines
     return json_reply(run, lines=lines.select(FIELDS), items=lines.select(ITEM.names()))
 
 
 @router.get("/orders/{id}/lines", dependencies=STRICT)
 def find_lines(db: Db, id: Id, query: Annotated[LineQuery, Depends()], window: Paging) -> Page[ExplainedLine]:
     """Search, filter and sort a run's lines, each with its reason in words. The most money at stake comes first."""
-    return runs.find_lines(db, id, query, window)
+    return review.find_lines(db, current.of_run(db, storage.get(db, id)), query, window)
 
 
-@router.get("/orders/{id}/totals")
-def get_totals(db: Db, id: Id) -> Totals:
+@router.get("/orders/{id}/totals", dependencies=STRICT)
+def get_totals(db: Db, id: Id, filters: Annotated[LineFilters, Depends()]) -> Totals:
     """A run's units and value, and how many of its lines have each flag."""
-    return runs.summary(db, id)
+    return review.totals(current.of_run(db, storage.get(db, id)), filters)
 
 
 @router.get("/orders/{id}/stock", dependencies=STRICT)
@@ -97,10 +100,10 @@ def get_projected_stock(
     location: Annotated[str, Query(examples=["61"])] = DEFAULT_LOCATION,
 ) -> ProjectedStock:
     """One line's expected stock over time, with its order and without."""
-    return runs.projected_stock(db, id, location, sku)
+    return current.projected_stock(db, current.line(db, storage.get(db, id), location, sku))
 
 
-@router.get("/orders/{id}/download", response_class=Response, responses={200: {"content": FILES}})
+@router.get("/orders/{id}/download", response_class=Response, responses=A_FILE)
 def download_run(db: Db, id: Id, wanted: Annotated[Download, Query()]) -> Response:
-    """A run as a spreadsheet, or as a file for ERPNext's import of material requests or Odoo's of purchase orders."""
-    return file_reply(downloads.download(db, id, wanted), f"orders-{id}-{wanted.layout}", wanted.format)
+    """The run's lines that the filters choose: for a spreadsheet, for an ERP, or as a purchase order to send."""
+    return file_reply(*downloads.of_run(db, id, wanted), wanted.format)

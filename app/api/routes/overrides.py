@@ -8,6 +8,7 @@ from app.api.dependencies import Db, Id, Operator, Paging
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT, ChosenSeries
 from app.services import overrides
+from app.services.orders import edits
 from app.services.overrides import Override, OverrideRequest
 from app.store.paging import Page
 
@@ -20,7 +21,7 @@ def create_override(caller: Operator, db: Db, request: OverrideRequest) -> Overr
 
     It holds under every model until it expires. A quantity also shows at once in the stored runs of its date.
     """
-    return overrides.create(db, request, caller.name)
+    return edits.override(db, request, caller.name)
 
 
 @router.get("/overrides", dependencies=STRICT)
@@ -35,6 +36,6 @@ def list_overrides(
 
 
 @router.delete("/overrides/{id}", dependencies=STRICT)
-def withdraw_override(_: Operator, db: Db, id: Id) -> Override:
-    """Stop using an override. A run that was computed with it keeps its quantities."""
-    return overrides.withdraw(db, id)
+def withdraw_override(caller: Operator, db: Db, id: Id) -> Override:
+    """Stop using an override. A quantity goes back to Restock's own at once, and a forecast with the next run."""
+    return edits.withdraw(db, id, caller.name)

@@ -45,6 +45,7 @@ def apply(db: sa.Connection, changes: Preferences) -> Preferences:
         db.execute(sa.delete(stored))
         db.execute(sa.insert(stored), [{"name": name, "value": value} for name, value in new.model_dump().items()])
         versions.note_upload(db)
+        versions.renew(db, "settings")
     return new
 
 

@@ -1,4 +1,4 @@
-"""Deletes old order runs, backtests, models and records of uploads."""
+"""Deletes old order runs, placed orders, backtests, models and records of uploads."""
 
 import logging
 from datetime import timedelta
@@ -9,7 +9,7 @@ from app.services.models import registry
 from app.settings import get_settings
 from app.store import journal, orders
 from app.store.tables.models import models
-from app.store.tables.orders import order_runs
+from app.store.tables.orders import order_runs, purchase_orders
 from app.store.tables.uploads import uploads
 from app.store.tables.validation import backtests
 
@@ -22,6 +22,7 @@ def apply(db: sa.Connection) -> None:
     runs = db.execute(_older(order_runs, settings.keep_runs_days)).rowcount
     if runs:
         orders.forget_deleted(db)
+    db.execute(_older(purchase_orders, settings.keep_runs_days))
     reports = db.execute(_older(backtests, settings.keep_runs_days)).rowcount
     unused = models.c.id.not_in(registry.in_reserve(db)) & ~sa.exists().where(order_runs.c.model == models.c.id)
     old_models = db.execute(_older(models, settings.keep_models_days).where(unused)).rowcount

@@ -1,12 +1,13 @@
 """The forecast that is served for given series: the model's, with cold starts, launches, ends and overrides."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from app.core.arrays import Bools, Ints
+from app.core.arrays import Bools, Dates, Floats, Ints
 from app.core.calendar import Calendar
 from app.core.forecasting import cold_start
 from app.core.forecasting.forecast import Forecast
@@ -118,23 +119,39 @@ def _with_overrides(
     changes = overridden.filter(kind="forecast") if len(overridden) else overridden
     if changes.is_empty():
         return forecast, notes
-    first, last = (calendar.number(changes[name].to_numpy())[:, None] - forecast.first for name in ("start", "end"))
-    line, periods = changes["line"].to_numpy(), np.arange(forecast.horizon)
-    covers = (periods >= first) & (periods <= last) & (periods < reach[line, None])
-    change, period = np.nonzero(covers)
-    latest = np.full(forecast.mean.shape, -1)
-    np.maximum.at(latest, (line[change], period), change)
-
-    old, unit = forecast.mean.astype(float), forecast.unit[:, None]
-    quantity, factor = numbers(changes, "quantity")[latest], numbers(changes, "factor")[latest]
-    mean = np.where(np.isnan(quantity), old * factor, quantity)
+    line, old, unit = changes["line"].to_numpy(), forecast.mean.astype(float), forecast.unit[:, None]
+    mean, used = _overridden_means(
+        old, changes, calendar.start(forecast.first + np.arange(forecast.horizon + 1)), reach
+    )
     # Variance beyond a Poisson's grows as the mean to the power 1.5, as it does in the forecasters' own dispersion.
     variance = mean * unit + (forecast.variance - old * unit).clip(0) * (mean / old.clip(1e-3)) ** 1.5
-    mean, variance = np.where(latest < 0, old, mean), np.where(latest < 0, forecast.variance, variance)
+    variance = np.where(mean == old, forecast.variance, variance)
 
-    used = changes[np.unique(latest[latest >= 0])].group_by("line").agg(notes=pl.struct(NOTE_FIELDS))
+    noted = changes.filter(used).group_by("line").agg(notes=pl.struct(NOTE_FIELDS))
     lines = pl.DataFrame({"line": np.arange(len(forecast), dtype=np.uint32)})
-    notes = lines.join(used, "line", "left", maintain_order="left")["notes"].fill_null([]).alias(notes.name)
-    flags = forecast.flags | {"forecast_override": latest.max(axis=1) >= 0}
+    notes = lines.join(noted, "line", "left", maintain_order="left")["notes"].fill_null([]).alias(notes.name)
+    flags = forecast.flags | {"forecast_override": np.bincount(line[used], minlength=len(forecast)) > 0}
     changed = replace(forecast, mean=mean.astype(np.float32), variance=variance.astype(np.float32), flags=flags)
     return changed, notes
+
+
+def _overridden_means(old: Floats, changes: pl.DataFrame, starts: Dates, reach: Ints) -> tuple[Floats, Bools]:
+    """The means, and which changes count. On each day the latest change wins, for that day's share of its period.
+
+    `starts` has the first day of each period, and of the one after the last.
+    """
+    line, first, last = (changes[name].to_numpy() for name in ("line", "start", "end"))
+    quantity, factor = numbers(changes, "quantity"), numbers(changes, "factor")
+    edges = np.unique(np.concatenate([starts, first, last + 1])).clip(starts[0], starts[-1])
+    mean, used = old.copy(), np.zeros(len(changes), bool)
+    for since, until in pairwise(np.unique(edges)):
+        period = np.searchsorted(starts, since, "right") - 1
+        covering = np.flatnonzero((first <= since) & (since <= last) & (period < reach[line]))[::-1]
+        lines, latest = np.unique(line[covering], return_index=True)
+        change, was = covering[latest], old[lines, period]
+        share = (until - since) / (starts[period + 1] - starts[period])
+        mean[lines, period] += share * (
+            np.where(np.isnan(factor[change]), quantity[change], was * factor[change]) - was
+        )
+        used[change] = True
+    return mean.clip(0), used

@@ -111,6 +111,13 @@ def categories(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     return found.with_columns(*keys[KEYS]).rename(_CATEGORY_NAMED, strict=False)
 
 
+@versions.cached_by(versions.uploads_version)
+def category_values(db: sa.Connection) -> dict[str, list[str]]:
+    """Each category's values, in order."""
+    found = stored(db).drop(*FIELDS).rename(_CATEGORY_NAMED, strict=False)
+    return {column.name: column.drop_nulls().unique().sort().to_list() for column in found}
+
+
 def resolve(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     """Each series' own row, over its SKU's row for everywhere."""
     rows = rows.filter(pl.col("sku").is_in(keys["sku"].implode()))

@@ -153,5 +153,16 @@ def with_stored_terms(items: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame
     return terms.hstack(items[list(STOCK)])
 
 
+def sent_terms(items: pl.DataFrame) -> list[pl.Series]:
+    """The terms that the call itself gave, to be stored beside those that it was ordered on."""
+    return [items[name].alias(f"sent_{name}") for name in _given_terms(items)]
+
+
+def from_stored(options: OrderOptions, lines: pl.DataFrame) -> OrderCall:
+    """The call for stored lines, with their stock and their `sent_terms`."""
+    terms = {name: f"sent_{name}" if f"sent_{name}" in lines else pl.lit(None, TERMS[name]) for name in TERMS}
+    return OrderCall(options, lines.select(*KEYS, *STOCK, **terms), lines[KEYS])
+
+
 def _given_terms(items: pl.DataFrame) -> list[str]:
     return [name for name in TERMS if items[name].null_count() < len(items)]

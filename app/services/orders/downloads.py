@@ -1,49 +1,125 @@
-"""A run as a file: for a spreadsheet, or for an ERP to import."""
+"""Orders as a file: for a spreadsheet, for an ERP to import, or for a supplier."""
 
+from datetime import date
 from typing import Literal
 
 import polars as pl
 import sqlalchemy as sa
 from pydantic import ConfigDict, Field
 
-from app.files import erp_orders
+from app.errors import Conflict, InvalidInput
+from app.files import erp_orders, purchase_order
 from app.files.writer import FileFormat, write_table
 from app.services.ingest import items
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
-from app.services.orders import runs, storage
+from app.services.orders import current, placing, review, storage
+from app.services.orders.current import Orders
 from app.services.orders.lines import FIELDS
-from app.services.orders.storage import Run
+from app.services.orders.placing import PurchaseOrder
+from app.services.orders.review import Filters, Sorting
+from app.store.series import KEYS
+
+File = tuple[bytes, str]
+"""Its content, and its name without the extension."""
+
+_UNITS = ("uom", "stock_uom", "default_unit_of_measure")
+_DESCRIPTIONS = ("description", "item_name", "product_name", "name")
 
 
-class Download(erp_orders.Defaults):
+class Layout(erp_orders.Defaults):
     model_config = ConfigDict(extra="forbid")
 
-    layout: Literal["plain", "erpnext", "odoo"] = Field(
-        "plain", description="An ERP's layout holds only the lines that have a quantity and are not superseded."
+    layout: Literal["plain", "purchase_order", "erpnext", "odoo"] = Field(
+        "plain", description="All but `plain` hold only the lines that are still to order, and not superseded."
     )
     format: FileFormat = "csv"
-    location: str | None = Field(None, description="Only this location's lines.")
 
 
-def download(db: sa.Connection, id: int, wanted: Download) -> bytes:
-    run = storage.get(db, id)
-    lines = runs.current_lines(db, run)
-    if wanted.location:
-        lines = lines.filter(location=wanted.location)
+class Download(Layout, Filters, Sorting):
+    only_supplier: str | None = Field(None, description="Only this supplier's lines.")
+
+
+def of_run(db: sa.Connection, id: int, wanted: Download) -> File:
+    return _of_orders(db, current.of_run(db, storage.get(db, id)), wanted, f"orders-{id}")
+
+
+def of_date(db: sa.Connection, day: date | None, wanted: Download) -> File:
+    orders = current.of_date(db, day)
+    return _of_orders(db, orders, wanted, f"orders-{orders.day}")
+
+
+def of_placed(db: sa.Connection, id: int, wanted: Layout) -> File:
+    order = placing.get(db, id)
+    if order.cancelled_at:
+        raise Conflict(f"{order.cancelled_by} undid the placing of {order.number}.", "Download the current orders.")
+    lines, name = placing.lines(db, order), "-".join(filter(None, (order.number, order.supplier, wanted.layout)))
     if wanted.layout == "plain":
-        return write_table(plain(run, lines), wanted.format)
-    lines = lines.filter(pl.col("quantity") > 0, pl.col("superseded_by").is_null())
+        lines = lines.with_columns(purchase_order=pl.lit(order.number), order_date=order.order_date)
+        return write_table(lines, wanted.format), name
+    return _in_layout(db, lines, order.order_date, wanted, order), name
+
+
+def _of_orders(db: sa.Connection, orders: Orders, wanted: Download, name: str) -> File:
+    lines = review.chosen(orders.lines, wanted, wanted.only_supplier)
+    if wanted.sort:
+        lines = lines[review.ranking(lines, wanted.sort, wanted.descending)]
+    supplier = "no-supplier" if wanted.no_supplier else wanted.only_supplier
+    name = "-".join(filter(None, (name, supplier, wanted.location, wanted.flag, wanted.search, wanted.layout)))
+    if wanted.layout == "plain":
+        return write_table(plain(lines, pl.col("run"), orders.day), wanted.format), name
+    lines = placing.as_ordered(lines.filter(review.TO_ORDER, pl.col("superseded_by").is_null()), orders.day)
+    return _in_layout(db, lines, orders.day, wanted), name
+
+
+def _in_layout(
+    db: sa.Connection, lines: pl.DataFrame, day: date, wanted: Layout, placed: PurchaseOrder | None = None
+) -> bytes:
+    """`lines` have at least the `supplier`, and the fields of a PlacedLine but `shown_on`."""
     if wanted.layout == "odoo":
-        return write_table(erp_orders.purchase_orders(lines, run.order_date, wanted), wanted.format)
-    categories = items.categories(db, lines)
-    units = [categories[name] for name in ("uom", "stock_uom", "default_unit_of_measure") if name in categories]
-    lines = lines.with_columns(
-        uom=pl.coalesce(*units, pl.lit(None, pl.String)), warehouse=pl.col("location").replace(DEFAULT_LOCATION, None)
+        return write_table(erp_orders.purchase_orders(lines, day, wanted), wanted.format)
+    lines = described(db, lines)
+    if wanted.layout == "erpnext":
+        return write_table(erp_orders.material_requests(lines, day, wanted), wanted.format)
+    if lines["supplier"].n_unique() != 1:
+        detail = f"A purchase order is for one supplier's lines, and these are from {lines['supplier'].n_unique()}."
+        raise InvalidInput(detail, "Choose one with lines to order in `only_supplier`.", field="only_supplier")
+    heading: dict[str, str | date | None] = {"Order": placed.number if placed else None, "Date": day}
+    heading |= {"Supplier": lines["supplier"][0] or wanted.supplier, "From": wanted.company}
+    heading |= {"Ordered by": placed.placed_by if placed else None}
+    given, table = {label: value for label, value in heading.items() if value}, for_supplier(lines, wanted.warehouse)
+    if wanted.format == "xlsx":
+        return purchase_order.workbook(given, table)
+    return write_table(table.select(*(pl.lit(value).alias(label) for label, value in given.items()), pl.all()), "csv")
+
+
+def described(db: sa.Connection, lines: pl.DataFrame) -> pl.DataFrame:
+    """With each line's `uom`, `description` and `warehouse`, null where unknown."""
+    categories = items.categories(db, lines[KEYS])
+    uom, description = (
+        pl.coalesce(*(categories[name] for name in names if name in categories), pl.lit(None, pl.String))
+        for names in (_UNITS, _DESCRIPTIONS)
     )
-    return write_table(erp_orders.material_requests(lines, run.order_date, wanted), wanted.format)
+    return lines.with_columns(
+        uom=uom, description=description, warehouse=pl.col("location").replace(DEFAULT_LOCATION, None)
+    )
 
 
-def plain(run: Run, lines: pl.DataFrame) -> pl.DataFrame:
+def for_supplier(lines: pl.DataFrame, warehouse: str | None = None) -> pl.DataFrame:
+    """What a supplier should see of `described` lines. A column with nothing in it is left out."""
+    table = lines.select(
+        pl.col("sku").alias("Item"),
+        pl.col("description").alias("Description"),
+        pl.col("warehouse").fill_null(pl.lit(warehouse, pl.String)).alias("Deliver to"),
+        pl.col("due_date").alias("Deliver by"),
+        pl.col("quantity").alias("Quantity"),
+        pl.col("uom").alias("Unit"),
+        pl.col("unit_price").alias("Unit price"),
+        (pl.col("quantity") * pl.col("unit_price")).round(2).alias("Amount"),
+    )
+    return table.select(column for column in table if column.null_count() < len(table))
+
+
+def plain(lines: pl.DataFrame, run: pl.Expr, day: date) -> pl.DataFrame:
     """The lines as a table of simple cells, with their overrides in words."""
     notes = pl.concat_list("override", "forecast_overrides").list.drop_nulls()
     in_words = pl.format("{}: {}", pl.element().struct["author"], pl.element().struct["reason"])
@@ -52,7 +128,7 @@ def plain(run: Run, lines: pl.DataFrame) -> pl.DataFrame:
     return lines.select(
         *simple[:place],
         notes.list.eval(in_words).list.join("; ").replace("", None).alias("overrides"),
-        pl.lit(run.id, pl.Int64).alias("run"),
-        pl.lit(run.order_date).alias("order_date"),
+        run.alias("run"),
+        pl.lit(day).alias("order_date"),
         *simple[place:],
     )

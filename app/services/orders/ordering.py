@@ -1,8 +1,9 @@
-"""Answer a call for orders, once: a repeat gets the run that is stored.
+"""Answer a call for orders, once: a repeat gets the stored run, for as long as that stands.
 
 A call is planned on a snapshot, which takes no lock. Only then, and unless it is a dry run, is anything written.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -17,8 +18,9 @@ from app.services.history import stockouts
 from app.services.ingest import items
 from app.services.models import registry
 from app.services.models.registry import ServingModel
-from app.services.orders import planning, runs, storage
-from app.services.orders.calls import OrderCall, with_stored_terms
+from app.services.orders import awaited, current, decisions, freshness, planning, projection, storage
+from app.services.orders.awaited import Awaited
+from app.services.orders.calls import OrderCall, OrderOptions, from_stored, sent_terms, with_stored_terms
 from app.services.orders.lines import FIELDS
 from app.services.orders.storage import PlannedLines, Run, StoredRun
 from app.services.terms import with_lead_times
@@ -49,6 +51,21 @@ def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = N
     return replace(answer, lines=answer.lines[FIELDS].with_columns(*call.names))
 
 
+def run_again(db: sa.Connection, day: date | None, asked_by: str) -> date:
+    """Order afresh, with the champion, on the stock of each current line. A budget is shared among its own run's."""
+    orders = current.of_date(db, day)
+    calls = defaultdict(list)
+    for run in orders.runs.values():
+        calls[run.id if decisions.shares_money(run) else None].append(run.id)
+    for ids in calls.values():
+        lines, run = orders.lines.filter(pl.col("run").is_in(ids)), orders.runs[ids[0]]
+        options = OrderOptions(order_date=orders.day, budget=run.budget, supplier_minimums=run.supplier_minimums)
+        answer = place(db, from_stored(options, lines), asked_by)
+        if not answer.repeated and not answer.lines["supersedes"].equals(lines["run"]):
+            raise current.Changed("Newer stock came in while the orders were being run again.", "Look at them afresh.")
+    return orders.day
+
+
 def _answer_once(db: sa.Connection, call: OrderCall, asked_by: str, key: str) -> OrderAnswer:
     # The lock is tried first, so that whatever its last holder stored is seen.
     is_free = try_lock(db, f"order key {key}")
@@ -66,30 +83,37 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
     with versions.snapshot(db) as frozen:
         day = options.order_date or preferences.load(frozen).today()
         serving, overridden = registry.serving(frozen, options.model), overrides.in_force(frozen, call.items, day)
-        data = history.uploads_version(frozen), lead_times.evidence.state(frozen)
+        placed = awaited.find(frozen, call.items, day)
+        data = history.uploads_version(frozen), lead_times.evidence.state(frozen), placed.state
         fingerprint = call.digest(order_date=day, model=serving.id, data=data, overrides=overridden["id"].to_list())
-        if not options.dry_run and (found := storage.find(frozen, fingerprint)):
+        if not options.dry_run and (found := storage.find_standing(frozen, fingerprint)):
             return _repeat(frozen, found, as_it_stands)
-        plan, reports, forecast = _plan(frozen, call, day, serving, overridden)
-    run = storage.draft(call, day, serving.id, asked_by)
-    if options.dry_run:
-        return OrderAnswer(run, plan.lines)
-    forecast.save(db)
-    monitoring.record(db, serving.id, forecast)
-    if saved := storage.save(db, run, fingerprint, plan):
+        plan, reports, forecast = _plan(frozen, call, day, serving, overridden, placed)
+        state = freshness.state(frozen, options, overridden)
+    run, lines = storage.draft(call, day, serving.id, asked_by), plan.lines
+    if not options.dry_run:
+        forecast.save(db)
+        monitoring.record(db, serving.id, forecast)
+        run, saved = storage.save(db, run, fingerprint, state, plan)
+        if saved is None:
+            return _repeat(db, run, as_it_stands)
         stock.append(db, reports)  # While the run's lines are locked, so the run that stands has the last report.
-        return OrderAnswer(*saved)
-    twin = storage.find(db, fingerprint)
-    assert twin is not None
-    return _repeat(db, twin, as_it_stands)
+        placed.record(db)
+        lines = saved
+    if decisions.any_on(lines):
+        lines = lines.with_columns(run=pl.lit(run.id or 0, pl.Int64))
+        lines = decisions.applied(lines, lambda rows: projection.risk(rows, plan.basis, day), {run.id or 0: run})
+    return OrderAnswer(run, lines)
 
 
 def _plan(
-    db: sa.Connection, call: OrderCall, day: date, serving: ServingModel, overridden: pl.DataFrame
+    db: sa.Connection, call: OrderCall, day: date, serving: ServingModel, overridden: pl.DataFrame, placed: Awaited
 ) -> tuple[PlannedLines, pl.DataFrame, StoredForecast]:
     """The lines, the reports of their stock, and the forecast that they were planned on."""
     series, past = with_stored_terms(call.items, items.terms(db, call.items)), history.settled(db)
-    situation = planning.Situation.of(day, with_lead_times(db, series, day), overridden, past.calendar)
+    series = with_lead_times(db, series, day).hstack([*sent_terms(call.items), *placed.columns])
+    series = decisions.noted(series, overridden, placed.that_day)
+    situation = planning.Situation.of(day, series, overridden, past.calendar)
     reports = stockouts.reports(day, situation.evidence())
     past = history.with_reports(db, past, day, reports).before(day)
     plan, forecast = planning.plan(db, situation, call.options, serving, past, reports)
@@ -97,5 +121,6 @@ def _plan(
 
 
 def _repeat(db: sa.Connection, run: StoredRun, as_it_stands: bool) -> OrderAnswer:
-    """The run as first answered, or `as_it_stands`: saying which lines were superseded."""
-    return OrderAnswer(run, runs.current_lines(db, run) if as_it_stands else storage.lines(db, run.id), repeated=True)
+    """The run as first answered, or `as_it_stands`: with what planners have decided since."""
+    lines = current.of_run(db, run).lines if as_it_stands else current.as_first_answered(db, run)
+    return OrderAnswer(run, lines, repeated=True)

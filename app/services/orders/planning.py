@@ -7,26 +7,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
-from app.core.arrays import Bools, Floats, Ints
+from app.core.arrays import Bools
 from app.core.calendar import Calendar
-from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Stock, Terms
 from app.core.inventory.timeline import LOOK_AHEAD, periods_reached
 from app.core.planning import planner
 from app.core.planning.allocation import Budget
-from app.core.planning.problem import PlanningProblem
+from app.core.planning.problem import Order, PlanningProblem
 from app.errors import Conflict, InvalidInput
 from app.services import compute, flags
 from app.services.forecasts import adjusted
 from app.services.forecasts.stored import StoredForecast, require_history
 from app.services.history import History
 from app.services.models.registry import ServingModel
-from app.services.orders import predecessors
+from app.services.orders import decisions, predecessors
 from app.services.orders.calls import OrderOptions
-from app.services.orders.lines import MONEY, with_quantity_overrides
-from app.services.orders.storage import Basis, PlannedLines
-from app.services.overrides import NOTE
+from app.services.orders.lines import MONEY
+from app.services.orders.projection import Basis, forecast_columns, stock_with_placed
+from app.services.orders.storage import PlannedLines
 from app.services.terms import (
     arrival_dates,
     limits_of,
@@ -34,13 +34,10 @@ from app.services.terms import (
     objectives,
     periods_until,
     sold_at_a_loss,
-    stock_of,
     terms_of,
     unit_costs,
 )
 from app.store.series import KEYS
-
-_TAIL = ("ordinary", "longest_span", "corrections")
 
 
 class StaleHistory(Conflict):
@@ -51,7 +48,7 @@ class StaleHistory(Conflict):
 class Situation:
     """A call's items on the morning of its order date.
 
-    series      the items, with their stored terms and their lead times filled in
+    series      the items, with their stored terms, their lead times, their placed orders and planners' decisions
     overridden  the overrides in force on them
     """
 
@@ -63,7 +60,7 @@ class Situation:
 
     @classmethod
     def of(cls, day: date, series: pl.DataFrame, overridden: pl.DataFrame, calendar: Calendar) -> "Situation":
-        return cls(day, series, overridden, terms_of(series, calendar, day), stock_of(series, calendar, day))
+        return cls(day, series, overridden, terms_of(series, calendar, day), stock_with_placed(series, calendar, day))
 
     def evidence(self) -> pl.DataFrame:
         """For `stockouts.reports`. What the coming period can sell is not known yet if the new order arrives in it."""
@@ -94,16 +91,15 @@ def plan(
     limits = limits_of(series, calendar, now)
     endless = np.isinf(limits.ends_in)
     replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & endless
-    limits = replace(
-        limits, reserved=numbers(series, "reserved", 0), fixed=_fixed(stale | replaced, situation.overridden)
-    )
+    limits = replace(limits, reserved=numbers(series, "reserved", 0), fixed=np.where(stale | replaced, 0, np.nan))
     problem = PlanningProblem(served.forecast, situation.stock, terms, limits, today, _budget(series, options))
     inherited = predecessors.stock_left(series, problem)
     problem = replace(problem, stock=replace(problem.stock, on_hand=problem.stock.on_hand + inherited))
-    orders = planner.plan(serving.model.order, problem, compute.runner())
+    working, planned_flags = _decide(serving.model.order, problem, series if decisions.any_on(series) else None)
+    quantity, constraint = working.pop("quantity"), working.pop("constraint")
 
     stopped = {"stale_history": stale, "replaced": replaced}
-    stopped["price_below_cost"] = (orders.constraint == "status") & (series["status"] == "stocked").to_numpy()
+    stopped["price_below_cost"] = (constraint == "status") & (series["status"] == "stocked").to_numpy()
     raised = {
         "stale_history": stale,
         "replaced": replaced,
@@ -113,28 +109,29 @@ def plan(
         "beyond_horizon": periods > serving.forecaster.design.horizon,
     }
     computed = {
-        "quantity": orders.quantity,
+        "quantity": quantity,
+        "suggested_quantity": quantity,
         "arrival_date": arrival_dates(series, day),
-        "constraint": np.select(list(stopped.values()), list(stopped), orders.constraint),
+        "constraint": np.select(list(stopped.values()), list(stopped), constraint),
         "objective": objectives(series),
         "lost_sale_cost": terms.shortage,
         "inherited_stock": inherited,
+        "cost_assumed": np.isnan(numbers(series, "unit_cost")),
         "on_order": situation.stock.due.sum(axis=1).round(9),
-        "flags": flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | orders.flags),
+        "flags": flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | planned_flags),
         "forecast_overrides": served.overrides,
-        **{name: values.round(4) for name, values in orders.working.items()},
-        **_forecast_columns(served.forecast, periods + LOOK_AHEAD),
+        **{name: values.round(4) for name, values in working.items()},
+        **forecast_columns(served.forecast, periods + LOOK_AHEAD),
     }
     valued = series.with_columns(unit_cost=pl.Series(terms.unit_cost, nan_to_null=True))
     lines = valued.hstack(pl.DataFrame(computed)).with_columns(
         constraint=pl.when(pl.col("constraint") != "").then("constraint"),
-        override=pl.lit(None, NOTE),
         supersedes=pl.lit(None, pl.Int64),
         superseded_by=pl.lit(None, pl.Int64),
         **MONEY,
     )
     basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
-    return PlannedLines(with_quantity_overrides(lines, situation.overridden), basis), served.source
+    return PlannedLines(lines, basis), served.source
 
 
 def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
@@ -153,31 +150,29 @@ def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
     return stale
 
 
-def stored_forecast(line: pl.DataFrame, basis: Basis) -> Forecast:
-    """The forecast on which one line was ordered."""
-    mean, variance = (line[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
-    unit, zero_inflation = numbers(line, "forecast_unit"), numbers(line, "forecast_lumpiness")
-    tail: dict[str, Any] = {name: line[f"forecast_{name}"].to_numpy() for name in _TAIL if f"forecast_{name}" in line}
-    return Forecast(basis.first, mean, variance, unit, basis.correlation, zero_inflation=zero_inflation, **tail)
+def _decide(
+    order: Order, problem: PlanningProblem, decided: pl.DataFrame | None
+) -> tuple[dict[str, NDArray[Any]], dict[str, Bools]]:
+    """Each line's own quantity with its working, and its flags.
 
-
-def _forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
-    """Periods past a line's own reach are stored as zeros, which take no room."""
-    needed = np.arange(forecast.horizon) < reach[:, None]
-    return {
-        "forecast_mean": forecast.mean * needed,
-        "forecast_variance": forecast.variance * needed,
-        "forecast_unit": forecast.unit,
-        "forecast_lumpiness": forecast.zero_inflation,
-        **{f"forecast_{name}": getattr(forecast, name) for name in _TAIL},
-    }
-
-
-def _fixed(stopped: Bools, overridden: pl.DataFrame) -> Floats:
-    fixed = np.where(stopped, 0, np.nan)
-    is_quantity = (overridden["kind"] == "quantity").to_numpy()
-    fixed[overridden["line"].to_numpy()[is_quantity]] = numbers(overridden, "quantity")[is_quantity]
-    return fixed
+    Money is shared out around the quantities that planners have decided. A decided line itself gets what it would have
+    with none decided, so that the decision can be undone.
+    """
+    plans = [planner.plan(order, problem, compute.runner())]
+    if problem.budget and decided is not None:
+        quantity = decisions.supplied(decided)
+        fixed = np.where(np.isnan(quantity), problem.limits.fixed, quantity)
+        plans.append(
+            planner.plan(order, replace(problem, limits=replace(problem.limits, fixed=fixed)), compute.runner())
+        )
+    found = [({"quantity": each.quantity, "constraint": each.constraint} | each.working, each.flags) for each in plans]
+    if len(found) == 1:
+        return found[0]
+    columns, flags = (
+        {name: np.where(np.isnan(quantity), around.get(name, False), own.get(name, False)) for name in own | around}
+        for own, around in zip(*found, strict=True)
+    )
+    return columns, flags
 
 
 def _budget(series: pl.DataFrame, options: OrderOptions) -> Budget | None:
@@ -195,6 +190,8 @@ def _budget(series: pl.DataFrame, options: OrderOptions) -> Budget | None:
 
 def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:
     flags = {"negative_stock": numbers(series, "on_hand") < 0}
+    if "placed_orders" in series:
+        flags["placed_not_in_erp"] = series["placed_orders"].is_not_null().to_numpy()
     if series["open_orders"].null_count() == len(series):
         return flags
     due, is_open = pl.element().struct["due_date"], pl.element().struct["quantity"] > 0

@@ -1,19 +1,25 @@
 """Order runs as they are stored and found again."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
+from functools import partial
 
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, TypeAdapter
 
-from app.core.calendar import Calendar
 from app.errors import NotFound
 from app.files.spec import Reading
-from app.services.orders.calls import ITEM, OrderCall
-from app.services.terms import as_quoted, objectives
+from app.services.orders import first_release
+from app.services.orders.calls import OrderCall
+from app.services.orders.projection import Basis
 from app.store import orders
+from app.store.cache import memoized
 from app.store.paging import Page, Window, fetch_page
+
+_RUNS_IN_A_GROUP = 128
 
 
 class Run(BaseModel):
@@ -33,18 +39,25 @@ class StoredRun(Run):
     created_at: datetime
 
 
-@dataclass(frozen=True)
-class Basis:
-    """What a stored line needs, besides its own columns, to be projected again."""
+class PlannedOn(BaseModel):
+    """The state of the data, and the overrides that shaped more than their own line's quantity."""
 
-    calendar: Calendar
-    first: int
-    correlation: float
+    uploads: str
+    settings: str
+    receipts: str
+    overrides: list[int]
+
+
+class StandingRun(StoredRun):
+    planned_on: PlannedOn | None = Field(description="Release 0.1.0 did not record it.")
 
 
 @dataclass(frozen=True)
 class PlannedLines:
-    """`lines` has an OrderLine's fields, each item with its terms, and its forecast."""
+    """`lines` has an OrderLine's fields, each item with its terms, and its forecast.
+
+    Quantities are Restock's own. `override` and `purchase_order` name the decisions that were then in force.
+    """
 
     lines: pl.DataFrame
     basis: Basis
@@ -56,11 +69,14 @@ def draft(call: OrderCall, day: date, model: int, requested_by: str) -> Run:
     return Run(id=None, created_at=None, reading=call.reading, **known, **money)
 
 
-def save(db: sa.Connection, run: Run, fingerprint: bytes, plan: PlannedLines) -> tuple[StoredRun, pl.DataFrame] | None:
-    """The run with its id, and its lines with the runs that they supersede. None if a twin was stored first."""
-    values = run.model_dump(exclude={"created_at"}) | {"fingerprint": fingerprint, "basis": asdict(plan.basis)}
-    saved = orders.save(db, values, plan.lines)
-    return (StoredRun.model_validate(saved[0]), saved[1]) if saved else None
+def save(
+    db: sa.Connection, run: Run, fingerprint: bytes, state: PlannedOn, plan: PlannedLines
+) -> tuple[StoredRun, pl.DataFrame | None]:
+    """The run with its id, and its lines with the runs that they supersede. Or a twin that was first, and no lines."""
+    values = run.model_dump(exclude={"created_at"})
+    values |= {"fingerprint": fingerprint, "planned_on": state.model_dump(), "basis": asdict(plan.basis)}
+    heading, lines = orders.save(db, values, plan.lines)
+    return StoredRun.model_validate(heading), lines
 
 
 def get(db: sa.Connection, id: int) -> StoredRun:
@@ -69,17 +85,18 @@ def get(db: sa.Connection, id: int) -> StoredRun:
     raise NotFound(f"There is no order run {id}.", "Choose one from the list of runs (GET /orders).")
 
 
-def find(db: sa.Connection, fingerprint: bytes) -> StoredRun | None:
-    return _run(orders.find(db, fingerprint))
+def find_standing(db: sa.Connection, fingerprint: bytes) -> StoredRun | None:
+    return _run(orders.find_standing(db, fingerprint))
 
 
-def latest(db: sa.Connection) -> StoredRun | None:
-    return _run(orders.first(db))
+def standing(db: sa.Connection, day: date) -> list[StandingRun]:
+    """The runs that have a current line on that order date, the earliest first."""
+    return [StandingRun.model_validate(heading) for heading in orders.standing(db, day)]
 
 
-def latest_for(db: sa.Connection, location: str, sku: str) -> StoredRun | None:
-    """The run whose line stands for the series' last order date."""
-    return _run(orders.latest_for(db, location, sku))
+def current_for(db: sa.Connection, location: str, sku: str, day: date | None = None) -> StoredRun | None:
+    """The run whose line stands for the series on that order date, or else on its last."""
+    return _run(orders.current_for(db, location, sku, day))
 
 
 def page(db: sa.Connection, window: Window, order_date: date | None = None) -> Page[StoredRun]:
@@ -95,23 +112,45 @@ def _run(heading: sa.RowMapping | None) -> StoredRun | None:
     return StoredRun.model_validate(heading) if heading else None
 
 
-def lines(db: sa.Connection, id: int) -> pl.DataFrame:
-    """As they were first answered, with their items and forecasts."""
-    stored = orders.lines(db, id)
-    return stored if "objective" in stored else _from_first_release(stored, get(db, id).order_date)
+def lines(db: sa.Connection, runs: Sequence[StoredRun]) -> pl.DataFrame:
+    """Those of PlannedLines without forecasts, each with its `run` and its `row` there."""
+    parts, groups = [], defaultdict(list)
+    for run in runs:
+        if run.line_count > orders.FEW_LINES:
+            parts.append(_large(db, [run]))
+        else:  # An ERP that calls item by item leaves thousands of runs. Only the last group of them is new.
+            groups[run.id // _RUNS_IN_A_GROUP].append(run)
+    parts += [_small(db, group) for group in groups.values()]
+    return pl.concat(parts, how="diagonal_relaxed", rechunk=True)
 
 
-def _from_first_release(lines: pl.DataFrame, order_date: date) -> pl.DataFrame:
-    """Release 0.1.0 ordered on quoted lead times and due dates, by two costs or a service level."""
-    lines = as_quoted(lines).with_columns(
-        *(pl.lit(None, dtype).alias(name) for name, dtype in ITEM.items() if name not in lines),
-        pl.col("open_orders").cast(ITEM["open_orders"]),
-        objective=objectives(lines),
-        lost_sale_cost="shortage_cost",
-        **dict.fromkeys(("inherited_stock", "margin", "write_off_days"), 0.0),
+def line(db: sa.Connection, run: StoredRun, location: str, sku: str) -> pl.DataFrame:
+    """One row of `lines`, or none."""
+    return _opened(db, run, orders.line(db, run.id, location, sku))
+
+
+def with_forecasts(db: sa.Connection, lines: pl.DataFrame) -> pl.DataFrame:
+    """Some of the lines of one run."""
+    return lines.hstack(orders.forecasts(db, lines["run"][0], lines["row"]))
+
+
+def _read(db: sa.Connection, runs: list[StoredRun]) -> pl.DataFrame:
+    found = orders.lines(db, [run.id for run in runs])
+    return pl.concat(
+        (_opened(db, *each) for each in zip(runs, found, strict=True)), how="diagonal_relaxed", rechunk=True
     )
-    days = [
-        [max((each["due_date"] - order_date).days, 0) if each["due_date"] else lead / 2 for each in due or []]
-        for due, lead in lines.select("open_orders", "lead_time_days").iter_rows()
-    ]
-    return lines.with_columns(open_order_days=pl.Series(days, dtype=pl.List(pl.Float64), strict=False))
+
+
+def _identity(_db: sa.Connection, runs: list[StoredRun]) -> tuple[tuple[int, datetime], ...]:
+    """A run never changes, but ids repeat across databases."""
+    return tuple((run.id, run.created_at) for run in runs)
+
+
+_large, _small = memoized(2, _identity)(_read), memoized(1024, _identity)(_read)
+
+
+def _opened(db: sa.Connection, run: StoredRun, stored: pl.DataFrame) -> pl.DataFrame:
+    lines = stored.hstack([pl.Series("run", [run.id], pl.Int64).new_from_index(0, len(stored))])
+    if "suggested_quantity" in lines:
+        return lines
+    return first_release.upgraded(lines, run.order_date, basis(db, run.id), partial(with_forecasts, db))

@@ -7,12 +7,12 @@ from fastapi import Query, Request, Response
 
 from app.api.dependencies import Db, Id, Operator
 from app.api.replies import file_reply
-from app.services import history, jobs, overrides, preferences
+from app.services import history, jobs, preferences
 from app.services.flags import FLAGS
 from app.services.models import registry
-from app.services.orders import downloads, runs, storage
+from app.services.orders import current, downloads, edits, review, storage
 from app.services.orders.downloads import Download
-from app.services.orders.runs import LineQuery
+from app.services.orders.review import LineQuery
 from app.services.overrides import OverrideRequest
 from app.store.paging import Window
 from app.web.access import page_router
@@ -36,13 +36,14 @@ def show_orders(
     id: Annotated[int | None, Query(alias="run", ge=1, lt=2**31)] = None,
     view: Literal["flagged", "to_order", "all"] | None = None,
 ) -> Response:
-    run = storage.get(db, id) if id else storage.latest(db)
+    run = storage.get(db, id) if id else next(iter(storage.page(db, Window(1)).items), None)
     if run is None:
         return _first_steps(request, db)
-    totals = runs.summary(db, run.id)
+    orders = current.of_run(db, run)
+    totals = review.totals(orders)
     view = view or ("flagged" if totals.flagged else "to_order" if totals.to_order else "all")
     query = parse(request.query_params, LineQuery, only=None if view == "all" else view)
-    lines = runs.find_lines(db, run.id, query, window)
+    lines = review.find_lines(db, orders, query, window)
     return render(request, "orders.html", run=run, totals=totals, view=view, query=query, lines=lines, flags=FLAGS)
 
 
@@ -54,7 +55,7 @@ def show_runs(request: Request, db: Db, window: Rows) -> Response:
 @router.get("/orders/{id}/download")
 def download_orders(request: Request, db: Db, id: Id) -> Response:
     wanted = parse(request.query_params, Download)
-    return file_reply(downloads.download(db, id, wanted), f"orders-{id}", wanted.format)
+    return file_reply(*downloads.of_run(db, id, wanted), wanted.format)
 
 
 @router.post("/overrides")
@@ -65,13 +66,13 @@ def create_override(
     wanted: Annotated[OverrideRequest, filled(OverrideRequest)],
     back: str = "",
 ) -> Response:
-    override = overrides.create(db, wanted, user.name)
+    override = edits.override(db, wanted, user.name)
     return redirect(request, own_address(back), f"The {override.kind} of {override.sku} is changed.")
 
 
 @router.post("/overrides/{id}/withdraw")
-def withdraw_override(request: Request, db: Db, id: Id, _: Operator, back: str = "") -> Response:
-    override = overrides.withdraw(db, id)
+def withdraw_override(request: Request, db: Db, id: Id, user: Operator, back: str = "") -> Response:
+    override = edits.withdraw(db, id, user.name)
     return redirect(request, own_address(back), f"The change to the {override.kind} of {override.sku} is undone.")
 
 

@@ -16,7 +16,7 @@ from app.services.ingest.sales import stored
 from app.services.ingest.selection import Selection
 from app.services.models import backtests, registry
 from app.services.models.cards import ModelRecord
-from app.services.orders import runs
+from app.services.orders import current, reasons, storage
 from app.store.paging import Window
 from app.web import charts
 from app.web.access import page_router
@@ -46,7 +46,9 @@ def show_series(
     wait: bool = False,
 ) -> Response:
     """A model's first forecast after an upload is made for every series, so the page first comes without that chart."""
-    run, line = runs.latest_line(db, location, sku) or (None, None)
+    run = storage.current_for(db, location, sku)
+    one = run and current.line(db, run, location, sku)
+    line = one and reasons.explained(db, one.lines, one.day)[0]
     champion, backtest = registry.champion(db), backtest or backtests.latest_id(db)
     models = [model for model in (champion, compare and registry.get(db, compare)) if model]
     return render(
@@ -58,7 +60,7 @@ def show_series(
         run=run,
         line=line,
         flags=FLAGS,
-        stock=run and runs.projected_stock(db, run.id, location, sku),
+        stock=one and current.projected_stock(db, one),
         overrides=overrides.page(db, Window(), location, sku).items,
         sales=_sales(db, location, sku) if wait else None,
         predictions=[_prediction(db, location, sku, model) for model in models if wait],

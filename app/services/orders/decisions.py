@@ -1,0 +1,125 @@
+"""What planners have decided for lines, laid over Restock's own quantities: overrides, and placed orders."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from app.core.arrays import Floats
+from app.core.planning.explanation import HIGH_CHANCE
+from app.services.orders.lines import COMMITTED, MONEY
+from app.services.overrides import NOTE, NOTE_FIELDS
+from app.services.terms import lot_limits, numbers
+from app.store.series import KEYS
+
+RISK = ("stockout_chance", "expected_lost_sales")
+PENNY = 0.005
+
+_UNDECIDED = pl.DataFrame(schema={"override": NOTE, "placed_quantity": pl.Float64, "purchase_order": pl.Int64})
+_OF_OWN_QUANTITY = ["cut_by_budget", "raised_to_supplier_minimum", "no_room_for_lot", "lot_not_worth_it"]
+_IS_PLACED, _IS_OVERRIDDEN = pl.col("purchase_order").is_not_null(), pl.col("override").is_not_null()
+
+
+class MoneyRules(Protocol):
+    budget: float | None
+    supplier_minimums: dict[str, float]
+
+
+def shares_money(rules: MoneyRules) -> bool:
+    """Then one line's quantity moves the others'."""
+    return rules.budget is not None or bool(rules.supplier_minimums)
+
+
+def noted(lines: pl.DataFrame, overridden: pl.DataFrame, placed: pl.DataFrame) -> pl.DataFrame:
+    """The lines with their `override`, `placed_quantity` and `purchase_order`, in place of any that they had.
+
+    `overridden` is from `overrides.in_force`, and `placed` has the placed lines of the order date.
+    """
+    found = {column.name: column.clear(len(lines)) for column in _UNDECIDED}
+    if len(overridden) and len(changes := overridden.filter(kind="quantity")):
+        notes = changes.select("line", override=pl.struct(NOTE_FIELDS))
+        found["override"] = (
+            lines[KEYS].with_row_index("line").join(notes, "line", "left", maintain_order="left")["override"]
+        )
+    if len(placed):
+        own = lines[KEYS].join(placed, KEYS, "left", maintain_order="left")
+        found |= {"placed_quantity": own["quantity"], "purchase_order": own["purchase_order"]}
+    if "override" in lines:
+        return lines.with_columns(**found)
+    return lines.hstack([column.alias(name) for name, column in found.items()])
+
+
+def any_on(lines: pl.DataFrame) -> bool:
+    return min(lines["override"].null_count(), lines["purchase_order"].null_count()) < len(lines)
+
+
+def supplied(lines: pl.DataFrame) -> Floats:
+    """What each decided line adds to the stock and open orders that its run was sent. NaN for the others."""
+    shown = pl.col("purchase_order").eq_missing(pl.col("shown_order")) if "shown_order" in lines else pl.lit(False)
+    quantity = pl.coalesce(pl.col("placed_quantity") * ~shown, pl.col("override").struct["quantity"])
+    return numbers(lines.select(quantity=quantity), "quantity")
+
+
+def applied(
+    lines: pl.DataFrame, risk: Callable[[pl.DataFrame], pl.DataFrame], runs: Mapping[int, MoneyRules]
+) -> pl.DataFrame:
+    """The `noted` lines with the decided quantities, and their risk, money and flags. Each has its `run`.
+
+    `risk` gives the RISK of some lines of one run.
+    """
+    if not any_on(lines):
+        return lines
+    lines = lines.with_row_index("line").with_columns(supplied=supplied(lines))
+    decided = lines.filter(_IS_PLACED | _IS_OVERRIDDEN)
+    moved = pl.col("supplied") != pl.col("suggested_quantity")
+    parts = [part.with_columns(*risk(part)) for part in decided.filter(moved).partition_by("run")]
+    new = _with_quantities(pl.concat([decided.filter(~moved), *parts], how="vertical_relaxed"))
+
+    source = np.arange(len(lines))
+    source[new["line"].to_numpy()] = len(lines) + np.arange(len(new))
+    changed = ["quantity", "constraint", "flags", *RISK, *MONEY]
+    lines = lines.with_columns(*pl.concat([lines[changed], new[changed]], how="vertical_relaxed")[source])
+    return _with_money_flags(lines.drop("line", "supplied"), runs)
+
+
+def _with_quantities(lines: pl.DataFrame) -> pl.DataFrame:
+    limits, chosen = lot_limits(lines), lines["override"].struct["quantity"]
+    room = limits.room(numbers(lines, "on_hand").clip(0) + numbers(lines, "on_order"))
+    allowed = pl.Series(limits.lots(room).allow(chosen.fill_null(0).to_numpy()))
+    lines = lines.with_columns(
+        quantity=pl.when(_IS_PLACED).then(0.0).otherwise(chosen),
+        constraint=pl.when(_IS_PLACED).then(pl.lit("placed")).otherwise(pl.lit("override")),
+        flags=pl.when(_IS_OVERRIDDEN).then(pl.col("flags").list.set_difference(_OF_OWN_QUANTITY)).otherwise("flags"),
+    )
+    return _flagged(
+        lines.with_columns(**MONEY),
+        quantity_override=_IS_OVERRIDDEN,
+        override_breaks_limits=_IS_OVERRIDDEN & ~allowed,
+        high_stockout_chance=(pl.col("stockout_chance") > HIGH_CHANCE) & (pl.col("status") == "stocked"),
+    )
+
+
+def _with_money_flags(lines: pl.DataFrame, runs: Mapping[int, MoneyRules]) -> pl.DataFrame:
+    """A planner's quantity may pass its run's budget, or take its supplier's order across the minimum."""
+    if budgets := {id: run.budget for id, run in runs.items() if run.budget is not None}:
+        budget = pl.col("run").replace_strict(budgets, default=None, return_dtype=pl.Float64)
+        over = COMMITTED.sum().over("run") > budget + PENNY
+        lines = _flagged(lines, over_budget=over & _IS_OVERRIDDEN & (COMMITTED > 0))
+    if minimums := supplier_minimums(runs):
+        minimum = pl.col("supplier").replace_strict(minimums, default=None, return_dtype=pl.Float64)
+        short = (COMMITTED.sum().over("supplier") < minimum - PENNY) & (pl.col("quantity") > 0)
+        waits = pl.col("flags").list.contains("below_supplier_minimum") & (pl.col("constraint") == "supplier_minimum")
+        lines = _flagged(lines, below_supplier_minimum=short | (waits & (pl.col("quantity") == 0)))
+    return lines
+
+
+def supplier_minimums(runs: Mapping[int, MoneyRules]) -> dict[str, float]:
+    """The last run to name a supplier's wins."""
+    return {name: value for run in runs.values() for name, value in run.supplier_minimums.items()}
+
+
+def _flagged(lines: pl.DataFrame, **raised: pl.Expr) -> pl.DataFrame:
+    """With each of these flags exactly where it is raised."""
+    added = pl.concat_list(pl.when(where).then(pl.lit(name)) for name, where in raised.items()).list.drop_nulls()
+    return lines.with_columns(flags=pl.col("flags").list.set_difference(list(raised)).list.concat(added).list.sort())

@@ -1,0 +1,65 @@
+"""Planners' changes to the current orders. One that was decided on an older state of them is refused."""
+
+from datetime import date
+
+import sqlalchemy as sa
+
+from app.errors import Conflict
+from app.services import overrides
+from app.services.orders import current, reasons, storage
+from app.services.orders.current import Changed
+from app.services.orders.reasons import ExplainedLine
+from app.services.overrides import Override, OverrideRequest
+from app.store.database import lock
+from app.store.purchase_orders import number
+
+
+class AlreadyPlaced(Conflict):
+    title = "The line is placed"
+
+
+def take_turn(db: sa.Connection) -> None:
+    """Wait for other planners' changes. Calls for orders do not wait for this lock."""
+    lock(db, "planners' decisions")
+
+
+def override(db: sa.Connection, request: OverrideRequest, author: str) -> Override:
+    take_turn(db)
+    line = _open_line(db, request.place, request.sku, request.order_date)
+    if line and request.seen_quantity is not None and abs(line.quantity - request.seen_quantity) > 1e-6:
+        raise _changed(line, f"The quantity of {line.sku} is no longer {request.seen_quantity:,.10g}.")
+    return overrides.create(db, request, author)
+
+
+def withdraw(db: sa.Connection, id: int, by: str, *, again: bool = True) -> Override:
+    """Withdrawing it `again` changes nothing, unless another quantity has taken its place."""
+    take_turn(db)
+    old = overrides.get(db, id)
+    line = _open_line(db, old.location, old.sku, old.order_date)
+    if line and line.override and line.override.id != id:
+        raise _changed(line, "Another change has taken the place of that one, so nothing was undone.")
+    if old.withdrawn_at and not again:
+        raise Changed(
+            f"{old.withdrawn_by or 'Someone'} has already undone that change.", "There is nothing more to do."
+        )
+    return overrides.withdraw(db, id, by)
+
+
+def _open_line(db: sa.Connection, location: str | None, sku: str | None, day: date | None) -> ExplainedLine | None:
+    """The current line, if there is one. It must not be placed."""
+    if not (location and sku and day and (run := storage.current_for(db, location, sku, day))):
+        return None
+    (line,) = reasons.explained(db, current.line(db, run, location, sku).lines, day)
+    if line.purchase_order:
+        detail = f"{line.placed_quantity:,.10g} of {sku} has been placed, in order {number(line.purchase_order)}."
+        raise AlreadyPlaced(
+            detail, "To change it, first undo the placing of that order (DELETE /purchase-orders/{id})."
+        )
+    return line
+
+
+def _changed(line: ExplainedLine, detail: str) -> Changed:
+    note = line.override
+    change = f"{note.author} set it to {line.quantity:,.10g}: {note.reason}" if note else None
+    change = change or f"Run {line.run} orders {line.quantity:,.10g}, and no planner's change is in force."
+    return Changed(detail, "Look at the line again before you change it.", changes=[change], quantity=line.quantity)
