@@ -10,7 +10,7 @@ down_revision = "0011"
 
 def upgrade() -> None:
     op.drop_constraint("order_runs_fingerprint_key", "order_runs")
-    op.create_index("order_runs_fingerprint_idx", "order_runs", ["fingerprint"])
+    op.create_index("ix_order_runs_fingerprint", "order_runs", ["fingerprint"])
     op.add_column("order_runs", sa.Column("planned_on", JSONB))
     op.drop_index("current_order_lines_superseding")
     op.create_index("current_order_lines_by_run", "current_order_lines", ["order_date", "run_id"])

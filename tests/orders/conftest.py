@@ -1,3 +1,5 @@
+import csv
+import io
 from datetime import date, timedelta
 
 import pytest
@@ -18,6 +20,11 @@ def item(sku="A", on_hand=0, **fields):
 def ok(response):
     assert response.is_success, response.text
     return response.json()
+
+
+def table(response):
+    assert response.is_success, response.text
+    return list(csv.DictReader(io.StringIO(response.text)))
 
 
 class Shop:
@@ -62,6 +69,24 @@ class Shop:
     def override(self, sku="A", **fields):
         return ok(self.http.post("/overrides", json={"sku": sku, "reason": "Trade fair"} | fields))
 
+    def set_quantity(self, sku, quantity):
+        return self.override(sku, kind="quantity", order_date=day(0), quantity=quantity)
+
+    def current(self, **query):
+        return ok(self.http.get("/orders/current", params=query))
+
+    def lines(self, **query):
+        return ok(self.http.get("/orders/current/lines", params=query))["items"]
+
+    def quantities(self, **query):
+        return {line["sku"]: line["quantity"] for line in self.lines(**query)}
+
+    def suppliers(self):
+        return {each["supplier"]: each for each in ok(self.http.get("/orders/current/suppliers"))["items"]}
+
+    def place(self, supplier, **fields):
+        return self.http.post("/purchase-orders", json={"supplier": supplier} | fields)
+
     def runs(self):
         return ok(self.http.get("/orders"))["total"]
 
@@ -78,3 +103,12 @@ def shop(empty_shop):
     """A sells 5 a week and B 20, and there is a champion."""
     empty_shop.sell({"A": [5] * 12, "B": [20] * 12}).train()
     return empty_shop
+
+
+@pytest.fixture
+def buyer(shop):
+    """A and B come from Acme, and C from Best. D has no supplier and no cost."""
+    shop.sell({"C": [8] * 12, "D": [3] * 12})
+    terms = ("A", "Acme", 2), ("B", "Acme", 1), ("C", "Best", 3)
+    shop.describe(*({"sku": sku, "supplier": supplier, "unit_cost": cost} for sku, supplier, cost in terms))
+    return shop

@@ -55,6 +55,34 @@ def test_an_override_is_not_used_after_it_expires(shop):
     assert quantities[0] == 0 < quantities[1]
 
 
+def test_a_change_for_a_few_days_is_prorated(shop):
+    made = shop.override(kind="forecast", start=day(5), end=day(7), factor=8)
+    shop.override(kind="forecast", start=day(14), end=day(23), quantity=12, prorate=True)
+    assert (made["start"], made["end"]) == (day(5), day(7))
+    assert shop.forecast()["mean"] == pytest.approx([15, 10, 12, 8], abs=0.3)
+
+
+def test_a_change_that_no_order_would_use_is_refused(shop):
+    body = {"kind": "forecast", "sku": "A", "factor": 2, "reason": "Why", "start": day(-14)}
+    for field, dates in {"end": {"end": day(-1)}, "expires": {"end": day(20), "expires": day(-1)}}.items():
+        reply = shop.http.post("/overrides", json=body | dates)
+        assert (reply.status_code, reply.json()["field"]) == (422, field)
+
+
+def test_one_change_covers_a_category_and_is_undone_at_once(shop):
+    def means():
+        return [round(shop.forecast(sku)["mean"][0]) for sku in "ABC"]
+
+    shop.sell({"C": [8] * 12}).describe(*({"sku": sku, "group": "Toys" if sku < "C" else "Tools"} for sku in "ABC"))
+    change = {"kind": "forecast", "start": day(0), "factor": 2, "category": "group", "reason": "Fair"}
+    assert shop.http.post("/overrides", json=change | {"category_value": "Toy"}).status_code == 422
+    made = ok(shop.http.post("/overrides", json=change | {"category_value": "Toys"}))
+    ok(shop.http.post("/overrides", json=change | {"category_value": "Tools", "location": "Elsewhere"}))
+    assert (means(), shop.line()["forecast_overrides"][0]["id"]) == ([10, 40, 8], made["id"])
+    ok(shop.http.delete(f"/overrides/{made['id']}"))
+    assert means() == [5, 20, 8]
+
+
 def test_an_override_that_makes_no_sense_is_refused(operator):
     faults = {
         "end": {"kind": "quantity", "order_date": day(0), "end": day(30), "quantity": 500},

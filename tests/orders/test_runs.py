@@ -1,12 +1,11 @@
 """Reading a stored run: its inputs, its lines, its stock over time, and its files."""
 
-import csv
 import io
 
 import openpyxl
 import pytest
 
-from tests.orders.conftest import day, item, ok
+from tests.orders.conftest import day, item, ok, table
 
 
 @pytest.fixture
@@ -18,11 +17,6 @@ def run(shop):
     )
     items = item("B", 70), item("A", 12, in_transit=[0, 2]), item("=1+1", location="North", supplier="Best")
     return f"/orders/{shop.order(*items, item('B', location='North', reserved=2))['id']}"
-
-
-def table(response):
-    assert response.is_success, response.text
-    return list(csv.DictReader(io.StringIO(response.text)))
 
 
 def test_a_run_keeps_its_inputs_and_the_terms_of_its_day(shop, run):

@@ -90,7 +90,7 @@ def _with_quantities(lines: pl.DataFrame) -> pl.DataFrame:
     lines = lines.with_columns(
         quantity=pl.when(_IS_PLACED).then(0.0).otherwise(chosen),
         constraint=pl.when(_IS_PLACED).then(pl.lit("placed")).otherwise(pl.lit("override")),
-        flags=pl.when(_IS_OVERRIDDEN).then(pl.col("flags").list.set_difference(_OF_OWN_QUANTITY)).otherwise("flags"),
+        flags=pl.when(_IS_OVERRIDDEN).then(_without(_OF_OWN_QUANTITY)).otherwise("flags"),
     )
     return _flagged(
         lines.with_columns(**MONEY),
@@ -122,4 +122,8 @@ def supplier_minimums(runs: Mapping[int, MoneyRules]) -> dict[str, float]:
 def _flagged(lines: pl.DataFrame, **raised: pl.Expr) -> pl.DataFrame:
     """With each of these flags exactly where it is raised."""
     added = pl.concat_list(pl.when(where).then(pl.lit(name)) for name, where in raised.items()).list.drop_nulls()
-    return lines.with_columns(flags=pl.col("flags").list.set_difference(list(raised)).list.concat(added).list.sort())
+    return lines.with_columns(flags=_without(list(raised)).list.concat(added).list.sort())
+
+
+def _without(names: list[str]) -> pl.Expr:
+    return pl.col("flags").list.filter(~pl.element().is_in(names))

@@ -56,7 +56,9 @@ def _without_override(line: pl.DataFrame, basis: Basis, day: date) -> pl.DataFra
     plan = planner.plan(lambda projection: ((wanted - projection.owed).clip(0) * (not stop), {}), problem)
     return line.select(
         "row",
-        pl.col("flags").list.set_difference(["quantity_override", "override_breaks_limits", "over_budget"]),
+        flags=pl.lit(
+            sorted(flags - {"quantity_override", "override_breaks_limits", "over_budget"}), pl.List(pl.String)
+        ),
         **dict.fromkeys(("quantity", "suggested_quantity"), float(plan.quantity[0])),
         **{name: round(float(plan.working[name][0]), 4) for name in ("stockout_chance", "expected_lost_sales")},
         constraint=pl.lit(stop or str(plan.constraint[0]) or None, pl.String),
