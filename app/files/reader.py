@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from app.files import periods, values, wide
+from app.files import erp_exports, periods, values, wide
 from app.files.blanks import settle_blanks
 from app.files.columns import UNNAMED, Layout, arrange
 from app.files.errors import BadTable
@@ -27,7 +27,7 @@ def read_table(upload: Upload, spec: TableSpec, timezone: str) -> Table:
 
 def read_rows(inquiry: Inquiry, spec: TableSpec, timezone: str) -> Table:
     """For a kind of table that adds questions of its own, and then calls `with_rows`. A wide table comes back long."""
-    grid = _grid(inquiry, spec)
+    grid = erp_exports.without_group_headings(_grid(inquiry, spec), inquiry)
     inquiry.recall(_lasting_headers(grid.header, spec))
     _answer_for_known_exports(grid.header, spec, inquiry)
     grid = periods.with_whole_dates(_with_every_column_named(grid), spec, inquiry)
@@ -45,6 +45,8 @@ def read_rows(inquiry: Inquiry, spec: TableSpec, timezone: str) -> Table:
     grid = settle_blanks(grid, layout, spec, inquiry) if len(grid.rows) else grid
     if not len(grid.rows):
         raise BadTable("The table has a header and no rows.", "Send at least one row.")
+    grid = erp_exports.with_plain_codes(grid, layout, inquiry)
+    grid = erp_exports.without_unset_zeros(grid, layout, inquiry)
     reading, others = _reading(grid, layout), [grid.column(at) for at in layout.others]
     if spec.units == "quantity" and "status" in layout.fields:
         others.append(Cells(grid, layout.fields["status"], "status"))

@@ -70,9 +70,14 @@ SPEC = TableSpec(
     wide=("quantity", "in_stock", "price", "promo"),
     units="quantity",
     known=(  # Odoo's Sales Analysis, by its labels and by its field names, and ERPNext's Item-wise Sales Register
-        KnownExport(("Product Variant", "Qty Ordered"), ReadOptions(columns={"quantity": "Qty Ordered"})),
-        KnownExport(("product_uom_qty",), ReadOptions(columns={"quantity": "product_uom_qty"})),
-        KnownExport(("Stock Qty", "Stock UOM"), ReadOptions(columns={"quantity": "Stock Qty", "unit": "Stock UOM"})),
+        KnownExport(
+            ("Product Variant", "Qty Ordered"), ReadOptions(columns={"quantity": "Qty Ordered"}, blank={"sku": "skip"})
+        ),
+        KnownExport(("product_uom_qty",), ReadOptions(columns={"quantity": "product_uom_qty"}, blank={"sku": "skip"})),
+        KnownExport(
+            ("Stock Qty", "Stock UOM"),
+            ReadOptions(columns={"quantity": "Stock Qty", "unit": "Stock UOM"}, blank={"sku": "skip"}),
+        ),
     ),
 )
 

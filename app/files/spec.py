@@ -105,6 +105,8 @@ class Upload:
     name: str | None = None
     is_export: bool = True
     """False for rows that were typed into a page, which have no part in remembered answers."""
+    display_names: tuple[str, ...] = ()
+    """The SKUs that have sales under a name such as `[CODE] Name`, and none under that code."""
 
 
 class Reading(BaseModel):
@@ -153,7 +155,7 @@ LOCATION_NAMES = (
 SKU_NAMES = (
     *("product variant", "internal reference", "default code", "unique id", "stock code"),
     Words(f"(line)?{_THING}{_CODE}|(line|{_THING}|variant|seller)*sku{_CODE}?"),
-    Words(f"{_THING}(service)?", Match.LOOSE),
+    Words(f"{_THING}(service)?|displayname", Match.LOOSE),
     Words(f".*sku|.*barcode|(ean|upc|gtin|isbn)(13|code)?|variant{_CODE}|.+{_THING}{_CODE}", Match.POSSIBLE),
 )
 UNIT = Column("unit", "code", ("eun", "bun", "um", Words("(stock|base|sales|order)?(uom|unit|unitof(measure|entry))")))

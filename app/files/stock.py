@@ -1,6 +1,7 @@
 """A stock report as a table of items: what each series has on hand, has promised and awaits."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from app.files.numbers import figures
 from app.files.options import ReadOptions
 from app.files.reader import read_rows, with_rows
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, UNIT, Column, KnownExport, Match, Table, TableSpec, Upload, Words
-from app.files.stock_rows import LOT, one_row_each
+from app.files.stock_rows import LOT, one_row_each, sole_location, without_rejected
 from app.files.units import in_base_units
 
 _QTY = "(qty|quantity|units|stock)?"
@@ -48,13 +49,23 @@ COLUMNS = (
     Column("order_date", "date", ("po date", "ordered on", "purchase date")),
     Column("reference", "text", ("purchase order", "po number", "order reference")),
     UNIT,
+    Column("stock_unit", "text"),
 )
+_ODOO_LOTS = ("Lot/Serial Number", "Reserved Quantity")
+_ODOO_STOCK = ("Display Name", "Internal Reference", *_ODOO_LOTS)
+_BY_LOT = ReadOptions(repeat={"on_hand": "add", "reserved": "add"}, blank={"on_order": "zero"})
 _KNOWN = (  # ERPNext's Stock Projected Qty, and VN2's state, whose costs are those that a week incurred and not rates
-    KnownExport(("Actual Qty", "Projected Qty"), ReadOptions(ignore=["Projected Qty", "UOM"])),
+    KnownExport(("Actual Qty", "Projected Qty"), ReadOptions(ignore=["Projected Qty"])),
+    KnownExport(("Actual Qty", "UOM"), ReadOptions(columns={"stock_unit": "UOM"})),
     KnownExport(
         ("Start Inventory", "End Inventory", "Cumulative Holding Cost"),
         ReadOptions(ignore=["Start Inventory", "Holding Cost", "Shortage Cost"]),
     ),
+    # Odoo's stock by product, and by location and lot, which has no open orders
+    *(KnownExport((name, "Unit"), ReadOptions(columns={"stock_unit": "Unit"})) for name in _ODOO_STOCK),
+    *(KnownExport((name, "Warehouse"), ReadOptions(columns={"location": "Warehouse"})) for name in _ODOO_LOTS),
+    *(KnownExport(("Product", name), _BY_LOT) for name in _ODOO_LOTS),
+    *(KnownExport(("Product", "Quantity", name), ReadOptions(columns={"on_hand": "Quantity"})) for name in _ODOO_LOTS),
 )
 _NO_STOCK = (
     r"weight|volume|size|length|width|height|reorder|\b(min|max)|safety|level|point|days|lead|sales$|sold|shortage"
@@ -66,10 +77,17 @@ _NOT_FOR_SALE = r"\b(block|quarantin|damage|defect|expired|reject|scrap|hold|ins
 _TELLING = rf"(\w+ )?({_NOT_COMING}|{_NOT_FOR_SALE})( stock)?"
 
 
-def read_stock(upload: Upload, terms: tuple[Column, ...], timezone: str, pooled_at: str | None = None) -> Table:
+def read_stock(
+    upload: Upload,
+    terms: tuple[Column, ...],
+    timezone: str,
+    selling_at: Sequence[str] = (),
+    pooled_at: str | None = None,
+) -> Table:
     """A row for each series: `row`, its keys, `on_hand`, `reserved`, `in_transit` or `open_orders`, and any `terms`.
 
-    With `pooled_at`, each SKU's stock at all of the file's locations is added up at that one.
+    `selling_at` are the locations that have sales. With `pooled_at`, each SKU's stock at all of the file's locations is
+    added up at that one, and `warehouse` says where most of it is.
     """
     spec = TableSpec("stock", (*COLUMNS, *_PIPELINE, *terms), units="on_hand", known=_KNOWN)
     with Inquiry(upload) as inquiry:
@@ -82,6 +100,8 @@ def read_stock(upload: Upload, terms: tuple[Column, ...], timezone: str, pooled_
         for status, meaning in statuses.meanings(table, _TELLING, _possible_meanings, inquiry):
             void = {"unavailable": ["on_hand", "reserved"], "closed": ["on_order", *pipeline]}.get(meaning, [])
             rows = rows.with_columns(pl.when(status.rows).then(0.0).otherwise(name).alias(name) for name in void)
+        pooled_at = pooled_at or sole_location(rows, selling_at)
+        rows = without_rejected(rows, selling_at, pooled_at, inquiry)
         lots = [cells.at_rows(rows["row"], cells.codes) for cells in table.others if says(cells.header, LOT)]
         rows = in_base_units(table, rows, ["on_hand", "reserved", "on_order", *pipeline], inquiry)
         if table.reading.layout == "wide":

@@ -1,13 +1,40 @@
 """The rows of a stock report that belong to one series, made one: its lots add up, and its open orders are listed."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from app.files.errors import refuse_rows
 from app.files.inquiry import Inquiry
 
 LOT = r"\b(batch|lot|serial|bin|shelf|rack|pallet|expir\w*|best before|storage|sloc)\b"
+_REJECTED = r"(?i)\b(reject|scrap|quarantin|damaged|defective|expired)"
 _SERIES = ["location", "sku"]
 _ORDER = {"reference": pl.String, "due_date": pl.Date, "order_date": pl.Date}
+
+
+def sole_location(rows: pl.DataFrame, selling_at: Sequence[str]) -> str | None:
+    """The one location with sales, if the file names none, or only places in one warehouse, as Odoo's `WH/Stock`."""
+    places = rows["location"].drop_nulls().unique()
+    warehouses = places.cast(pl.String).str.extract("^([^/]+)/")
+    is_one = not warehouses.has_nulls() and warehouses.n_unique() <= 1
+    return selling_at[0] if len(selling_at) == 1 and is_one and "/" not in selling_at[0] else None
+
+
+def without_rejected(
+    rows: pl.DataFrame, selling_at: Sequence[str], pooled_at: str | None, inquiry: Inquiry
+) -> pl.DataFrame:
+    """A warehouse for rejected goods holds nothing to sell. A SKU that is only there is still to be ordered for."""
+    location = pl.col("location").cast(pl.String)
+    rejected = (location.str.contains(_REJECTED) & ~location.is_in(selling_at)).fill_null(False)
+    if not (found := rows.filter(rejected)).height:
+        return rows
+    reason = f"of warehouses such as {found['location'][0]!r}"
+    if not pooled_at:
+        return inquiry.leave_out(rows, rejected, reason)
+    inquiry.count(reason, len(found))
+    emptied = (pl.when(rejected).then(0.0).otherwise(name).alias(name) for name in ("on_hand", "reserved"))
+    return rows.with_columns(*emptied, is_rejected=rejected)
 
 
 def one_row_each(
@@ -21,13 +48,22 @@ def one_row_each(
     )
     if rows.select(_SERIES).is_duplicated().any():
         rows = _counted_once(_with_lots_told_apart(rows, pipeline, is_dated, inquiry), pipeline, inquiry)
-    if pooled_at and (rows["location"] != pooled_at).any():
-        inquiry.notes.append("The sales history names no locations, so each SKU's stock was added up over them.")
-        rows = rows.with_columns(location=pl.lit(pooled_at))
+    if pooled_at:
+        rows = _pooled(rows, pooled_at, inquiry)
     sums = ["on_hand", "reserved", *pipeline]
     orders = pl.struct(*_ORDER, quantity="on_order").filter(pl.col("on_order") > 0)
     rest = pl.exclude(*_SERIES, *sums, *_ORDER, "on_order", "lot").drop_nulls().first()
     return rows.group_by(_SERIES, maintain_order=True).agg(rest, pl.col(sums).sum(), open_orders=orders)
+
+
+def _pooled(rows: pl.DataFrame, at: str, inquiry: Inquiry) -> pl.DataFrame:
+    """An order for the pool still has to be delivered somewhere, so each SKU keeps its fullest `warehouse`."""
+    if (rows["location"] != at).any():
+        inquiry.notes.append(f"All sales are at {at!r}, so each SKU's stock was added up over the file's locations.")
+    is_rejected = pl.col("is_rejected") if "is_rejected" in rows else pl.lit(False)
+    usable = pl.when(~is_rejected & (pl.col("location") != at)).then("location")
+    fullest = usable.sort_by("on_hand", descending=True, maintain_order=True).drop_nulls().first()
+    return rows.with_columns(location=pl.lit(at), warehouse=fullest.over("sku").fill_null(fullest))
 
 
 def _with_lots_told_apart(rows: pl.DataFrame, pipeline: list[str], is_dated: bool, inquiry: Inquiry) -> pl.DataFrame:

@@ -41,6 +41,15 @@ def selling(db: sa.Connection) -> pl.DataFrame:
     return find(db).drop_nulls("first_date").sort(KEYS)
 
 
+def display_names(db: sa.Connection) -> tuple[str, ...]:
+    """The SKUs that have sales under a name such as `[CODE] Name`, and none under that code."""
+    skus = sa.select(series.c.sku).where(series.c.first_date.is_not(None))
+    if not (names := db.scalars(skus.where(series.c.sku.like("[%] %")).distinct()).all()):
+        return ()
+    plain = set(db.scalars(skus.distinct()))
+    return tuple(name for name in names if name[1:].partition("]")[0] not in plain)
+
+
 def count_selling(db: sa.Connection) -> int:
     return db.execute(sa.select(sa.func.count(series.c.first_date))).scalar_one()
 

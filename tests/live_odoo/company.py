@@ -104,10 +104,10 @@ class Company:
         self.write("sale.order", order, date_order=noon(day))
         return order
 
-    def count(self, warehouse, quantities):
+    def count(self, warehouse, quantities, **lot):
         place = self.warehouses[warehouse]["lot_stock_id"]
         rows = [
-            {"product_id": self.products[code], "location_id": place, "inventory_quantity_auto_apply": quantity}
+            {"product_id": self.products[code], "location_id": place, "inventory_quantity_auto_apply": quantity} | lot
             for code, quantity in quantities.items()
         ]
         self.call("stock.quant", "create", {"inventory_mode": True}, vals_list=rows)

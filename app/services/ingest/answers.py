@@ -12,6 +12,7 @@ from app.files.headers import letters, signature
 from app.files.options import NEVER_REMEMBERED, Answers
 from app.files.spec import Reading, Remembered, Upload
 from app.services.fields import Text
+from app.store import series
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.uploads import answers
 
@@ -44,7 +45,8 @@ class NewAnswers(BaseModel):
 def with_memory(db: sa.Connection, kind: str, upload: Upload) -> Upload:
     query = sa.select(answers.c.headers, answers.c.options).where(answers.c.kind == kind)
     rows = db.execute(query.order_by(*_LATEST_FIRST).limit(MOST_RECALLED))
-    return replace(upload, memory=tuple(Remembered(headers, Answers(**options)) for headers, options in rows))
+    memory = tuple(Remembered(headers, Answers(**options)) for headers, options in rows)
+    return replace(upload, memory=memory, display_names=series.display_names(db))
 
 
 def remember(db: sa.Connection, kind: str, reading: Reading, by: str) -> None:

@@ -16,9 +16,10 @@ from app.store import series
 def read(db: sa.Connection, upload: Upload, options: OrderOptions) -> OrderCall:
     """Sales with no location are the whole company's, so they are met from the stock of all its warehouses."""
     selling = series.selling(db)
-    pooled_at = DEFAULT_LOCATION if len(selling) and (selling["location"] == DEFAULT_LOCATION).all() else None
+    locations = selling["location"].unique().to_list()
+    pooled_at = DEFAULT_LOCATION if locations == [DEFAULT_LOCATION] else None
     upload = answers.with_memory(db, "stock", upload)
-    table = read_stock(upload, ORDERING, preferences.load(db).timezone, pooled_at)
+    table = read_stock(upload, ORDERING, preferences.load(db).timezone, locations, pooled_at)
     if not options.dry_run:
         answers.remember(db, "stock", table.reading, upload.sender)
     keys = table.rows.select(pl.col("location").fill_null(DEFAULT_LOCATION), "sku")
