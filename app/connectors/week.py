@@ -4,7 +4,7 @@ Each step makes one side equal to the other, and none counts on an earlier run. 
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, Protocol
@@ -62,6 +62,7 @@ def sync(erp: Erp, restock: Restock, day: date, dry_run: bool = False) -> Report
         call = {"order_date": str(day), "dry_run": dry_run, "items": stock}
         reply = restock.call("POST", "/orders", "Ordering", json=call).json()
         run, quantities = reply["id"], _quantities(reply["lines"])
+        quantities |= dict.fromkeys(_shown_by_the_erp(restock, reply["lines"]), 0)
     orders += erp.draft(day, quantities, dry_run)
     return Report(day, dry_run, loaded, trained, run, orders, erp.notes)
 
@@ -116,13 +117,25 @@ def _train_if_no_champion(restock: Restock) -> int | None:
 
 
 def _current(restock: Restock, day: date) -> dict[Series, float]:
-    runs = list(_rows(restock, "/orders", order_date=str(day)))
-    lines = [line for run in runs[::-1] for line in restock.call("GET", f"/orders/{run['id']}").json()["lines"]]
-    return _quantities(lines)
+    """The lines that stand for that date, as planners have left them. None if Restock has no run of it."""
+    if not restock.call("GET", "/orders", params={"order_date": str(day), "limit": 1}).json()["total"]:
+        return {}
+    return _quantities(_rows(restock, "/orders/current/lines", order_date=str(day), sort="sku"))
 
 
-def _quantities(lines: list[dict[str, Any]]) -> dict[Series, float]:
-    return {(line["location"], line["sku"]): line["quantity"] for line in lines}
+def _shown_by_the_erp(restock: Restock, lines: list[dict[str, Any]]) -> set[Series]:
+    """The placed lines that the ERP has on an order other than our draft, as when a buyer typed them in."""
+    return {
+        (line["location"], line["sku"])
+        for id in {line["purchase_order"] for line in lines} - {None}
+        for line in restock.call("GET", f"/purchase-orders/{id}").json()["lines"]
+        if line["shown_on"]
+    }
+
+
+def _quantities(lines: Iterable[dict[str, Any]]) -> dict[Series, float]:
+    """A line that was marked as placed has nothing left to order, and stays on its draft as it was placed."""
+    return {(line["location"], line["sku"]): line["quantity"] + (line["placed_quantity"] or 0) for line in lines}
 
 
 def _rows(restock: Restock, path: str, **filters: Any) -> Iterator[dict[str, Any]]:

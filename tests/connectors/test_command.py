@@ -73,6 +73,27 @@ def test_the_week_ends_in_drafts_that_follow_the_planner(odoo, sync, axe, operat
     assert odoo.on_order() == [(NORTH, ACME, [("AXE", 400)])]
 
 
+def test_an_order_that_is_marked_as_placed_stays_on_its_draft_and_counts_once(odoo, sync, axe, operator):
+    sync()
+    drafted = odoo.on_order()
+    operator.post("/purchase-orders", json={"supplier": "Acme"}).raise_for_status()
+    odoo.shelf[NORTH, axe, "qty_available"] = 5
+    sync()
+    run = json.loads(sync("--json", day=DAY + timedelta(1)).stdout)["run"]
+    assert drafted[0] in odoo.on_order()
+    assert operator.get(f"/orders/{run}").json()["lines"][0]["on_order"] == drafted[0][2][0][1]
+
+
+def test_a_placed_order_that_was_typed_into_the_erp_takes_the_place_of_its_draft(odoo, sync, axe, operator):
+    sync()
+    drafted = odoo.on_order()
+    operator.post("/purchase-orders", json={"supplier": "Acme", "reference": "P9"}).raise_for_status()
+    typed = odoo.add("purchase.order", name="P9", state="sent")
+    odoo.add("purchase.order.line", order_id=typed, product_id=axe, product_qty=drafted[0][2][0][1])
+    sync()
+    assert (odoo.on_order(), list(odoo.tables["purchase.order"])) == (drafted, [typed])
+
+
 def test_a_corrected_receipt_replaces_the_one_that_restock_has(odoo, sync, axe, operator):
     order = odoo.add("purchase.order", name="P1", state="purchase", date_approve="2026-02-02 12:00:00")
     line = odoo.add("purchase.order.line", order_id=order, product_id=axe)

@@ -72,11 +72,13 @@ def test_erpnext_gets_a_request_for_each_supplier(shop, run):
 
 def test_odoo_gets_stable_ids_and_no_superseded_line(shop, run):
     first = table(shop.http.get(f"{run}/download?layout=odoo"))
-    assert [(row["partner_id"], row["order_line/price_unit"]) for row in first] == [
-        ("Acme", "100"),
-        ("", "1"),
-        ("Best", ""),
+    assert [(row["partner_id"], row["picking_type_id"]) for row in first] == [
+        ("Acme", "Receipts"),
+        ("Acme", "North: Receipts"),
+        ("Best", "North: Receipts"),
     ]
+    priced = table(shop.http.get(f"{run}/download?layout=odoo&only_supplier=Acme"))
+    assert [row["order_line/price_unit"] for row in priced] == ["100", "1"]
     (again,) = table(shop.http.get(f"/orders/{shop.order(item())['id']}/download?layout=odoo"))
     assert (again["id"], again["order_line/id"]) == (first[0]["id"], first[0]["order_line/id"])
     assert [row["order_line/product_id"] for row in table(shop.http.get(f"{run}/download?layout=odoo"))] == [

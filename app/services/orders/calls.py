@@ -30,6 +30,8 @@ STOCK: Schema = {
     "open_orders": pl.List(OPEN_ORDER),
 }
 ITEM = pl.Schema({**dict.fromkeys(KEYS, pl.String), **STOCK, **TERMS})
+LABELS = ("stock_unit", "warehouse")
+"""What a stock file may say of a series that only a download for its ERP needs."""
 
 
 # Typed dicts, because 100,000 of them are validated several times faster than as many models.
@@ -96,18 +98,20 @@ class OrderRequest(OrderOptions):
 class OrderCall:
     """`items` has the columns of ITEM, and `reading` says how they were read from a file.
 
-    `names` has each item's location and SKU exactly as the caller wrote them, for the reply.
+    `names` has each item's location and SKU exactly as the caller wrote them, for the reply. `labels` are those
+    of the LABELS that it has.
     """
 
     options: OrderOptions
     items: pl.DataFrame
     names: pl.DataFrame
     reading: Reading | None = None
+    labels: tuple[pl.Series, ...] = ()
 
     @cached_property
     def items_digest(self) -> bytes:
         given = self.items[[column.name for column in self.items if column.null_count() < len(column)]]
-        return hashlib.sha256(given.write_json().encode()).digest()
+        return hashlib.sha256(given.hstack(list(self.labels)).write_json().encode()).digest()
 
     def digest(self, **also: object) -> bytes:
         """The same for the same call, however its JSON was laid out."""
@@ -161,7 +165,11 @@ def sent_terms(items: pl.DataFrame) -> list[pl.Series]:
 def from_stored(options: OrderOptions, lines: pl.DataFrame) -> OrderCall:
     """The call for stored lines, with their stock and their `sent_terms`."""
     terms = {name: f"sent_{name}" if f"sent_{name}" in lines else pl.lit(None, TERMS[name]) for name in TERMS}
-    return OrderCall(options, lines.select(*KEYS, *STOCK, **terms), lines[KEYS])
+    return OrderCall(options, lines.select(*KEYS, *STOCK, **terms), lines[KEYS], labels=labels_of(lines))
+
+
+def labels_of(rows: pl.DataFrame) -> tuple[pl.Series, ...]:
+    return tuple(rows[name] for name in LABELS if name in rows and rows[name].null_count() < len(rows))
 
 
 def _given_terms(items: pl.DataFrame) -> list[str]:

@@ -1,5 +1,6 @@
 """Orders as a file: for a spreadsheet, for an ERP to import, or for a supplier."""
 
+from contextlib import suppress
 from datetime import date
 from typing import Literal
 
@@ -7,12 +8,13 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import ConfigDict, Field
 
-from app.errors import Conflict, InvalidInput
+from app.errors import Conflict, InvalidInput, NotFound
 from app.files import erp_orders, purchase_order
 from app.files.writer import FileFormat, write_table
 from app.services.ingest import items
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
-from app.services.orders import current, placing, review, storage
+from app.services.orders import current, placing, review, storage, withdrawn
+from app.services.orders.calls import LABELS
 from app.services.orders.current import Orders
 from app.services.orders.lines import FIELDS
 from app.services.orders.placing import PurchaseOrder
@@ -22,7 +24,7 @@ from app.store.series import KEYS
 File = tuple[bytes, str]
 """Its content, and its name without the extension."""
 
-_UNITS = ("uom", "stock_uom", "default_unit_of_measure")
+_UNITS = ("uom", "stock_uom", "default_unit_of_measure", "unit_of_measure", "unit")
 _DESCRIPTIONS = ("description", "item_name", "product_name", "name")
 
 
@@ -56,6 +58,11 @@ def of_placed(db: sa.Connection, id: int, wanted: Layout) -> File:
     if wanted.layout == "plain":
         lines = lines.with_columns(purchase_order=pl.lit(order.number), order_date=order.order_date)
         return write_table(lines, wanted.format), name
+    with suppress(NotFound):  # Runs are not kept for as long as placed orders are.
+        labels = current.of_date(db, order.order_date).lines.select(
+            *KEYS, pl.selectors.by_name(LABELS, require_all=False)
+        )
+        lines = lines.join(labels, KEYS, "left", maintain_order="left")
     return _in_layout(db, lines, order.order_date, wanted, order), name
 
 
@@ -67,17 +74,22 @@ def _of_orders(db: sa.Connection, orders: Orders, wanted: Download, name: str) -
     name = "-".join(filter(None, (name, supplier, wanted.location, wanted.flag, wanted.search, wanted.layout)))
     if wanted.layout == "plain":
         return write_table(plain(lines, pl.col("run"), orders.day), wanted.format), name
-    lines = placing.as_ordered(lines.filter(review.TO_ORDER, pl.col("superseded_by").is_null()), orders.day)
-    return _in_layout(db, lines, orders.day, wanted), name
+    stands = pl.col("superseded_by").is_null()
+    lines = lines.filter(review.TO_ORDER, stands)
+    if wanted.layout == "odoo":  # Its import deletes no line, so one that an earlier file had is set to 0.
+        filters = wanted.model_copy(update={"only": None}) if wanted.only == "to_order" else wanted
+        gone = withdrawn.among(db, orders.lines.filter(stands), orders.day)
+        lines = pl.concat([lines, review.chosen(gone, filters, wanted.only_supplier)], how="vertical_relaxed")
+    return _in_layout(db, placing.as_ordered(lines, orders.day), orders.day, wanted), name
 
 
 def _in_layout(
     db: sa.Connection, lines: pl.DataFrame, day: date, wanted: Layout, placed: PurchaseOrder | None = None
 ) -> bytes:
     """`lines` have at least the `supplier`, and the fields of a PlacedLine but `shown_on`."""
+    lines = described(db, lines, wanted.warehouse)
     if wanted.layout == "odoo":
         return write_table(erp_orders.purchase_orders(lines, day, wanted), wanted.format)
-    lines = described(db, lines)
     if wanted.layout == "erpnext":
         return write_table(erp_orders.material_requests(lines, day, wanted), wanted.format)
     if lines["supplier"].n_unique() != 1:
@@ -86,30 +98,35 @@ def _in_layout(
     heading: dict[str, str | date | None] = {"Order": placed.number if placed else None, "Date": day}
     heading |= {"Supplier": lines["supplier"][0] or wanted.supplier, "From": wanted.company}
     heading |= {"Ordered by": placed.placed_by if placed else None}
-    given, table = {label: value for label, value in heading.items() if value}, for_supplier(lines, wanted.warehouse)
+    given, table = {label: value for label, value in heading.items() if value}, for_supplier(lines)
     if wanted.format == "xlsx":
         return purchase_order.workbook(given, table)
     return write_table(table.select(*(pl.lit(value).alias(label) for label, value in given.items()), pl.all()), "csv")
 
 
-def described(db: sa.Connection, lines: pl.DataFrame) -> pl.DataFrame:
-    """With each line's `uom`, `description` and `warehouse`, null where unknown."""
+def described(db: sa.Connection, lines: pl.DataFrame, warehouse: str | None = None) -> pl.DataFrame:
+    """With each line's `uom`, `description` and `warehouse`, null where unknown.
+
+    A line with no location goes to the `warehouse` that is given, or else to the one in its stock file.
+    """
     categories = items.categories(db, lines[KEYS])
     uom, description = (
         pl.coalesce(*(categories[name] for name in names if name in categories), pl.lit(None, pl.String))
         for names in (_UNITS, _DESCRIPTIONS)
     )
+    stock_unit, in_file = (pl.col(name) if name in lines else pl.lit(None, pl.String) for name in LABELS)
+    named = pl.col("location").replace(DEFAULT_LOCATION, None).fill_null(pl.lit(warehouse, pl.String))
     return lines.with_columns(
-        uom=uom, description=description, warehouse=pl.col("location").replace(DEFAULT_LOCATION, None)
+        uom=stock_unit.fill_null(uom), description=description, warehouse=named.fill_null(in_file)
     )
 
 
-def for_supplier(lines: pl.DataFrame, warehouse: str | None = None) -> pl.DataFrame:
+def for_supplier(lines: pl.DataFrame) -> pl.DataFrame:
     """What a supplier should see of `described` lines. A column with nothing in it is left out."""
     table = lines.select(
         pl.col("sku").alias("Item"),
         pl.col("description").alias("Description"),
-        pl.col("warehouse").fill_null(pl.lit(warehouse, pl.String)).alias("Deliver to"),
+        pl.col("warehouse").alias("Deliver to"),
         pl.col("due_date").alias("Deliver by"),
         pl.col("quantity").alias("Quantity"),
         pl.col("uom").alias("Unit"),

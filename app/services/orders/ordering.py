@@ -111,7 +111,7 @@ def _plan(
 ) -> tuple[PlannedLines, pl.DataFrame, StoredForecast]:
     """The lines, the reports of their stock, and the forecast that they were planned on."""
     series, past = with_stored_terms(call.items, items.terms(db, call.items)), history.settled(db)
-    series = with_lead_times(db, series, day).hstack([*sent_terms(call.items), *placed.columns])
+    series = with_lead_times(db, series, day).hstack([*sent_terms(call.items), *call.labels, *placed.columns])
     series = decisions.noted(series, overridden, placed.that_day)
     situation = planning.Situation.of(day, series, overridden, past.calendar)
     reports = stockouts.reports(day, situation.evidence())

@@ -1,5 +1,7 @@
 """A stock file as a call for orders."""
 
+from dataclasses import replace
+
 import polars as pl
 import sqlalchemy as sa
 
@@ -9,7 +11,7 @@ from app.services import preferences
 from app.services.ingest import answers
 from app.services.ingest.item_fields import ORDERING
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
-from app.services.orders.calls import ITEM, OrderCall, OrderOptions, checked
+from app.services.orders.calls import ITEM, OrderCall, OrderOptions, checked, labels_of
 from app.store import series
 
 
@@ -32,4 +34,4 @@ def read(db: sa.Connection, upload: Upload, options: OrderOptions) -> OrderCall:
         extra_columns="ignore",
         missing_struct_fields="insert",
     )
-    return checked(options, rows, table.reading)
+    return replace(checked(options, rows, table.reading), labels=labels_of(table.rows))
