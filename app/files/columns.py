@@ -147,17 +147,17 @@ class _Arrangement:
         if not self._speaks_of(column, at):
             return True
         if column.name == "sku":
-            return evidence.numbers_lines(cells) and (found < Match.CLEAR or len(self._matches(column)) > 1)
+            has_documents = any(says(self.grid.header[other], DOCUMENT) for other in self.free if other != at)
+            could_be = len(self._matches(column)) > 1 or (found < Match.CLEAR and has_documents)
+            return could_be and evidence.numbers_lines(cells)
         if column.kind == "number":
             return (column.name == self.spec.units or found == Match.POSSIBLE) and evidence.is_money(cells)
-        return (
-            column.kind == "date"
-            and bool(self.free[1:])
-            and self._only_dates() not in (None, at)
-            and not evidence.holds(cells, "date")
-        )
+        return column.kind == "date" and not evidence.holds(cells, "date") and self._only_dates() is not None
 
     def _speaks_of(self, column: Column, at: int) -> bool:
+        """False of a column that shares the field's name, and has none of its values."""
+        if column.name == "sku":
+            return bool(self._cells(at).filled.any())
         if self.spec.categories or not column.vocabulary:
             return True
         return not set(map(letters, column.vocabulary)).isdisjoint(map(letters, self._cells(at).texts.drop_nulls()))
@@ -177,7 +177,8 @@ class _Arrangement:
             cells = self._cells(at)
             describes = column.kind in ("text", "code") or (column.kind == "date" and found[at] == Match.LOOSE)
             if not any(
-                evidence.same(self._cells(better), cells, column.kind)
+                letters(self.grid.header[better]) == letters(cells.header)  # That is refused.
+                or evidence.same(self._cells(better), cells, column.kind)
                 or (
                     describes
                     and found[better] == Match.CLEAR > found[at]

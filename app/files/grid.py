@@ -57,6 +57,7 @@ class Grid:
         return {}
 
     def column(self, at: int) -> "Cells":
+        """The same object each time, so that its distinct texts are found once."""
         if at not in self._columns:
             self._columns[at] = Cells(replace(self), at, self.header[at])  # A copy, so that no cycle delays freeing it.
         return self._columns[at]
@@ -107,6 +108,8 @@ class Cells:
     @cached_property
     def filled(self) -> Mask:
         """For each row."""
+        if not self.texts.has_nulls():
+            return np.ones(len(self.codes), bool)
         return self.grid.any(self.grid.texts.is_not_null(), [self.column])
 
     @cached_property
@@ -123,6 +126,11 @@ class Cells:
     @property
     def typed(self) -> pl.Series:
         return self.grid.typed.gather(self._used)
+
+    def named(self, field: str) -> "Cells":
+        renamed = replace(self, field=field)
+        vars(renamed)["_used"] = self._used
+        return renamed
 
     def spread(self, values: pl.Series) -> pl.Series:
         """A value for each distinct text becomes a value for each row."""

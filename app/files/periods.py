@@ -14,13 +14,15 @@ from app.files.inquiry import NUMBER, Inquiry
 from app.files.spec import TableSpec
 
 _YEAR = r"(19|20)[0-9]{2}"
-_ANY_LEAP_YEAR = 2000
+_ANY_LEAP_YEAR = 2020  # It has a week 53 too.
+_MEASURES = ("qty|quantity|units( sold)?|sold", "sales|demand")
 
 
 def date_headers(header: Sequence[str], spec: TableSpec) -> list[int]:
     """The columns of a wide table that are headed by a date, or by one that lacks only its year."""
     if not spec.wide or "date" in named_fields(header, spec):
         return []
+    header = _bare(header)
     whole = are_dates(header)
     if not any(whole):
         yearless = _lack_years(header)
@@ -30,6 +32,18 @@ def date_headers(header: Sequence[str], spec: TableSpec) -> list[int]:
     return [at for at, found in enumerate(zip(whole, mistyped, strict=True)) if any(found)]
 
 
+def _bare(header: Sequence[str]) -> list[str]:
+    """`Jan 2026 Qty` as `Jan 2026`. Beside such columns, `Jan 2026 Sales` is money, and stays as it is."""
+    for measure in _MEASURES:
+        bare = [
+            re.sub(rf"(?i)^({measure})[\W_]+|[\W_]+({measure})\)?$", "", name) if re.search("[0-9]", name) else name
+            for name in header
+        ]
+        if bare != list(header):
+            return bare
+    return list(header)
+
+
 def _lack_years(header: Sequence[str]) -> list[int]:
     dated = are_dates(f"{name} {_ANY_LEAP_YEAR}" for name in header)
     return [at for at, name in enumerate(header) if dated[at] and re.search(r"[^\W\d]", name)]
@@ -37,9 +51,10 @@ def _lack_years(header: Sequence[str]) -> list[int]:
 
 def with_years(grid: Grid, dates: list[int], inquiry: Inquiry) -> Grid:
     """A pivot table heads its columns Jan, Feb, with each year once in a row above. Or the year is asked."""
-    names, header = [grid.header[at] for at in dates], list(grid.header)
+    header = _bare(grid.header) if dates else grid.header
+    names = [header[at] for at in dates]
     if not dates or any(are_dates(names)):
-        return grid
+        return replace(grid, header=header)
     years = next((row for row in reversed(grid.above) if re.fullmatch(_YEAR, "".join(row[dates[0] :][:1]))), [])
     year = inquiry.options.year
     if not years and year is None:

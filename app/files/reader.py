@@ -28,6 +28,7 @@ def read_table(upload: Upload, spec: TableSpec, timezone: str) -> Table:
 def read_rows(inquiry: Inquiry, spec: TableSpec, timezone: str) -> Table:
     """For a kind of table that adds questions of its own, and then calls `with_rows`. A wide table comes back long."""
     grid = erp_exports.without_group_headings(_grid(inquiry, spec), inquiry)
+    _refuse_empty(grid)
     inquiry.recall(_lasting_headers(grid.header, spec))
     _answer_for_known_exports(grid.header, spec, inquiry)
     grid = periods.with_whole_dates(_with_every_column_named(grid), spec, inquiry)
@@ -42,9 +43,8 @@ def read_rows(inquiry: Inquiry, spec: TableSpec, timezone: str) -> Table:
     layout = arrange(grid, spec, inquiry, dates)
     grid = drop_non_data_rows(grid, layout, spec, inquiry)
     _refuse_overflow(grid)
-    grid = settle_blanks(grid, layout, spec, inquiry) if len(grid.rows) else grid
-    if not len(grid.rows):
-        raise BadTable("The table has a header and no rows.", "Send at least one row.")
+    _refuse_empty(grid)
+    _refuse_empty(grid := settle_blanks(grid, layout, spec, inquiry))
     grid = erp_exports.with_plain_codes(grid, layout, inquiry)
     grid = erp_exports.without_unset_zeros(grid, layout, inquiry)
     reading, others = _reading(grid, layout), [grid.column(at) for at in layout.others]
@@ -73,10 +73,12 @@ def with_rows(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> Table:
 
 
 def _lasting_headers(header: Sequence[str], spec: TableSpec) -> list[str]:
-    """The headers that next month's export will have too: not those of dates, nor of a year's total."""
+    """The headers that next month's export will have too: not those of dates, nor others that name a year."""
     dates = set(periods.date_headers(header, spec))
     return [
-        name for at, name in enumerate(header) if name and at not in dates and not (dates and re.search(TOTAL, name))
+        name
+        for at, name in enumerate(header)
+        if name and at not in dates and not (dates and re.search(f"{TOTAL}|[0-9]", name))
     ]
 
 
@@ -88,7 +90,11 @@ def _grid(inquiry: Inquiry, spec: TableSpec) -> Grid:
 
     def score(header: Sequence[str]) -> int:
         found = set(map(letters, header))
-        dates = 2 * len(periods.date_headers(header, spec)) >= len(header) > 1 if len(found) > 2 else False
+        # A row with a small number in it is one of data, and looking for the names of months is slow.
+        could_be_wide = len(found) > 2 and not any(
+            re.fullmatch(r"-?[0-9]{1,4}([.,][0-9]{1,3})?", cell) for cell in header
+        )
+        dates = could_be_wide and 2 * len(periods.date_headers(header, spec)) >= len(header)
         return (
             len(named_fields(header, spec)) + len(mapped & found) + dates + any(each <= found for each in seen if each)
         )
@@ -123,6 +129,11 @@ def _with_every_column_named(grid: Grid) -> Grid:
         above = (row[at] for row in grid.above if at < len(row) and re.search(TOTAL, row[at]))
         header[at] = next(above, f"{UNNAMED}{at + 1}" if at < last else "")
     return replace(grid, header=header)
+
+
+def _refuse_empty(grid: Grid) -> None:
+    if not len(grid.rows):
+        raise BadTable("The table has a header and no rows.", "Send at least one row.")
 
 
 def _refuse_overflow(grid: Grid) -> None:

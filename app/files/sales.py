@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from app.files import evidence, statuses
-from app.files.headers import LABEL, OTHER_EVENT, match, says
+from app.files.headers import DOCUMENT, LABEL, MONEY, OTHER_EVENT, letters, match, says
 from app.files.inquiry import Inquiry
 from app.files.numbers import figures
 from app.files.options import ReadOptions
@@ -30,20 +30,16 @@ DATE_NAMES = (
     *("date order", "timestamp", "date time", "ds"),
     Words(f"{_EVENT}(date|day)(time)?|(week|period|month)(start(ing)?|commencing|end(ing)?)(date)?"),
     Words("day|week|month|period|year(month|week)", Match.LOOSE),
-    Words(
-        f"(?!.*({OTHER_EVENT}))(.*date.*|.+ed(at|on)(utc)?|paidat)",
-        Match.POSSIBLE,
-    ),
+    Words(f"(?!.*({OTHER_EVENT}))(.*date.*|.+ed(at|on)(utc)?|paidat)", Match.POSSIBLE),
 )
 _COUNTED = "(line|item|product|uom|stock|total|net|sales?|sold|order(ed)?|invoiced?|billed|shipped|delivered)*"
 _RETURNED = "return|refund|cancel|credit"
+_UNITS = "qty|quantit|units|pieces|pcs|cases"
+_OTHER_UNITS = f"{_RETURNED}|.*({_RETURNED})(s|ed|led)|.*(onhand|instock|unitsper|qtyper|(pack|case)q)"
 QUANTITY_NAMES = (
     Words(f"{_COUNTED}(qty|quantity|units){_COUNTED}|unitsales|(net)?itemssold"),
     Words("sold|demand|sales|y", Match.LOOSE),
-    Words(
-        f"(?!({_RETURNED})|.*({_RETURNED})(s|ed|led)|.*(onhand|instock|per|pack)).*(qty|quantit|units|pieces|pcs|cases|shipped$|delivered$|ordered$).*",
-        Match.POSSIBLE,
-    ),
+    Words(f"(?!{_OTHER_UNITS}).*({_UNITS}|(shipped|delivered|ordered|sold|demand)$).*", Match.POSSIBLE),
 )
 SERIES_AND_DATE = (
     Column("location", "code", LOCATION_NAMES),
@@ -84,13 +80,16 @@ SPEC = TableSpec(
 _NO_SALE = r"\b(quot|draft|cancel|void|fail|estimate|expired|reject|declin|delet|abandon|trash|storn|annul)"
 _IN_DOUBT = r"\b(refund|return|credit|pending|hold|revers|restock|transfer|adjust|sample|purchase|request|not?\b)"
 _SALE = (
-    r"\b((un)?(paid|ship|fulfil)|complet|deliver|invoice|sale|sold|order|locked|done|process|closed|open|posted|"
-    r"confirm|submit|overdue|authori[sz]ed|partial|billed|to bill|dispatch|approved|final|settled|success|actual)"
+    r"(un)?(paid|ship|fulfil)\w*|(complet|deliver|invoic|sale|order|process|confirm|submit|authori[sz]|partial|success)\w*|"
+    r"sold|locked|done|closed|open|posted|overdue|billed|dispatched|approved|final|settled|actual"
 )
+_FILLER = "wc|to|and|in|fully|partly|cash|pos|customer|receipt"
 _TELLING = (
-    r"(wc |order )?(cancel+(ed)?|void(ed)?|refund(ed)?|return(ed)?|credit (note|memo)|quot(e|ation)|draft|"
-    r"estimate|sent|failed|storn\w+|annul\w+|forecast|budget|(sum of )?(revenue|amount|value))"
+    r"(wc |order )?(cancel+(ed)?|void(ed)?|refund(ed)?|return(ed)?|credit (note|memo)|quot(e|ation)|draft|estimate|"
+    r"sent|failed|storn\w+|annul\w+|forecast|purchase|adjustment|transfer|out(bound)?|(goods )?issue|write off)"
 )
+_MEASURE = rf".*({MONEY}|{_UNITS}|sales|stock|budget|plan).*"
+_RARE_BLANKS = 0.1
 _MEANINGS = {"sale": "such rows are sales", "return": "they are returns", "skip": "leave them out"}
 
 
@@ -114,33 +113,55 @@ def read_sales(inquiry: Inquiry, timezone: str, amends: bool = False) -> Table:
 
 
 def _ask_about_other_quantities(table: Table, inquiry: Inquiry) -> None:
-    """Beside a column that is called quantity, another may hold the one that counts, or what came back."""
-    taken = table.reading.columns.get("quantity", "")
-    for cells in table.others if table.reading.layout == "long" and taken else []:
-        name, returns = cells.header, says(cells.header, _RETURNED) and not match(cells.header, QUANTITY, SPEC)
-        if name == taken or says(name, LABEL) or not (returns or match(name, QUANTITY, SPEC)):
+    """Beside the column that was taken, another may hold the quantity that counts, or what came back.
+
+    A column that is only called Sales may be money, so any other numbers are its rivals.
+    """
+    taken, rivals = table.reading.columns.get("quantity", ""), []
+    if table.reading.layout == "wide" or not taken:
+        return
+    may_be_money = letters(taken) == "sales" and "quantity" not in inquiry.options.columns
+    sold = table.rows["quantity"].fill_null(0).to_numpy()
+    for cells in table.others:
+        name, is_named = cells.header, match(cells.header, QUANTITY, SPEC)
+        returns = says(name, _RETURNED) and not is_named
+        if name == taken or says(name, LABEL) or not (returns or is_named or may_be_money):
             continue
-        if not evidence.has_figures(cells) or evidence.is_money(cells) or statuses.is_mark(cells):
+        if not evidence.has_figures(cells) or statuses.is_mark(cells):
             continue
-        if returns:
+        values = cells.at_rows(table.rows["row"], figures(cells)).to_numpy()
+        if evidence.is_money(cells):
+            if may_be_money and (values > 1).all() and np.allclose(np.round(sold / values), sold / values):
+                doubt = f"{taken!r} is always a multiple of {name!r}, so it may be money. Sales are counted in units."
+                inquiry.ask("quantity", doubt, {f"map=quantity:{taken}": "it is units all the same"})
+        elif returns:
             choices = {f"map=returned_quantity:{name}": "take it off the quantity", f"ignore={name}": "leave it out"}
             inquiry.ask("returned_quantity", f"{name!r} could hold units that were returned or cancelled.", choices)
-        elif not np.array_equal(cells.at_rows(table.rows["row"], figures(cells)), table.rows["quantity"].fill_null(0)):
-            choices = {f"map=quantity:{each}": each for each in (taken, name)}
-            inquiry.ask("quantity", f"{taken!r} or {name!r} could hold quantity.", choices)
+        elif not np.array_equal(values, sold) and (is_named or not says(name, DOCUMENT)):
+            rivals.append(name)
+    if rivals:
+        choices = {f"map=quantity:{name}": name for name in (taken, *rivals)}
+        inquiry.ask("quantity", f"{' or '.join(map(repr, choices.values()))} could hold quantity.", choices)
 
 
 def _by_status(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> tuple[pl.DataFrame, pl.Series | None]:
     """The rows that are sales or returns, and the numbers of those that a status makes returns."""
     quantity, returned = table.rows["quantity"], []
 
+    # A wide table with several rows for a series may give one to each measure, such as its units and its sales.
+    keys = table.rows.select(pl.selectors.by_name("location", "sku", "date", require_all=False))
+    has_measures = table.reading.layout == "wide" and bool(table.others) and keys.is_duplicated().any()
+
     def possible(status: statuses.Status) -> dict[str, str]:
+        if has_measures and re.fullmatch(_MEASURE, status.name):
+            return _MEANINGS
         # Returns that are written as negative already need nothing more.
         is_negative = bool((quantity.filter(status.rows) <= 0).all()) and (quantity < 0).sum() < (quantity > 0).sum()
         meaning = "sale" if is_negative and re.search("refund|return|credit", status.name) else _evident(status)
         return {meaning: ""} if meaning else _MEANINGS
 
-    for status, meaning in statuses.meanings(table, _TELLING, possible, inquiry):
+    telling = f"{_TELLING}|{_MEASURE}" if has_measures else _TELLING
+    for status, meaning in statuses.meanings(table, telling, possible, inquiry):
         numbers = table.rows["row"].filter(status.rows)
         if meaning == "return":
             returned.append(numbers)
@@ -156,7 +177,10 @@ def _evident(status: statuses.Status) -> str | None:
         return "skip"
     if re.search(_IN_DOUBT, status.name):
         return None
-    return "skip" if re.search(_NO_SALE, status.name) else "sale" if re.search(_SALE, status.name) else None
+    if re.search(_NO_SALE, status.name):
+        return "skip"
+    words = re.sub(rf"\b({_FILLER})\b", "", status.name.replace("to bill", "billed")).split()
+    return "sale" if words and all(re.fullmatch(_SALE, word) for word in words) else None
 
 
 def _with_sales_positive(rows: pl.DataFrame, amends: bool, inquiry: Inquiry) -> pl.DataFrame:
@@ -170,8 +194,8 @@ def _with_sales_positive(rows: pl.DataFrame, amends: bool, inquiry: Inquiry) -> 
     if meaning is None and usual in ("sales", "issues") and not negative:
         doubt = "No quantity is negative, though sales were in earlier files with these headers."
         inquiry.ask("negatives", doubt, {f"negatives={value}": each for value, each in choices.items()})
-    elif usual in ("sales", "issues") or (negative > positive and not amends):
-        doubt = f"Most quantities are negative: {negative:,} of {negative + positive:,}."
+    elif usual in ("sales", "issues") or (negative > min(positive, max(2, positive / 2)) and not amends):
+        doubt = f"Many quantities are negative: {negative:,} of {negative + positive:,}."
         meaning = inquiry.choose("negatives", doubt, choices)
     if meaning == "issues":
         rows = inquiry.leave_out(rows, quantity > 0, "that are receipts")
@@ -185,16 +209,19 @@ def _with_blanks_read(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> pl.
         return rows
     series = [name for name in ("location", "sku") if name in rows]
     begun = pl.col("date") >= pl.col("date").filter(quantity.is_not_null()).min().over(series)
-    if meaning is None and table.reading.layout == "wide" and not (rows["quantity"] == 0).any():
-        gaps = rows.filter(quantity.is_null() & begun)
-        meaning = "zero" if table.totalled or gaps.is_empty() else None
-        if meaning is None:
-            choices = {"blank=quantity:zero": "nothing sold", "blank=quantity:unknown": "the sales are not known"}
-            inquiry.ask("quantity", "a cell is blank, and the table has no zeros.", choices, gaps["row"][0])
+    is_wide, zeros = table.reading.layout == "wide", int((rows["quantity"] == 0).sum())
+    gaps = rows.filter(quantity.is_null() & begun if is_wide else quantity.is_null())
+    # In a ledger with a column for what came in, the column for what went out is often blank.
+    is_ledger = bool(table.reading.ignored) and len(gaps) > _RARE_BLANKS * len(rows)
+    if meaning is None and is_wide and not zeros and (table.totalled or gaps.is_empty()):
+        meaning = "zero"
+    elif meaning is None and (is_wide or is_ledger) and len(gaps) > zeros:
+        choices = {"blank=quantity:zero": "nothing sold", "blank=quantity:unknown": "the sales are not known"}
+        inquiry.ask("quantity", "a quantity is blank, and the table has few zeros or none.", choices, gaps["row"][0])
     if meaning != "zero":
         return inquiry.leave_out(rows, quantity.is_null(), "with no quantity") if meaning == "skip" else rows
     # Before its first sale a series has no row, as it would have none among invoice lines.
-    rows = rows.filter(begun) if table.reading.layout == "wide" else rows
+    rows = rows.filter(begun) if is_wide else rows
     if blanks := rows["quantity"].null_count():
         inquiry.notes.append(
             f"Blank cells were taken for no sale: {blanks:,}. If they are unknown, send blank=quantity:unknown."

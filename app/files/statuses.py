@@ -85,5 +85,7 @@ def _statuses(cells: Cells, telling: str) -> pl.Series:
     if cells.field == "status" or (says(cells.header, _STATUS) and not says(cells.header, "marital|tax|customer")):
         return texts
     few = [_plain(text) for text in texts.drop_nulls()] if len(texts) <= MOST_STATUSES else []
-    is_note = says(cells.header, r"name|title|description|memo|note|comment|tags?\b|reason|account|address")
+    is_note = says(
+        cells.header, r"name|title|description|memo|note|comment|tags?\b|reason|account|address|method|payment|categor"
+    )
     return texts if not is_note and any(re.fullmatch(telling, name) for name in few) else texts.clear()

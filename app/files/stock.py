@@ -40,7 +40,10 @@ COLUMNS = (
     Column("reserved", "number", (_named("reserved|allocated|committed|outgoing|onsalesorder|onso"),), minimum=0),
     Column("also_reserved", "number", (_named("reserved(qty)?for.+|unavailable"),), minimum=0, adds_up=True),
     Column(
-        "on_order", "number", ("open quantity", _named("on(purchase)?order|onpo|ordered|incoming|intransit")), minimum=0
+        "on_order",
+        "number",
+        ("open quantity", _named("on(purchase)?order|onpo|po(?=q)|ordered|incoming|intransit")),
+        minimum=0,
     ),
     # What has been requested but not yet ordered is on its way too: left out, it would be requested again.
     Column("also_on_order", "number", (_named("requested"),), adds_up=True),
@@ -70,6 +73,7 @@ _KNOWN = (  # ERPNext's Stock Projected Qty, and VN2's state, whose costs are th
 _NO_STOCK = (
     r"weight|volume|size|length|width|height|reorder|\b(min|max)|safety|level|point|days|lead|sales$|sold|shortage"
 )
+_SPOKEN_FOR = r"reserv|allocat|commit|damage|block|backorder|transit|not (shipped|delivered)"
 _DERIVED = r"availab|free|project|forecast|pending|open|outstanding|remain|total|net|position|balance"
 _ENOUGH_TO_TELL = 5
 _NOT_COMING = r"\b(cancel|void|draft|closed|reject)\w*"
@@ -152,6 +156,9 @@ def _netted(table: Table, inquiry: Inquiry) -> pl.DataFrame:
         table.reading.columns["already_received"] = received.header
         table.reading.ignored.remove(received.header)
         inquiry.notes.append(f"What is under {received.header!r} was taken off the orders.")
+    if says(table.reading.columns["on_hand"], r"\b(availab|free)") and "reserved" in rows:
+        rows = rows.drop("reserved", "also_reserved", strict=False)
+        inquiry.notes.append("The stock is what is available, so reservations were not taken off it again.")
     parts = ("reserved", "also_reserved", "on_order", "also_on_order", "already_received")
     reserved, also_reserved, ordered, also_ordered, come = (
         pl.col(name).fill_null(0) if name in rows else pl.lit(0.0) for name in parts
@@ -162,24 +169,27 @@ def _netted(table: Table, inquiry: Inquiry) -> pl.DataFrame:
     return rows.drop("also_reserved", "also_on_order", "already_received", strict=False)
 
 
+def _could_count(cells: Cells, table: Table) -> bool:
+    """Whether a column that holds no field could be of units that are promised, held back or on their way."""
+    name, read = cells.header, table.reading.columns
+    if name == read.get("already_received") or (table.reading.layout == "wide" and re.search(TOTAL, name)):
+        return False
+    if says(name, f"{LABEL}|{LOT}|{_NO_STOCK}|^column 1$") and not says(name, _SPOKEN_FOR):
+        return False
+    if says(name, "received|delivered") and says(read.get("on_order", ""), "open|pending|outstanding|remain"):
+        return False
+    return evidence.has_figures(cells) and not evidence.is_money(cells) and not says(name, "date")
+
+
 def _ask_about_other_figures(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> None:
     """Any other column of units may be a reservation or an order, unless it follows from those that were read."""
     on_hand, reserved, on_order = (rows[name].to_numpy() for name in ("on_hand", "reserved", "on_order"))
     derived = (on_hand, on_hand - reserved, on_hand - reserved + on_order, on_hand + on_order, on_order, reserved)
     ordered = table.reading.columns.get("on_order", "")
-    for cells in table.others:
-        name = cells.header
-        if says(name, f"{LABEL}|{LOT}|{_NO_STOCK}|^column 1$") or name == table.reading.columns.get("already_received"):
-            continue
-        if not evidence.has_figures(cells) or evidence.is_money(cells) or evidence.holds(cells, "date"):
-            continue
-        values = cells.at_rows(rows["row"], figures(cells)).to_numpy()
+    for cells in (cells for cells in table.others if _could_count(cells, table)):
+        name, values = cells.header, cells.at_rows(rows["row"], figures(cells)).to_numpy()
         can_tell = says(name, _DERIVED) or np.count_nonzero(values) >= _ENOUGH_TO_TELL
-        if (can_tell and any(np.allclose(values, each) for each in derived)) or (
-            table.reading.layout == "wide" and re.search(TOTAL, name)
-        ):
-            continue
-        if says(name, "received|delivered") and says(ordered, "open|pending|outstanding|remain"):
+        if can_tell and any(np.allclose(values, each) for each in derived):
             continue
         choices = {
             f"ignore={name}": "it does not matter",

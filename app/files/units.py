@@ -2,18 +2,22 @@
 
 import polars as pl
 
+from app.files import evidence
 from app.files.headers import says
 from app.files.inquiry import NUMBER, Inquiry
 from app.files.spec import Table
 
 _SINGLE = r"^(ea|each|pcs?|pce|pieces?|nos?|units?|un|st|stk|stück|items?)\.?$"
-_PACK = r"dozen|^(dz|doz|cs|ctn|bx|pk|pal)$|case|box|carton|pack|pallet|crate|gross"
+_PACK = r"dozen|^(dz|doz|cs|ctn|bx|pk|pal)$|case|box|[ck]arton|pack|pallet|crate|gross"
+_PACK_SIZE = r"^(pack|case) (size|qty|quantity)$|(units|qty) per"
 _BASE = r"\b(stock|base)\b|^bun$"
 
 
 def in_base_units(table: Table, rows: pl.DataFrame, fields: list[str], inquiry: Inquiry) -> pl.DataFrame:
     """`fields` are multiplied by the file's conversion factors, or else by those that the user gives for its units."""
     headers, factor = table.reading.columns, None
+    if not {"unit", "conversion_factor"} & set(rows.columns):
+        rows = _with_unnamed_units(table, rows, inquiry)
     if "conversion_factor" in rows and not says(headers.get(fields[0], ""), _BASE):
         factor = pl.col("conversion_factor").replace(0, None).fill_null(1)
     elif "unit" in rows:
@@ -23,6 +27,28 @@ def in_base_units(table: Table, rows: pl.DataFrame, fields: list[str], inquiry: 
         rows = rows.with_columns(pl.col(fields) * factor, pl.selectors.by_name("price", require_all=False) / factor)
         inquiry.notes.append(f"Rows whose quantities were converted from their unit of measure: {count:,}.")
     return rows.drop("unit", "conversion_factor", strict=False)
+
+
+def _with_unnamed_units(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> pl.DataFrame:
+    """Whatever its header, a column is of units if one SKU has both singles and packs in it."""
+    for cells in table.others:
+        texts = cells.texts.str.to_lowercase()
+        is_size = says(cells.header, _PACK_SIZE) and evidence.has_figures(cells)
+        if not is_size and not (texts.str.contains(_SINGLE).any() and evidence.mostly(cells, f"(?i){_SINGLE}|{_PACK}")):
+            continue
+        units = cells.at_rows(rows["row"], cells.spread(cells.texts))
+        if not rows.select(pl.lit(units).n_unique().over("sku").max() > 1).item():
+            continue
+        if not is_size:
+            table.reading.columns["unit"] = cells.header
+            table.reading.ignored.remove(cells.header)
+            return rows.with_columns(unit=units)
+        choices = {
+            f"map=conversion_factor:{cells.header}": "quantities are packs",
+            f"ignore={cells.header}": "they are units",
+        }
+        inquiry.ask("conversion_factor", f"A SKU comes with more than one {cells.header!r}.", choices)
+    return rows
 
 
 def _with_factors(rows: pl.DataFrame, is_base: bool, inquiry: Inquiry) -> pl.DataFrame:

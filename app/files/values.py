@@ -20,7 +20,7 @@ def parse(grid: Grid, layout: Layout, spec: TableSpec, inquiry: Inquiry, timezon
     """`row`, then each field and each category."""
     known = {column.name: column for column in spec.columns}
     places = [*((layout.fields[name], name) for name in known if name in layout.fields), *layout.addends.items()]
-    found = [(known[name], Cells(grid, at, name)) for at, name in places]
+    found = [(known[name], grid.column(at).named(name)) for at, name in places]
     numbers = iter(parse_numbers([cells for column, cells in found if column.kind == "number"], inquiry))
     parsed = {"row": pl.Series(grid.rows)}
     unwanted: list[pl.Expr] = []

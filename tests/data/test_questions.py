@@ -36,6 +36,8 @@ PLAIN = {
         "Date,Item No,Material,Qty\n2026-03-03,000010,Mug,3\n2026-03-04,000010,Jug,2\n2026-03-04,000020,Mug,4",
         {"Mug": 7, "Jug": 2},
     ),
+    "items that are numbered": ("date,item,sales\n2026-03-03,1,3\n2026-03-03,2,1\n2026-03-04,1,4", {"1": 7, "2": 1}),
+    "a measure in each header": ("SKU,Qty 2026-03-02,Sales 2026-03-02,Qty 2026-03-09\nMug,1,9.99,2", {"Mug": 3}),
     "a code beside its name": (f"Date,Item,Item Code,Qty\n{MUG},M1,3\n2026-03-04,Jug,J1,2", {"M1": 3, "J1": 2}),
     "the same units twice": (f"Date,SKU,Qty Ordered,Qty Shipped\n{MUG},3,3", {"Mug": 3}),
     "a month beside its date": (f"Invoice Date,SKU,Month,Qty\n{MUG},Mar-26,3", {"Mug": 3}),
@@ -105,6 +107,27 @@ DOUBTFUL = {
     "returned units": (
         f"Date,SKU,Qty,Qty Returned\n{MUG},3,2",
         {"map=returned_quantity:Qty Returned": {"Mug": 1}, "ignore=Qty Returned": {"Mug": 3}},
+    ),
+    "sales that may be money": (
+        f"Date,SKU,Sales,Anzahl\n{MUG},60,2",
+        {"map=quantity:Sales": {"Mug": 60}, "map=quantity:Anzahl": {"Mug": 2}},
+    ),
+    "purchases among sales": (
+        f"Date,SKU,Qty,Type\n{MUG},3,Sale\n{MUG},2,Purchase",
+        {"status=Purchase:sale": {"Mug": 5}, "status=Purchase:return": {"Mug": 1}}
+        | {"status=Purchase:skip": {"Mug": 3}, "ignore=Type": {"Mug": 5}},
+    ),
+    "units under any header": (
+        f"Date,SKU,Qty,Sold As\n{MUG},3,Each\n{MUG},2,Case",
+        {"unit=Case:12": {"Mug": 27}, "unit=Mug/Case:12": {"Mug": 27}},
+    ),
+    "packs of two sizes": (
+        f"Date,SKU,Qty,Pack Size\n{MUG},3,1\n{MUG},2,6",
+        {"map=conversion_factor:Pack Size": {"Mug": 15}, "ignore=Pack Size": {"Mug": 5}},
+    ),
+    "many blanks and one zero": (
+        "SKU,2026-03-02,2026-03-09,2026-03-16,2026-03-23,Total\nMug,1,,,0,1",
+        {"blank=quantity:zero": {"Mug": 1}, "blank=quantity:unknown": None},
     ),
     "two SKUs": (
         f"Date,Item,Material,Qty\n{MUG},Clay,3",
@@ -200,6 +223,16 @@ def test_all_of_a_files_questions_come_at_once(erp):
     given = "map=sku:Artikel", "map=quantity:Menge", "decimal=point", "date_order=dmy", "status=Neu:sale", "unit=Case:6"
     assert erp.sales(file, **query(*given, "dated_by=end"))["sold"] == 1246
     assert erp.sales(file.replace("01/03", "15/03").replace("08/03", "22/03"))["sold"] == 1246
+
+
+def test_a_wide_table_with_a_row_for_each_measure_is_asked_which_counts(erp):
+    file = "SKU,Values,2026-03-02,2026-03-09\nMug,Sum of Qty,1,2\nMug,Sales,10,20"
+    assert len(erp.sales(file, 422)["questions"]) == 2
+    assert erp.sales(file, status=["Sum of Qty:sale", "Sales:skip"])["sold"] == 3
+
+
+def test_an_empty_column_of_skus_leads_to_the_one_that_names_the_products(erp):
+    assert answers_offered(erp.sales("Date,SKU,Name,Qty\n2026-03-03,,Mug,3", 422))[0] == "map=sku:Name"
 
 
 def test_two_columns_cannot_be_given_one_field(erp):

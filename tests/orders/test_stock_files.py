@@ -151,6 +151,10 @@ def test_a_doubt_about_stock_is_asked_each_answer_settles_it_and_the_last_is_rem
         ok(shop.http.delete(f"/answers/{ok(shop.http.get('/answers'))['items'][0]['id']}"))
 
 
+def test_reservations_are_not_taken_off_stock_that_is_already_net_of_them(shop):
+    assert stock_of(shop, "SKU,Available,Committed,Incoming\nA,7,3,0", map="on_hand:Available") == {"A": (7, 0, 0)}
+
+
 def test_stock_may_have_a_column_for_each_warehouse(shop):
     text = "SKU,North,South,Total,On order\nA,3,4,7,2"
     assert "across=location" in answers_offered(send(shop, text).json())

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
@@ -33,6 +34,10 @@ class SalesDiffer(Conflict):
 
 def add_up(rows: pl.DataFrame) -> pl.DataFrame:
     """One cell for each series and date. A line with no quantity makes the date's quantity unknown."""
+    cell = rows["series"].to_numpy().astype(np.int64) << 32 | rows["date"].to_physical().to_numpy().view(np.uint32)
+    if (np.diff(np.sort(cell, kind="stable")) != 0).all():  # As in any table of totals, there is nothing to add.
+        numbers = (pl.col(name).round(DECIMALS) + 0.0 for name in ("quantity", "price") if name in rows)
+        return rows.select("series", "date", "row", *numbers, *(name for name in ("in_stock", "promo") if name in rows))
     sums = {
         "quantity": pl.when(_quantity.null_count() == 0).then(_quantity.sum().round(DECIMALS) + 0.0),
         "in_stock": pl.min("in_stock"),
