@@ -61,7 +61,12 @@ def meanings(
             elif rows.any():
                 choices = {f"status={written}:{way}": meaning for way, meaning in ways.items()}
                 choices[f"ignore={cells.header}"] = "this column does not matter"
-                inquiry.ask("status", f"{cells.header!r} is {written!r}.", choices, cells.first(having)[0])
+                inquiry.ask(
+                    "status",
+                    f"{cells.header!r} is {written!r}. How do such rows count?",
+                    choices,
+                    cells.first(having)[0],
+                )
 
 
 def _plain(status: str) -> str:

@@ -33,7 +33,7 @@ def _with_unnamed_units(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> p
     """Whatever its header, a column is of units if one SKU has both singles and packs in it."""
     for cells in table.others:
         texts = cells.texts.str.to_lowercase()
-        is_size = says(cells.header, _PACK_SIZE) and evidence.has_figures(cells)
+        is_size = "quantity" in rows and says(cells.header, _PACK_SIZE) and evidence.has_figures(cells)
         if not is_size and not (texts.str.contains(_SINGLE).any() and evidence.mostly(cells, f"(?i){_SINGLE}|{_PACK}")):
             continue
         units = cells.at_rows(rows["row"], cells.spread(cells.texts))

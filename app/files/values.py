@@ -100,7 +100,7 @@ def _rounded(cells: Cells, inquiry: Inquiry) -> dict[str, pl.Series]:
     row, text = cells.first(rounded)
     doubt = (
         f"a spreadsheet has rounded the SKU {text!r}, so several may have become one. "
-        "It is best to export the file again, with that column as text."
+        "It is best to export the file again, with that column as text, or to take the SKU from another."
     )
     choices = {"skip": "leave such rows out", "keep": "keep the code as it is written"}
     if rounded.sum() == cells.texts.count():

@@ -36,7 +36,7 @@ def roll_back(db: sa.Connection, number: int) -> None:
         for statement in (
             f"DELETE FROM {name} AS kept USING {changed} WHERE {keys}",
             f"INSERT INTO {name} SELECT old.* FROM (SELECT before FROM {first}) AS first,"
-            f" jsonb_populate_record(NULL::{name}, before) AS old",
+            f" jsonb_populate_record(NULL::{name}, before) AS old ON CONFLICT DO NOTHING",
         ):
             db.execute(sa.text(statement), {"batch": number, "name": name})
 

@@ -62,6 +62,12 @@ def test_every_example_works_when_sent_as_it_stands(trained, run_jobs, db):
             if parameter.get("required") or parameter["schema"].get("examples"):
                 values[parameter["in"]][parameter["name"]] = examples_of(parameter, document)[0]
         values["path"]["id"] = next((id for prefix, id in ids.items() if path.startswith(prefix)), 1)
+        if path == "/uploads/{id}/undo":
+            shop.ok(trained.post("/items?map=sku:Ware", content="Ware\nkept"))  # Leaves answers to remember.
+            shop.ok(trained.post("/items", content="sku\nundone"))
+            values["path"]["id"] = trained.get("/uploads").json()["items"][0]["id"]
+        if path.startswith("/answers/"):
+            values["path"]["id"] = trained.get("/answers").json()["items"][0]["id"]
         content = operation.get("requestBody", {}).get("content", {})
         bodies = [{"json": each} for each in examples_of(content["application/json"], document)] if content else [{}]
         assert bodies, f"{method} {path} has no example"
