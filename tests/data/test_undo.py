@@ -28,8 +28,9 @@ def units(erp):
         shop(range(7, 28)) + daily([5]),
         daily([1], 9) + daily([25], 9, "B"),
         daily([1, 3], 9),
+        shop([*range(7), *range(21, 28)]),
     ],
-    ids=["a stray line", "a stray line just before", "two rows", "two rows a day apart"],
+    ids=["a stray line", "a stray line just before", "two rows", "two rows a day apart", "two weeks missing"],
 )
 def test_a_replacement_that_would_erase_what_it_does_not_name_is_refused(erp, file):
     erp.sales(shop(range(28)))
@@ -40,6 +41,11 @@ def test_a_replacement_that_would_erase_what_it_does_not_name_is_refused(erp, fi
     assert erp.sales(file, mode="correct", dry_run=True)["removed"] == max(-differences, 0)
     erp.sales(file, mode="replace", since=problem["since"])
     assert units(erp) == 280 + differences - problem["removed"]
+
+
+def test_a_weekly_replacement_may_have_lost_a_few_days_lines(erp):
+    erp.sales(daily(range(28)))
+    assert erp.sales(daily({*range(26)} - {9, 10}), mode="replace", through=day(27))["removed"] == 4
 
 
 def test_a_correction_changes_only_the_series_and_dates_that_it_names(erp):

@@ -9,7 +9,9 @@ from app.store import series
 from app.store.blocks import SALES, in_parts
 
 FEW_RECORDS, FEW_SHARE = 2, 0.2
-"""So many records of series that a file does not name may have been cancelled. More are likelier another file's."""
+"""So many records may have been cancelled since the last export. More are likelier to be missing from this one."""
+STRAY_SHARE = 0.02
+"""The earliest and the latest records, at least one of each, may be strays that stretch the span."""
 
 
 class WouldErase(Conflict):
@@ -56,14 +58,25 @@ def _sales_of_others(merge: Merge, locations: list[str]) -> pl.DataFrame:
     )
 
 
+def _emptied_days(erased: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
+    """Each `location` and `date` that loses more records than the file names there, with their number as `len`."""
+    keys = ["location", "date"]
+    both = erased.group_by(keys).len().join(named.group_by(keys).len("named"), on=keys, how="left")
+    return both.filter(pl.col("len") > pl.col("named").fill_null(0))
+
+
 def _guard(merge: Merge, named: pl.DataFrame, own: pl.DataFrame, dropped: pl.DataFrame, in_part: pl.Series) -> None:
     """A true export loses a line here and there. A stray date, or a few corrected rows, empties whole days."""
     erased = pl.concat([own, dropped[own.columns]])
-    by_day = erased.group_by("location", "date").len()
-    by_day = by_day.join(named.group_by("location", "date").len("named"), on=["location", "date"], how="left")
-    on_emptied_days = by_day.filter(pl.col("len") > pl.col("named").fill_null(0))["len"].sum()
-    too_many_others = len(dropped) > max(FEW_RECORDS, FEW_SHARE * len(named))
-    if on_emptied_days < FEW_RECORDS and not too_many_others and not own["location"].is_in(in_part.implode()).any():
+    few = max(FEW_RECORDS, FEW_SHARE * len(named))
+    emptied, too_many_others = _emptied_days(erased, named), len(dropped) > few
+    days = named["date"].sort()
+    strays = min(max(1, int(STRAY_SHARE * len(days))), len(days) - 1)
+    outside_bulk = ~pl.col("date").is_between(days[strays], days[-1 - strays]) & (pl.col("date") < days[-1])
+    by_strays = emptied.filter(outside_bulk)["len"].sum() >= FEW_RECORDS
+    if not (
+        by_strays or emptied["len"].sum() > few or too_many_others or own["location"].is_in(in_part.implode()).any()
+    ):
         return
     since, through, units = merge.span.since, merge.span.through, erased["quantity"].sum()
     others = ", partial=true if it has only some series" * too_many_others
