@@ -22,7 +22,7 @@ def date_headers(header: Sequence[str], spec: TableSpec) -> list[int]:
     """The columns of a wide table that are headed by a date, or by one that lacks only its year."""
     if not spec.wide or "date" in named_fields(header, spec):
         return []
-    header = _bare(header)
+    header = without_measures(header)
     whole = are_dates(header)
     if not any(whole):
         yearless = _lack_years(header)
@@ -32,7 +32,7 @@ def date_headers(header: Sequence[str], spec: TableSpec) -> list[int]:
     return [at for at, found in enumerate(zip(whole, mistyped, strict=True)) if any(found)]
 
 
-def _bare(header: Sequence[str]) -> list[str]:
+def without_measures(header: Sequence[str]) -> list[str]:
     """`Jan 2026 Qty` as `Jan 2026`. Beside such columns, `Jan 2026 Sales` is money, and stays as it is."""
     for measure in _MEASURES:
         bare = [
@@ -51,7 +51,7 @@ def _lack_years(header: Sequence[str]) -> list[int]:
 
 def with_years(grid: Grid, dates: list[int], inquiry: Inquiry) -> Grid:
     """A pivot table heads its columns Jan, Feb, with each year once in a row above. Or the year is asked."""
-    header = _bare(grid.header) if dates else grid.header
+    header = without_measures(grid.header) if dates else grid.header
     names = [header[at] for at in dates]
     if not dates or any(are_dates(names)):
         return replace(grid, header=header)

@@ -7,7 +7,7 @@ from app.files.headers import says
 from app.files.inquiry import NUMBER, Inquiry
 from app.files.spec import Table
 
-_SINGLE = r"^(ea|each|pcs?|pce|pieces?|nos?|units?|un|st|stk|stück|items?)\.?$"
+_SINGLE = r"^(ea|each|pcs?|pce|pieces?|nos|units?|un|st|stk|stück|items?)\.?$"
 _PACK = r"dozen|^(dz|doz|cs|ctn|bx|pk|pal)$|case|box|[ck]arton|pack|pallet|crate|gross"
 _PACK_SIZE = r"^(pack|case) (size|qty|quantity)$|(units|qty) per"
 _BASE = r"\b(stock|base)\b|^bun$"
@@ -34,7 +34,7 @@ def _with_unnamed_units(table: Table, rows: pl.DataFrame, inquiry: Inquiry) -> p
     for cells in table.others:
         texts = cells.texts.str.to_lowercase()
         is_size = "quantity" in rows and says(cells.header, _PACK_SIZE) and evidence.has_figures(cells)
-        if not is_size and not (texts.str.contains(_SINGLE).any() and evidence.mostly(cells, f"(?i){_SINGLE}|{_PACK}")):
+        if not is_size and not (texts.str.contains(_PACK).any() and evidence.mostly(cells, f"(?i){_SINGLE}|{_PACK}")):
             continue
         units = cells.at_rows(rows["row"], cells.spread(cells.texts))
         if not rows.select(pl.lit(units).n_unique().over("sku").max() > 1).item():

@@ -8,12 +8,13 @@ import polars as pl
 
 from app.files import evidence
 from app.files.columns import Layout
-from app.files.dates import parse_dates
+from app.files.dates import are_dates, parse_dates
 from app.files.errors import BadTable, refuse_above
 from app.files.grid import Cells, Grid
 from app.files.headers import TOTAL, says
 from app.files.inquiry import Inquiry
 from app.files.numbers import CURRENCY, figures
+from app.files.periods import without_measures
 from app.files.spec import TableSpec
 
 _SUMMARY = r"\b(average|avg|mean|ytd|sum|min|max|qtr ?\d|q\d)\b"
@@ -40,6 +41,7 @@ def ask_about_unread_dates(grid: Grid, layout: Layout, inquiry: Inquiry) -> None
         beside = cells.column == layout.spread[0] - 1 and re.search("[0-9]", cells.header)
         if (beside or cells.column > layout.spread[0]) and evidence.has_figures(cells):
             is_total = re.search(TOTAL, cells.header) or says(cells.header, _SUMMARY) or evidence.is_money(cells)
+            is_total = is_total or any(are_dates(without_measures([cells.header])))  # A date's sales beside its units
             if not is_total and not np.allclose(figures(cells), sum(figures(grid.column(at)) for at in layout.spread)):
                 doubt = f"The column {cells.header!r} stands among dates. If it is one, head it as 2026-03-31."
                 inquiry.ask(cells.header, doubt, {f"ignore={cells.header}": "it is no date"})
