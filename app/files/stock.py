@@ -117,7 +117,8 @@ def read_stock(
             rows = rows.with_columns(
                 in_transit=due, open_orders=pl.when(pl.col("open_orders").list.len() > 0).then("open_orders")
             )
-        return with_rows(table, rows, inquiry)
+        reserves = not {"reserved", "also_reserved"}.isdisjoint(table.rows.columns)
+        return with_rows(table, rows if reserves else rows.drop("reserved"), inquiry)
 
 
 def _possible_meanings(status: statuses.Status) -> dict[str, str]:
