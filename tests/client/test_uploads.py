@@ -9,10 +9,10 @@ from tests.processes import RESTOCK
 FILE = "Date,SKU,Qty,UOM,{header}\n2026-03-03,{sku},3,Each,Paid\n2026-03-04,{sku},2,Dozen,On hold\n"
 
 
-def test_questions_come_as_options_whose_answers_are_remembered_changed_and_undone(restock, tmp_path):
+def test_answers_given_as_options_are_remembered_changed_and_undone(restock, tmp_path):
     (file := tmp_path / "march.csv").write_text(FILE.format(header="Status", sku="A"))
     asked = restock("import", "sales", file, code=1).stderr
-    assert "--status 'On hold:sale'" in asked and "--unit Dozen:NUMBER" in asked
+    assert "status=On hold:sale" in asked and "unit=Dozen:NUMBER" in asked
     assert "27 units sold" in restock("import", "sales", file, "--status", "On hold:sale", "--unit", "Dozen:12").stdout
     assert "unit=Dozen:12" in restock("answers").stdout
     restock("answers", 1, "--set", "unit=Dozen:10")

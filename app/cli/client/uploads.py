@@ -1,6 +1,5 @@
 """Sending a file and answering the questions about it, the list of uploads, and the remembered answers."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -30,29 +29,12 @@ def send(service: "Connection", path: str, file: Path, params: dict[str, Any], i
             return service.upload(path, file, params, idempotency_key).json()
         except httpx.HTTPStatusError as error:
             is_problem = "problem+json" in error.response.headers.get("Content-Type", "")
-            if not (questions := is_problem and error.response.json().get("questions")):
+            questions = is_problem and error.response.json().get("questions")
+            if not (questions and sys.stdin.isatty() and file.is_file() and all(each["choices"] for each in questions)):
                 raise
-        if not (sys.stdin.isatty() and file.is_file() and all(question["choices"] for question in questions)):
-            typer.echo("\n".join(map(display.plain, _as_options(questions))), err=True)
-            raise typer.Exit(1)
         for question in questions:
             name, _, value = _prompt(question).partition("=")
             params.setdefault(name, []).append(value)
-
-
-def _flag(answer: str) -> str:
-    name, _, value = answer.partition("=")
-    return f"--{name.replace('_', '-')} {shlex.quote(value)}"
-
-
-def _as_options(questions: list[Any]) -> list[str]:
-    lines = []
-    for question in questions:
-        lines += [
-            question["question"],
-            *(f"  {_flag(each['answer'])}  ({each['meaning']})" for each in question["choices"]),
-        ]
-    return [*lines, "Run it again with an option for each question. The answers are remembered for these headers."]
 
 
 def _prompt(question: Any) -> str:
