@@ -122,12 +122,17 @@ class OdooDouble:
     def answer(self, request):
         (model, method), body = request.url.path.split("/")[-2:], json.loads(request.content)
         self.context = body.pop("context", {})
+        if model not in {*BLANK, *self.tables, "webclient"}:
+            return error(404, "werkzeug.exceptions.NotFound", f"the model {model!r} does not exist")
         return self.before(model, method, body) or httpx.Response(
             200, json=getattr(self, method)(model, **body), headers={"Date": "Mon, 02 Mar 2026 06:00:00 GMT"}
         )
 
     def context_get(self, model):
         return {"lang": "en_US", "tz": False, "uid": USER}
+
+    def has_access(self, model, operation):
+        return False
 
     def has_group(self, model, ids, group_ext_id):
         return True

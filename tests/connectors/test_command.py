@@ -56,7 +56,7 @@ def test_the_week_ends_in_drafts_that_follow_the_planner(odoo, sync, axe, operat
     odoo.shelf[
         NORTH, odoo.product("NEVER SOLD", {}, categ_id=min(odoo.tables["product.category"])), "qty_available"
     ] = 1
-    assert "new for Acme at North" in sync("--dry-run").stdout
+    assert "Would create an order for Acme at North" in sync("--dry-run").stdout
     assert not odoo.on_order() and not operator.get("/orders").json()["total"]
 
     report = json.loads(sync("--json").stdout)

@@ -95,6 +95,7 @@ def test_a_call_that_odoo_runs_twice_doubles_nothing(odoo, draft):
         *(({"state": state}, {}) for state in ("sent", "to approve", "purchase", "cancel")),
         *(({name: value}, {}) for name, value in (("partner_id", BEST), ("note", "<p>Ring</p>"), ("write_uid", BUYER))),
         *(({}, {name: value}) for name, value in (("product_qty", 1.0), ("price_unit", 4.99), ("write_uid", BUYER))),
+        ({}, {"write_date": "2026-03-02 09:00:00"}),
     ],
 )
 def test_an_order_that_someone_has_touched_is_left_and_gets_no_second(odoo, draft, header, line):

@@ -97,6 +97,12 @@ def test_products_that_cannot_be_told_apart_or_bought_are_named(odoo, opened):
         ]
 
 
+def test_point_of_sale_is_said_to_be_left_out(odoo, opened):
+    odoo.tables["pos.order"] = {}
+    with opened() as erp:
+        assert "Point of Sale" in erp.notes[0]
+
+
 def test_open_orders_are_drafts_and_what_is_still_to_come_in(odoo, opened):
     axe, archived = odoo.product("AXE", {}), odoo.product("OLD", {}, active=False)
     odoo.product("IDLE", {})

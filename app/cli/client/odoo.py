@@ -15,7 +15,8 @@ from app.cli.client.options import LOCAL_URL, PANEL, connected
 commands, odoo = typer.Typer(), typer.Typer(no_args_is_help=True)
 commands.add_typer(odoo, name="odoo", help="Work with Odoo 19 or later.", rich_help_panel=PANEL)
 
-_WOULD = {"created": "to create", "updated": "to update", "removed": "to remove"}
+_VERBS = {"created": "create", "updated": "update", "removed": "remove"}
+_HEADERS = {"reference": "Order", "action": "Was", "order_date": "Date", "supplier": "Vendor", "location": "Warehouse"}
 
 
 def _date(help: str) -> Any:
@@ -76,26 +77,22 @@ def sync(
 
 
 def _summary(report: Any) -> display.View:
-    dry_run = report["dry_run"]
+    orders, dry_run = report["orders"], report["dry_run"]
     yield "New or changed: {sales:,} daily sales, {items:,} items and {receipts:,} receipts.".format(**report["loaded"])
     if report["trained"]:
         yield f"There was no champion, so model {report['trained']} was trained."
     rows = []
-    for order in report["orders"]:
-        action = _WOULD.get(order["action"], order["action"]) if dry_run else order["action"]
-        row = {"Order": order["reference"] or "new", "Was": action, "Date": order["order_date"]}
-        row |= {"Vendor": order["supplier"], "Warehouse": order["location"]}
-        if dry_run and order["action"] in _WOULD:
-            yield "{Order} for {Vendor} at {Warehouse}, dated {Date}, {Was}:".format(**row)
+    for order in orders:
+        if dry_run and (verb := _VERBS.get(order["action"])):
+            name = order["reference"] or "an order"
+            yield f"Would {verb} {name} for {order['supplier']} at {order['location']}, dated {order['order_date']}:"
             yield display.Table(map(_line, order["lines"]), ["SKU", "Unit", "Due"])
         else:
-            rows.append(row | {"Lines": len(order["lines"])})
-    yield display.Table(rows, ["Order", "Was", "Date", "Vendor", "Warehouse"])
-    if any(order["action"] == "left" for order in report["orders"]):
+            rows.append({header: order[name] for name, header in _HEADERS.items()} | {"Lines": len(order["lines"])})
+    yield display.Table(rows, list(_HEADERS.values()))
+    if any(order["action"] == "left" for order in orders):
         yield "An order that was left has been confirmed, sent, edited or cancelled in Odoo, so change it there."
-    if not any(
-        order["order_date"] == report["order_date"] and order["action"] != "removed" for order in report["orders"]
-    ):
+    if report["order_date"] not in {order["order_date"] for order in orders if order["action"] != "removed"}:
         yield f"There is nothing to draft for {report['order_date']}."
     if dry_run:
         yield "Dry run, so Odoo was not changed and no run was stored."

@@ -48,6 +48,10 @@ class Api:
         reply = self.reply("res.users", "context_get")
         return reply.json()["uid"], parsedate_to_datetime(reply.headers["Date"])
 
+    def has_model(self, model: str) -> bool:
+        """With or without the right to read it."""
+        return self._post(f"/json/2/{model}/has_access", {"operation": "read"}).is_success
+
     def read(self, model: str, domain: Domain, fields: Iterable[str]) -> list[Record]:
         return [record for page in self.pages(model, domain, fields) for record in page]
 

@@ -86,7 +86,10 @@ def connect(
             mirror = Mirror(api.within(allowed_company_ids=[company["id"]]), folder, now)
             catalogue = Catalogue(mirror, company, warehouses, clock.order_date)
             found.append(Company(mirror, catalogue, Drafts(mirror.api, user, catalogue, clock)))
-        yield Odoo(found, clock, since or date.min, [note for each in found for note in each.catalogue.notes])
+        notes = [note for each in found for note in each.catalogue.notes]
+        if api.has_model("pos.order"):
+            notes.append("Point of Sale orders are not read, so the orders cover only the demand on sales orders.")
+        yield Odoo(found, clock, since or date.min, notes)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from app.connectors.odoo.api import Api, Domain, Record
 
 PREFIX = "Restock"
 _SOURCE = re.compile(rf"{PREFIX} (\d{{4}}-\d\d-\d\d) (\d+)-(\d+)-")
+_STAMP = ("write_uid", "write_date")
 _LEFT_EMPTY = ("partner_ref", "note", "incoterm_id", "dest_address_id")
 
 
@@ -65,11 +66,11 @@ class Order:
 
 def find(api: Api, user: int, domain: Domain) -> list[Order]:
     """By id. `user` is the key's."""
-    fields = ["name", "origin", "state", "create_uid", "write_uid", *Header._fields, *_LEFT_EMPTY]
+    fields = ["name", "origin", "state", "create_uid", *_STAMP, *Header._fields, *_LEFT_EMPTY]
     records = api.read("purchase.order", [["origin", "like", f"{PREFIX} "], *domain], fields)
     lines = defaultdict(list)
     within = [["order_id", "in", [record["id"] for record in records]]]
-    for line in api.read("purchase.order.line", within, ["order_id", "write_uid", *Line._fields]) if records else []:
+    for line in api.read("purchase.order.line", within, ["order_id", *_STAMP, *Line._fields]) if records else []:
         lines[line["order_id"]].append(line)
     return [order for record in records if (order := _order(record, lines[record["id"]], user))]
 
@@ -86,5 +87,6 @@ def _order(record: Record, rows: list[Record], user: int) -> Order | None:
         and record["origin"] == source(slot, header, lines.values())
         and not any(record[name] for name in _LEFT_EMPTY)
         and {row["write_uid"] for row in (record, *rows)} <= {record["create_uid"], user}
+        and all(row["write_date"] <= record["write_date"] for row in rows)  # We write no line without its order.
     )
     return Order(record["id"], record["name"], slot, record["origin"], header, lines, is_ours)
