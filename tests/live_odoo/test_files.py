@@ -38,8 +38,9 @@ def test_odoos_own_exports_load(company, buyer, admin, run_jobs):
         load_sales(admin, buyer, *options)
         stored = ok(admin.get("/sales?limit=10000"))["items"]
         assert totals(stored, lambda sale: sale["quantity"]) == company.sold(DAY)
+    own = [["company_id", "=", company.id]]
     for name in ("default_code", "display_name"):
-        export = buyer.export("product.product", [name, "lst_price", "standard_price", "uom_id"])
+        export = buyer.export("product.product", [name, "lst_price", "standard_price", "uom_id"], domain=own)
         ok(admin.post("/items", content=export))
         assert {item["sku"]: item["unit_cost"] for item in ok(admin.get("/items"))["items"]} == {
             "AXE": 4,
