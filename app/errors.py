@@ -39,6 +39,12 @@ class Conflict(Problem):
     status, title = 409, "Conflict with stored data"
 
 
+class Changed(Conflict):
+    """The request was decided on a state that no longer holds. `changes` says in sentences what others have done."""
+
+    title = "It has changed since you looked"
+
+
 class TooLarge(Problem):
     """The input is past one of the limits in the settings."""
 

@@ -141,8 +141,8 @@ def last_change(db: sa.Connection, day: date) -> datetime | None:
 
 def covering(db: sa.Connection, location: str, sku: str) -> list[Override]:
     """A series' own and its categories', the latest first, expired ones included."""
-    own = items.categories(db, pl.DataFrame({"location": [location], "sku": [sku]})).drop(KEYS).row(0, named=True)
-    groups = sa.tuple_(overrides.c.category, overrides.c.category_value).in_([each for each in own.items() if each[1]])
+    own = items.categories_of(db, location, sku)
+    groups = sa.tuple_(overrides.c.category, overrides.c.category_value).in_(list(own.items()))
     here = sa.func.coalesce(overrides.c.location, location) == location
     query = overrides.select().filter_by(withdrawn_at=None).where(here, (overrides.c.sku == sku) | groups)
     return fetch_page(db, query.order_by(overrides.c.id.desc()), Window(), Override).items

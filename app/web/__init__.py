@@ -2,21 +2,27 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import orjson
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 
 from app.api.routing import bearer
 from app.web import assets
 from app.web.access import PREFIX
+from app.web.forms import in_page_words
 from app.web.pages import (
+    admin,
     backtests,
     checks,
+    items,
     jobs,
     lead_times,
     models,
     orders,
+    overrides,
+    placed,
     sales,
     series,
     settings,
@@ -26,7 +32,10 @@ from app.web.pages import (
 )
 from app.web.rendering import render
 
-PARTS = (sign_in, orders, series, lead_times, backtests, checks, models, jobs, upload, upload_log, sales, settings)
+PARTS = (
+    *(sign_in, orders, overrides, placed, series, items, lead_times),
+    *(backtests, checks, models, jobs, upload, upload_log, sales, settings, admin),
+)
 """The modules whose `router` needs a sign-in."""
 
 
@@ -40,8 +49,8 @@ def mount(app: FastAPI) -> None:
 
 
 async def _as_page(handler: Callable[[Request, Any], Any], request: Request, error: Any) -> Response:
-    """A browser is shown the problem that a program would get as JSON."""
-    response: Response = await handler(request, error)
+    """A browser is shown the problem that a program would get as JSON, in the page's words."""
     if not f"{request.url.path}/".startswith(f"{PREFIX}/") or await bearer(request):
-        return response
+        return cast("Response", await handler(request, error))
+    response = await handler(request, in_page_words(error) if isinstance(error, RequestValidationError) else error)
     return render(request, "problem.html", status=response.status_code, problem=orjson.loads(response.body))

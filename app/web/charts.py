@@ -23,7 +23,12 @@ Values = Sequence[float | None]
 BLACK, GREY, GRID, RED, AMBER = "#17211f", "#75817e", "#edf0ef", "#c23a2e", "#e0a030"
 COLOURS = ("#0f8a76", "#3b6fc9", "#9453b8", "#c9641a", "#c2417d", "#6b7d1a")
 _FONT = 'Inter, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
-_MARKS = {"Stockout": (RED, "x"), "Promotion": (AMBER, "diamond"), "Planned promotion": (AMBER, "diamond-open")}
+_MARKS = {
+    "Stockout": (RED, "x"),
+    "Promotion": (AMBER, "diamond"),
+    "Planned promotion": (AMBER, "diamond-open"),
+    "Changed by a planner": (BLACK, "square-open"),
+}
 _YEAR = timedelta(days=365)
 
 
@@ -39,7 +44,10 @@ class Sales:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A forecast with its 80% band. Its first `seen` periods were trained on, and promotions are `planned` in some."""
+    """A forecast with its 80% band. Its first `seen` periods were trained on, and promotions are `planned` in some.
+
+    In those that a planner has `changed`, it is not the model's own.
+    """
 
     name: str
     periods: Sequence[date]
@@ -48,6 +56,7 @@ class Prediction:
     high: Values
     seen: int = 0
     planned: Collection[date] = ()
+    changed: Collection[date] = ()
 
 
 def sales_and_forecasts(
@@ -58,10 +67,12 @@ def sales_and_forecasts(
     colours = dict(zip(names, cycle(COLOURS)))
     start = date.min if whole or not history.periods else history.periods[-1] - _YEAR
     traces = [trace for each in predictions for trace in _prediction(each, colours[each.name], each.name == names[0])]
-    traces += [_key(name, colour) for name, colour in colours.items()]
+    labels = {each.name: f"{each.name}, as changed" if each.changed else each.name for each in predictions}
+    traces += [_key(name, colour) | {"name": labels[name]} for name, colour in colours.items()]
     traces += _history(history, start)
     for each in predictions[:1]:
         traces += _marks("Planned promotion", each.periods, each.mean, [day in each.planned for day in each.periods])
+        traces += _marks("Changed by a planner", each.periods, each.mean, [day in each.changed for day in each.periods])
     last = max([*history.periods[-1:], *(each.periods[-1] for each in predictions)], default=date.min)
     shapes = [_unseen(max(unseen_from, start), last)] if unseen_from and unseen_from < last else []
     return _figure(traces, "Units", {"type": "date"}, shapes=shapes)
@@ -189,7 +200,8 @@ def _prediction(prediction: Prediction, colour: str, banded: bool) -> list[Trace
     unseen = _line(name, periods[seen:], prediction.mean[seen:], colour) | {
         "mode": "lines+markers",
         "customdata": list(zip(prediction.low[seen:], prediction.high[seen:], strict=True)),
-        "hovertemplate": "%{y:,.1f} (%{customdata[0]:,} to %{customdata[1]:,})",
+        "hovertemplate": "%{y:,.1f} (%{customdata[0]:,} to %{customdata[1]:,})"
+        + "<extra>As changed</extra>" * bool(prediction.changed),
     }
     dotted = [_line(f"{name}, seen", periods[: seen + 1], prediction.mean[: seen + 1], colour, "dot")] if seen else []
     traces = [*(band if banded else []), *dotted, unseen]

@@ -6,8 +6,19 @@ from datetime import UTC, date, datetime
 
 from markupsafe import Markup, escape
 
+from app.services.ingest.item_fields import TERMS
+from app.services.preferences import Preferences
+
 NOTHING = "\N{EN DASH}"
+_FIELDS = {name for name in (*TERMS, *Preferences.model_fields, "order_date", "on_hand", "on_demand") if "_" in name}
 _NAMES = {
+    "lead_time_days": "Lead time in days",
+    "max_cover_days": "Maximum cover in days",
+    "max_stock": "Maximum stock",
+    "min_order": "Minimum order",
+    "min_stock": "Minimum stock",
+    "order_every_days": "Days between orders",
+    "placed_not_in_erp": "Placed, not in the ERP",
     "auto": "Automatic",
     "base_stock": "Base stock",
     "croston_sba": "Croston SBA",
@@ -75,9 +86,20 @@ def in_words(sentence: str) -> str:
 
 
 def prose(message: str) -> Markup:
-    """A service's message, with what it puts in backticks set as code, and without the API calls in brackets."""
-    plain = re.sub(r" \((GET|POST|PUT|PATCH|DELETE) /[\w/]+\)", "", message)
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(plain))))
+    """A service's message for a page: without the calls and options in brackets, and with its fields in words.
+
+    The page's script puts the form's own label in place of a field's name. What is in quotes is the user's own.
+    """
+
+    def spelled(found: re.Match[str]) -> str:
+        name = found[0].strip("`")
+        if name in _FIELDS or (found["code"] and re.fullmatch("[a-z_]+", name)):
+            return f'<span data-field="{name}">{words(name).lower()}</span>'
+        return f"<code>{name}</code>" if found["code"] else name
+
+    plain = re.sub(r",? \(((GET|POST|PUT|PATCH|DELETE) /[\w/{}]+|\w+=[\w:]+)\)", "", message)
+    plain = re.sub(r"^Send (?!the stock)", "Give ", plain)
+    return Markup(re.sub(r"&#39;.*?&#39;|(?P<code>`[^`]+`)|\b[a-z]+(_[a-z]+)+\b", spelled, str(escape(plain))))
 
 
 FILTERS: dict[str, Callable[..., str]] = {

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from app.web import answers, assets, charts, formats
 from app.web.access import PREFIX, SESSION, form_token, set_cookie
+from app.web.paging import PastTheEnd, require_rows
 
 _NOTICE = "restock_notice"
 # The two style elements that plotly adds: an empty one that it fills by script, and one for its maps.
@@ -48,6 +49,7 @@ templates = jinja2.Environment(
 )
 templates.filters |= formats.FILTERS
 templates.globals |= {"link": link, "here": _here, "assets": assets, "charts": charts, "answers": answers, "zip": zip}
+templates.globals |= {"require_rows": require_rows}
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> Response:
@@ -58,7 +60,10 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         "csrf": form_token(request.cookies.get(SESSION, "")),
         "notice": notice,
     }
-    response = HTMLResponse(templates.get_template(template).render(shared | values), status, HEADERS)
+    try:
+        response = HTMLResponse(templates.get_template(template).render(shared | values), status, HEADERS)
+    except PastTheEnd as end:
+        return redirect(request, f"{request.url.path}?{request.url.include_query_params(page=end.last).query}")
     if notice:
         set_cookie(request, response, _NOTICE, "", 0)
     return response

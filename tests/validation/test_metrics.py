@@ -31,8 +31,8 @@ def average(values):
     return fmean(values) if values else None
 
 
-def sign(value):
-    return (value > 0) - (value < 0)
+def heading(move):
+    return max(-1, min(move, 1))
 
 
 def usual_step(history):
@@ -59,7 +59,7 @@ def slow_metrics(series):
         return result
     wape = sum(abs(f - a) for a, f, *_ in points) / sold
     close = fmean(abs(f - a) <= 1 or abs(f - a) <= a / 2 for a, f, *_ in points)
-    direction = average([{0: 1, 1: 0.5, 2: 0}[abs(sign(real) - sign(fitted))] for real, fitted in moves])
+    direction = average([1 - abs(heading(real) - heading(fitted)) / 2 for real, fitted in moves])
     overreaction = sum(max(abs(fitted) - abs(real), 0) for real, fitted in moves) / sold
     small = average([abs(f - a) / (a + 1) for a, f, *_ in points if a <= 5]) or 0
     losses = [
@@ -109,6 +109,12 @@ def test_a_small_and_a_large_item_pull_the_two_flavours_apart():
 def test_a_perfect_forecast_is_fully_robust_and_fully_stable():
     result = scores([[1, 9, 0, 4]], [[1, 9, 0, 4]])
     assert (result.robust.pooled, result.stable.pooled, result.r2.pooled) == (1, 0, 1)
+
+
+def test_robust_hardly_moves_when_a_forecast_hardly_does():
+    actual, flat, drift = [[0, 0, 0, 1, 0, 0]], np.full((1, 6), 0.3), 0.01 * np.arange(6)
+    robust = [scores(actual, mean).robust.pooled for mean in (flat, flat + drift - 0.025, flat - drift + 0.025)]
+    assert max(robust) - min(robust) < 0.01
 
 
 def test_at_equal_wape_robust_rewards_the_trend_and_stable_rewards_calm():

@@ -1,6 +1,8 @@
 """The model registry."""
 
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Query, Response
 
 from app.api.dependencies import Admin, Db, Id, Paging
 from app.api.routing import keyed_router
@@ -9,6 +11,10 @@ from app.services.models.cards import ModelRecord, Part
 from app.store.paging import Page
 
 router = keyed_router("Models")
+
+SeenChampion = Annotated[
+    int | None, Query(description="The champion as you saw it, or 0 for none. If it has changed, the call is refused.")
+]
 
 
 class Zip(Response):
@@ -28,8 +34,9 @@ def list_champion_changes(db: Db, window: Paging) -> Page[registry.ChampionChang
 
 
 @router.post("/models/rollback")
-def roll_back(caller: Admin, db: Db) -> ModelRecord:
+def roll_back(caller: Admin, db: Db, champion: SeenChampion = None) -> ModelRecord:
     """Bring back the champion before this one, and return it. Calling again goes one further back."""
+    registry.require_champion(db, champion)
     return registry.rollback(db, caller.name)
 
 
@@ -40,8 +47,9 @@ def get_model(db: Db, id: Id) -> ModelRecord:
 
 
 @router.post("/models/{id}/promote")
-def promote_model(caller: Admin, db: Db, id: Id) -> ModelRecord:
+def promote_model(caller: Admin, db: Db, id: Id, champion: SeenChampion = None) -> ModelRecord:
     """Make this model the champion, whatever its verdict was. It serves from the next call on."""
+    registry.require_champion(db, champion)
     return registry.promote(db, id, caller.name)
 
 

@@ -69,9 +69,11 @@ def job(reply: Any) -> View:
 
 def model(reply: Any) -> View:
     status = "the champion" if reply["champion"] else "not serving"
-    yield f"Model {reply['id']} is {status}: the {reply['forecaster']} forecaster with the {reply['policy']} policy."
+    yield f"Model {reply['id']} is {status}: the {reply['serves']} forecaster with the {reply['policy']} policy."
+    if reply["serves"] != reply["forecaster"]:
+        yield f"It stands in for {reply['forecaster']}, for which the history was too short."
     yield f"It learned from {reply['series']:,} series over the {reply['periods']} periods before {reply['cutoff']}."
-    yield reply["verdict"]["reason"]
+    yield f"At training: {reply['verdict']['reason']}"
     yield from held_out(reply)
 
 
@@ -90,7 +92,7 @@ def models(reply: Any) -> View:
         {
             "Model": each["id"],
             "Serving": "champion" if each["champion"] else "",
-            "Forecaster": each["forecaster"],
+            "Forecaster": each["serves"],
             "Policy": each["policy"],
             "Cut-off": each["cutoff"],
             "Series": f"{each['series']:,}",

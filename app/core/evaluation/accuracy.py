@@ -7,7 +7,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.evaluation import exceptions, segments
-from app.core.evaluation.metrics import Points
+from app.core.evaluation.metrics import Points, number
 from app.core.evaluation.report import Accuracy, ChartLine, ForecastExceptions, Overfitting, Scenario, SeriesChart
 from app.core.forecasting.forecast import Forecast
 from app.core.forecasting.forecaster import Forecaster
@@ -97,6 +97,7 @@ class Truth:
                     mean=_listed(scored.points.mean[row]),
                     low=_listed(scored.points.low[row]),
                     high=_listed(scored.points.high[row]),
+                    scores={name: number(values[row]) for name, values in scored.points.by_series.items()},
                 )
                 for scored in lines
             ],

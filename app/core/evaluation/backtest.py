@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.core.arrays import Ints
+from app.core.arrays import Floats, Ints
 from app.core.chunks import Runner, in_turn
 from app.core.evaluation import replays, tails
 from app.core.evaluation.accuracy import Scored, Truth, estimated_demand, overfitting
@@ -13,6 +13,7 @@ from app.core.evaluation.report import (
     CostComparison,
     ForecastExceptions,
     HoldoutWindow,
+    ReplayTerms,
     Report,
     Scenario,
     SeriesChart,
@@ -58,13 +59,17 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Backtest:
-    """`terms` and `limits` have a row for each series. The panel has more than `plan.hidden + plan.periods` periods."""
+    """`terms` and `limits` have a row for each series. The panel has more than `plan.hidden + plan.periods` periods.
+
+    The `champion` is costed beside the plan's recipes, if it is not one of them.
+    """
 
     keys: Keys
     panel: Panel
     terms: Terms
     limits: Limits
     plan: Experiment
+    champion: Recipe | None = None
 
     def run(
         self, run: Runner = in_turn, progress: Progress = lambda share, what: None
@@ -93,6 +98,7 @@ class Backtest:
             accuracy=[truth.accuracy(each[scenario]) for scenario in plan.scenarios for each in scored],
             overfitting=[overfitting(each["semi_strict"], each.get("smoke")) for each in scored],
             totals=self._totals(truth, trials[: plan.windows]),
+            terms=_terms(in_whole_periods(self.terms.take(self._replayed)), self.panel.calendar.days),
             costs=costs,
             suspicious=[truth.suspicious(each["rolling"], self.terms) for each in scored],
         )
@@ -100,6 +106,10 @@ class Backtest:
             each[scenario] for scenario in ("smoke", "semi_strict", "rolling") for each in scored if scenario in each
         ]
         return report, [truth.chart(row, lines) for row in self._charted(truth, report.suspicious)]
+
+    @property
+    def _recipes(self) -> list[Recipe]:
+        return list(dict.fromkeys([*self.plan.recipes, *filter(None, [self.champion])]))
 
     @property
     def _starts(self) -> range:
@@ -121,7 +131,7 @@ class Backtest:
         strict = Training(
             self.panel,
             self.terms,
-            plan.recipes,
+            self._recipes,
             plan.seed,
             last,
             plan.periods,
@@ -154,9 +164,9 @@ class Backtest:
         simulation = Simulation(truth.demand[rows], self._starts[0], self.panel.calendar.per_year, terms, limits)
         by_origin: dict[Recipe, replays.Origins] = {
             recipe: [(t.models[recipe].order, forecast) for t in trials for forecast in t.by_origin[recipe.forecaster]]
-            for recipe in self.plan.recipes
+            for recipe in self._recipes
         }
-        return replays.compare(simulation, by_origin, self.plan.windows, run)
+        return replays.compare(simulation, by_origin, self.plan.windows, run, self.plan.recipes, self.champion)
 
     def _totals(self, truth: Truth, trials: list[Trial]) -> list[TotalsCoverage]:
         demand = [truth.demand[self._replayed, start:] for start in self._starts]
@@ -177,6 +187,20 @@ class Backtest:
         largest = np.argsort(-worth, kind="stable")[:MAX_CHARTS].tolist()
         named = {(exception.location, exception.sku) for each in suspicious for exception in each.series}
         return sorted({*largest, *(row for row, key in enumerate(self.keys) if key in named)})
+
+
+def _terms(terms: Terms, days: float) -> ReplayTerms:
+    def spread(values: Floats) -> list[float]:
+        return [float(f"{value:.4g}") for value in np.quantile(values, [0, 0.5, 1])]
+
+    by_level, by_money = ~np.isnan(terms.service_level), terms.write_off > 0
+    return ReplayTerms(
+        lead_time_days=spread(terms.lead * days),
+        order_every_days=spread(terms.cycle * days),
+        holding_cost=spread(terms.holding),
+        shortage_cost=spread(terms.shortage),
+        objectives={"money": by_money.sum(), "costs": np.sum(~by_level & ~by_money), "service_level": by_level.sum()},
+    )
 
 
 def _summary(costs: CostComparison, span: str) -> str:

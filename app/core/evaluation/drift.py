@@ -36,6 +36,7 @@ class PeriodScore(BaseModel):
 
 class Monitoring(BaseModel):
     drift: bool = Field(False, description="Whether recent demand is off the forecasts by more than chance.")
+    retrained: bool = Field(False, description="Whether the champion has since been trained on all those periods.")
     signs: list[str] = Field([], description="What shows the drift, in sentences.")
     periods: list[PeriodScore] = Field([], description="Oldest first. Empty until sales arrive for a served forecast.")
     recent: Scores | None = Field(None, description=f"The last {RECENT} of those periods.")

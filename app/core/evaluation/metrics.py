@@ -106,13 +106,18 @@ class Points:
         """Every metric, over the points that `where` picks. It broadcasts to (n, W, H)."""
         picked = where & ~np.isnan(self.actual)
         scored = picked.any(axis=(1, 2))
-        sums = {name: np.einsum("nwh,nwh->n", term, picked, dtype=float)[scored] for name, term in self._terms.items()}
+        sums = {name: values[scored] for name, values in self._sums(picked).items()}
         whole = _metrics({name: values.sum(keepdims=True) for name, values in sums.items()})
         scores = {
             name: Score(pooled=number(whole[name][0]), per_series=number(known_mean(v)), left_out=np.isnan(v).sum())
             for name, v in _metrics(sums).items()
         }
         return Scores(series=scored.sum(), points=picked.sum(), **scores)
+
+    @cached_property
+    def by_series(self) -> dict[str, Floats]:
+        """Every metric of each series, or NaN."""
+        return _metrics(self._sums(~np.isnan(self.actual)))
 
     def scores_apart(self, groups: dict[str, Bools]) -> dict[str, Scores]:
         """For each group that has something to score."""
@@ -121,6 +126,9 @@ class Points:
     def scores_by_horizon(self) -> dict[str, Scores]:
         ahead = np.arange(self.mean.shape[2])
         return self.scores_apart({str(step + 1): ahead == step for step in ahead})
+
+    def _sums(self, picked: Bools) -> dict[str, Floats]:
+        return {name: np.einsum("nwh,nwh->n", term, picked, dtype=float) for name, term in self._terms.items()}
 
     @cached_property
     def _terms(self) -> dict[str, Floats]:
@@ -143,7 +151,8 @@ class Points:
             "covered": (self.low <= actual) & (actual <= self.high),
             "close": miss <= np.maximum(_CLOSE * actual, 1),
             "moves": ~np.isnan(moved),
-            "followed": 1 - np.abs(np.sign(moved) - np.sign(fitted)) / 2,
+            # A move of less than a unit counts in part, or the sign of a tiny one would swing the score.
+            "followed": 1 - np.abs(moved.clip(-1, 1) - fitted.clip(-1, 1)) / 2,
             "overreaction": np.maximum(np.abs(fitted) - np.abs(moved), 0),
             "small": small,
             "small_miss": small * miss / (actual + 1),

@@ -37,26 +37,39 @@ def _at_dearer_shortage(order: Order, factor: float, projection: Projection) -> 
     return order(replace(projection, terms=terms))
 
 
-def compare(simulation: Simulation, by_origin: dict[Recipe, Origins], windows: int, run: Runner) -> CostComparison:
-    """The textbook rule is tuned on the year before the simulation, or on all but the first periods of less."""
+def compare(
+    simulation: Simulation,
+    by_origin: dict[Recipe, Origins],
+    windows: int,
+    run: Runner,
+    grid: list[Recipe],
+    champion: Recipe | None,
+) -> CostComparison:
+    """The textbook rule is tuned on the year before the simulation, or on all but the first periods of less.
+
+    `by_origin` has the recipes of the `grid`, and the `champion` if there is one.
+    """
     replays = dict(zip(by_origin, run(partial(play, simulation), by_origin.values()), strict=True))
     tuned_from = max(simulation.start - simulation.per_year, simulation.start // 4)
     rule = simulation.between(tuned_from - simulation.start, 0).tuned_rule()
     plain = simulation.play_rule(rule)
-    ranked = sorted(replays, key=lambda recipe: replays[recipe].cost.sum())
+    ranked, gridded = (
+        sorted(grid, key=lambda recipe: replays[recipe].cost.sum()),
+        {recipe: replays[recipe] for recipe in grid},
+    )
 
     def by_window(played: Replay) -> list[float]:
         return list(played.cost.sum(axis=0).reshape(windows, -1).sum(axis=1).round(4).tolist())
 
-    recipes = [
-        RecipeCosts(
+    costed = {
+        recipe: RecipeCosts(
             **vars(recipe),
             **dict(costs(replays[recipe])),
             saving=saving(replays[recipe].cost, plain.cost),
             by_window=by_window(replays[recipe]),
         )
-        for recipe in ranked
-    ]
+        for recipe in replays
+    }
     best = ranked[0]
     leaner_and_richer = run(partial(play, simulation, by_origin[best]), _SHORTAGE_FACTORS)
     return CostComparison(
@@ -65,9 +78,10 @@ def compare(simulation: Simulation, by_origin: dict[Recipe, Origins], windows: i
         rule=str(rule),
         plain_rule=costs(plain),
         plain_rule_by_window=by_window(plain),
-        recipes=recipes,
-        forecaster_effects=effects(replays, "forecaster"),
-        policy_effects=effects(replays, "policy"),
+        recipes=[costed[recipe] for recipe in ranked],
+        champion=costed[champion] if champion else None,
+        forecaster_effects=effects(gridded, "forecaster"),
+        policy_effects=effects(gridded, "policy"),
         curves=[
             _curve(f"{best.forecaster} + {best.policy}", [replays[best], *leaner_and_richer]),
             _curve("textbook rule", [simulation.play_rule(replace(rule, z=rule.z + more)) for more in _Z_OFFSETS]),

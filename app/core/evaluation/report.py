@@ -74,9 +74,17 @@ class CostComparison(BaseModel):
     plain_rule: Costs = Field(description="What that rule cost.")
     plain_rule_by_window: list[float]
     recipes: list[RecipeCosts] = Field(description="Cheapest first.")
+    champion: RecipeCosts | None = Field(
+        None, description="The recipe of the model that then served, as it was asked for."
+    )
     forecaster_effects: list[Effect]
     policy_effects: list[Effect]
     curves: list[Curve] = Field(description="For the cheapest recipe and for the textbook rule.")
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there was nothing to cost, so that no recipe is the cheapest."""
+        return not any(each.cost for each in (*self.recipes, self.plain_rule))
 
 
 class ForecastException(BaseModel):
@@ -105,6 +113,16 @@ class TotalsCoverage(BaseModel):
     no_demand_actual: float = Field(description="The share that then had none.")
 
 
+class ReplayTerms(BaseModel):
+    """The terms of the series that were replayed. Each list has the least, the median and the most."""
+
+    lead_time_days: list[float] = Field(description="In whole periods, as they were replayed.")
+    order_every_days: list[float]
+    holding_cost: list[float] = Field(description="Of a unit for a period.")
+    shortage_cost: list[float] = Field(description="Of a lost sale.")
+    objectives: dict[str, int] = Field(description="How many were ordered for `money`, `costs` and a `service_level`.")
+
+
 class Report(BaseModel):
     summary: str
     period: Literal["week", "month"]
@@ -115,6 +133,7 @@ class Report(BaseModel):
     accuracy: list[Accuracy]
     overfitting: list[Overfitting]
     totals: list[TotalsCoverage] = []
+    terms: ReplayTerms | None = Field(None, description="Release 0.1.0 did not record them.")
     costs: CostComparison
     suspicious: list[ForecastExceptions]
 
@@ -129,6 +148,7 @@ class ChartLine(BaseModel):
     mean: list[float]
     low: list[float]
     high: list[float]
+    scores: dict[str, float | None] = Field({}, description="Each metric, for this series and these periods.")
 
 
 class SeriesChart(BaseModel):

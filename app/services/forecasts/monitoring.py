@@ -47,7 +47,14 @@ def record(db: sa.Connection, model_id: int, forecast: StoredForecast) -> None:
 def report(db: sa.Connection) -> Monitoring:
     """Worked out anew for each state of the data, so it follows corrections as well as new sales."""
     with versions.snapshot(db) as frozen:
-        return _report(frozen, history.load(frozen))
+        found, champion = _report(frozen, history.load(frozen)), registry.champion(frozen)
+    retrained = bool(champion and found.periods and champion.cutoff > found.periods[-1].period)
+    return found.model_copy(update={"retrained": retrained})
+
+
+def calls_for_training(db: sa.Connection) -> bool:
+    """Whether demand has drifted, and the champion has not learned from it."""
+    return registry.champion(db) is not None and (found := report(db)).drift and not found.retrained
 
 
 @memoized(1, key=lambda db, past: (past.version, served.version(db)))

@@ -1,6 +1,6 @@
 """Items: how each series is ordered, and the categories that it belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -111,6 +111,12 @@ def categories(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     return found.with_columns(*keys[KEYS]).rename(_CATEGORY_NAMED, strict=False)
 
 
+def categories_of(db: sa.Connection, location: str, sku: str) -> dict[str, str]:
+    """Those that one series has."""
+    found = categories(db, pl.DataFrame({"location": [location], "sku": [sku]})).row(0, named=True)
+    return {name: value for name, value in found.items() if value and name not in KEYS}
+
+
 @versions.cached_by(versions.uploads_version)
 def category_values(db: sa.Connection) -> dict[str, list[str]]:
     """Each category's values, in order."""
@@ -137,8 +143,10 @@ def _overlay(names: Iterable[str]) -> list[pl.Expr]:
 
 
 @logged("items")
-def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False) -> UploadReport:
-    """Blank cells and absent columns keep their values, unless the rows `replace` the stored ones whole."""
+def upload(
+    db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False, cleared: Collection[str] = ()
+) -> UploadReport:
+    """Blank cells and absent columns keep their values, unless they are `cleared`, or the rows `replace` all."""
     read = read_table(table, SPEC, preferences.load(db).timezone)
     refuse_above("max_series", len(read.rows), "items")
     with versions.writing(db, dry_run=dry_run):
@@ -150,7 +158,7 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: 
             pl.lit(True).alias("is stored")
         )
         rows = sent.join(before.rename({name: f"{name} was" for name in names}), on=KEYS, how="left")
-        rows = rows if replace else rows.with_columns(_overlay(names))
+        rows = rows if replace else rows.with_columns(_overlay(name for name in names if name not in cleared))
         _refuse_circles(rows, old)
         is_new = pl.col("is stored").is_null()
         differs = is_new | pl.any_horizontal(pl.col(name).ne_missing(was(name)) for name in names)

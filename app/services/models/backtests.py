@@ -9,10 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.core.calendar import Calendar
 from app.core.evaluation.backtest import MAX_CHARTS, MAX_POINTS, Backtest, Experiment
 from app.core.evaluation.report import Report, Scenario, SeriesChart
+from app.core.model import Recipe
 from app.errors import Conflict, InvalidInput, NotFound
 from app.services import compute, history, jobs
 from app.services.ingest import items
 from app.services.jobs import Job, Progress
+from app.services.models import registry
 from app.services.models.cards import ForecasterName, Horizon, PolicyName, Seed
 from app.services.terms import replayed_terms
 from app.store import backtests, versions
@@ -79,11 +81,14 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     with versions.snapshot(db) as frozen:
         stored = history.load(frozen)
         terms, limits = replayed_terms(frozen, items.terms(frozen, stored.keys), stored)
+        serving = registry.champion(frozen)
+    champion = serving and Recipe(serving.request["forecaster"], serving.request["policy"])
     calendar = stored.calendar
     plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.periods if len(stored) else 0)
     rows = plan.sample(len(stored), MAX_POINTS // plan.hidden)
     keys, terms, limits = stored.keys[rows], terms.take(rows), limits.take(rows)
-    report, charts = Backtest(keys.rows(), stored.take(rows), terms, limits, plan).run(compute.runner(), progress)
+    backtest = Backtest(keys.rows(), stored.take(rows), terms, limits, plan, champion)
+    report, charts = backtest.run(compute.runner(), progress)
 
     described = {"id": job.id, "asked_by": job.requested_by, "request": vars(plan), "summary": report.summary}
     texts = [(chart.location, chart.sku, chart.model_dump_json()) for chart in charts]

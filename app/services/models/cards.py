@@ -55,6 +55,7 @@ class ModelCard(BaseModel):
     """Fixed when the model is trained."""
 
     forecaster: str = Field(description="What was trained, with `auto` settled.")
+    serves: str = Field(description="The `forecaster`, or what stands in for it where the history was too short.")
     policy: str = Field(description="`blend` where `auto` mixed several.")
     request: dict[str, Any] = Field(description="The body of the `POST /train` that made it.")
     job: int

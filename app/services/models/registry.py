@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from app.core.calendar import Calendar
 from app.core.forecasting.forecaster import Forecaster
 from app.core.model import Model
-from app.errors import Conflict, NotFound
+from app.errors import Changed, Conflict, NotFound
 from app.services import preferences
 from app.services.models.cards import Artifact, ModelCard, ModelRecord, Part
 from app.store import models
@@ -138,6 +138,18 @@ def promote(db: sa.Connection, model_id: int, asked_by: str, reason: str = "Prom
         fallbacks = [current.id, *models.fallbacks(db)] if current else []
         _change(db, "promote", model_id, asked_by, reason, [each for each in fallbacks if each != model_id])
     return get(db, model_id)
+
+
+def require_champion(db: sa.Connection, seen: int | None) -> None:
+    """Refuse a change that was decided while another model served. `seen` is 0 for none, and None if not known."""
+    current = lock_champion(db)
+    if seen is not None and seen != (current.id if current else 0):
+        told = [
+            f"{each.asked_by or 'A change of calendar'} made {f'model {each.model}' if each.model else 'no model'} "
+            f"the champion. {each.reason}"
+            for each in changes(db, Window(1)).items
+        ]
+        raise Changed("The champion has changed, so nothing was done.", "Look at the models again.", changes=told)
 
 
 def rollback(db: sa.Connection, asked_by: str) -> ModelRecord:

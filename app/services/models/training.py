@@ -58,6 +58,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     contents = model.save()
     card = ModelCard(
         **vars(model.recipe),
+        serves=" + ".join(model.forecaster.weights) if model.forecaster.fell_back else model.recipe.forecaster,
         request=job.params,
         job=job.id,
         asked_by=job.requested_by,

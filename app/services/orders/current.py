@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 import sqlalchemy as sa
 
-from app.errors import Conflict, NotFound
+from app.errors import NotFound
 from app.services import overrides
 from app.services.orders import decisions, projection, storage
 from app.services.orders.projection import ProjectedStock
@@ -15,12 +15,6 @@ from app.services.orders.storage import StoredRun
 from app.store import orders, purchase_orders
 from app.store.cache import memoized
 from app.store.series import KEYS
-
-
-class Changed(Conflict):
-    """`changes` says in sentences what others have done."""
-
-    title = "It has changed since you looked"
 
 
 @dataclass(frozen=True)

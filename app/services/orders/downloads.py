@@ -94,7 +94,9 @@ def _in_layout(
         return write_table(erp_orders.material_requests(lines, day, wanted), wanted.format)
     if lines["supplier"].n_unique() != 1:
         detail = f"A purchase order is for one supplier's lines, and these are from {lines['supplier'].n_unique()}."
-        raise InvalidInput(detail, "Choose one with lines to order in `only_supplier`.", field="only_supplier")
+        raise InvalidInput(
+            detail, "Choose a supplier that has lines to order (only_supplier=NAME).", field="only_supplier"
+        )
     heading: dict[str, str | date | None] = {"Order": placed.number if placed else None, "Date": day}
     heading |= {"Supplier": lines["supplier"][0] or wanted.supplier, "From": wanted.company}
     heading |= {"Ordered by": placed.placed_by if placed else None}

@@ -4,10 +4,9 @@ from datetime import date
 
 import sqlalchemy as sa
 
-from app.errors import Conflict
+from app.errors import Changed, Conflict
 from app.services import overrides
 from app.services.orders import current, reasons, storage
-from app.services.orders.current import Changed
 from app.services.orders.reasons import ExplainedLine
 from app.services.overrides import Override, OverrideRequest
 from app.store.database import lock
@@ -25,7 +24,7 @@ def take_turn(db: sa.Connection) -> None:
 
 def override(db: sa.Connection, request: OverrideRequest, author: str) -> Override:
     take_turn(db)
-    line = _open_line(db, request.place, request.sku, request.order_date)
+    line = open_line(db, request.place, request.sku, request.order_date)
     if line and request.seen_quantity is not None and abs(line.quantity - request.seen_quantity) > 1e-6:
         raise _changed(line, f"The quantity of {line.sku} is no longer {request.seen_quantity:,.10g}.")
     return overrides.create(db, request, author)
@@ -35,7 +34,7 @@ def withdraw(db: sa.Connection, id: int, by: str, *, again: bool = True) -> Over
     """Withdrawing it `again` changes nothing, unless another quantity has taken its place."""
     take_turn(db)
     old = overrides.get(db, id)
-    line = _open_line(db, old.location, old.sku, old.order_date)
+    line = open_line(db, old.location, old.sku, old.order_date)
     if line and line.override and line.override.id != id:
         raise _changed(line, "Another change has taken the place of that one, so nothing was undone.")
     if old.withdrawn_at and not again:
@@ -45,7 +44,7 @@ def withdraw(db: sa.Connection, id: int, by: str, *, again: bool = True) -> Over
     return overrides.withdraw(db, id, by)
 
 
-def _open_line(db: sa.Connection, location: str | None, sku: str | None, day: date | None) -> ExplainedLine | None:
+def open_line(db: sa.Connection, location: str | None, sku: str | None, day: date | None) -> ExplainedLine | None:
     """The current line, if there is one. It must not be placed."""
     if not (location and sku and day and (run := storage.current_for(db, location, sku, day))):
         return None

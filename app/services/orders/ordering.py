@@ -10,7 +10,7 @@ from datetime import date
 import polars as pl
 import sqlalchemy as sa
 
-from app.errors import Conflict
+from app.errors import Changed, Conflict
 from app.services import history, idempotency, lead_times, overrides, preferences
 from app.services.forecasts import monitoring
 from app.services.forecasts.stored import StoredForecast
@@ -62,7 +62,7 @@ def run_again(db: sa.Connection, day: date | None, asked_by: str) -> date:
         options = OrderOptions(order_date=orders.day, budget=run.budget, supplier_minimums=run.supplier_minimums)
         answer = place(db, from_stored(options, lines), asked_by)
         if not answer.repeated and not answer.lines["supersedes"].equals(lines["run"]):
-            raise current.Changed("Newer stock came in while the orders were being run again.", "Look at them afresh.")
+            raise Changed("Newer stock came in while the orders were being run again.", "Look at them afresh.")
     return orders.day
 
 

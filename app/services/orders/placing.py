@@ -7,11 +7,11 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from app.errors import Conflict, NotFound
+from app.errors import Changed, Conflict, NotFound
 from app.services import overrides, preferences
 from app.services.fields import Day, Name
 from app.services.orders import awaited, current, edits, review
-from app.services.orders.current import Changed, Orders
+from app.services.orders.current import Orders
 from app.services.orders.review import LineFilters
 from app.store import purchase_orders
 from app.store.paging import Page, Window, fetch_page
@@ -31,7 +31,7 @@ class Placing(BaseModel):
     )
 
     order_date: Day | None = Field(None, description="By default, the latest that has orders.")
-    supplier: Name | None = Field(description="Null for the lines that have none.")
+    supplier: Name | None = Field(None, description="Left out or null, the lines that have none.")
     location: Name | None = Field(None, description="Only this location's lines.")
     reference: Name | None = Field(None, description="The ERP's own number for the order, by which it will show it.")
     version: Annotated[str, Field(pattern=r"^[0-9]{1,20}-[0-9]{1,10}\.[0-9]{6}$")] | None = Field(

@@ -32,7 +32,7 @@ def show_models(request: Request, db: Db, window: Rows) -> Response:
 
 @router.get("/models/{id}")
 def show_model(request: Request, db: Db, id: Id) -> Response:
-    return render(request, "model.html", model=registry.get(db, id))
+    return render(request, "model.html", model=registry.get(db, id), champion=registry.champion(db))
 
 
 @router.post("/models/train")
@@ -44,12 +44,14 @@ def train(
 
 
 @router.post("/models/rollback")
-def roll_back(request: Request, db: Db, user: Admin) -> Response:
-    champion = registry.rollback(db, user.name)
-    return redirect(request, link("/models"), f"Model {champion.id} is the champion again.")
+def roll_back(request: Request, db: Db, user: Admin, champion: int | None = None) -> Response:
+    registry.require_champion(db, champion)
+    restored = registry.rollback(db, user.name)
+    return redirect(request, link("/models"), f"Model {restored.id} is the champion again.")
 
 
 @router.post("/models/{id}/promote")
-def promote(request: Request, db: Db, id: Id, user: Admin) -> Response:
+def promote(request: Request, db: Db, id: Id, user: Admin, champion: int | None = None) -> Response:
+    registry.require_champion(db, champion)
     registry.promote(db, id, user.name)
     return redirect(request, link("/models"), f"Model {id} is now the champion.")

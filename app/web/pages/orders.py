@@ -1,26 +1,41 @@
-"""This week's orders, or on a first visit the way to them."""
+"""The current orders, or on a first visit the way to them."""
 
-from typing import Annotated, Literal
+from datetime import date
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 
 from app.api.dependencies import Db, Id, Operator
 from app.api.replies import file_reply
 from app.services import history, jobs, preferences
 from app.services.flags import FLAGS
+from app.services.forecasts import monitoring
 from app.services.models import registry
-from app.services.orders import current, downloads, edits, review, storage
+from app.services.orders import current, downloads, freshness, ordering, placing, review, storage
+from app.services.orders.current import Orders
 from app.services.orders.downloads import Download
-from app.services.orders.review import LineQuery
-from app.services.overrides import OverrideRequest
+from app.services.orders.review import LineFilters, LineQuery
 from app.store.paging import Window
 from app.web.access import page_router
-from app.web.forms import filled, parse
+from app.web.forms import parse
 from app.web.paging import Rows
 from app.web.rendering import link, own_address, redirect, render
 
+_SUPPLIERS_SHOWN = Window(8)
+_DATES_OFFERED = 12
+_QUICK_TO_SCORE = 2000  # series
+
 router = page_router()
+
+
+def _chosen_orders(
+    db: Db, id: Annotated[int | None, Query(alias="run", ge=1, lt=2**31)] = None, order_date: date | None = None
+) -> Orders | None:
+    """One run's, or else the current ones. None before the first run."""
+    if id:
+        return current.of_run(db, storage.get(db, id))
+    return current.of_date(db, order_date) if current.order_dates(db) else None
 
 
 @router.get("")
@@ -33,18 +48,57 @@ def show_orders(
     request: Request,
     db: Db,
     window: Rows,
-    id: Annotated[int | None, Query(alias="run", ge=1, lt=2**31)] = None,
-    view: Literal["flagged", "to_order", "all"] | None = None,
+    orders: Annotated[Orders | None, Depends(_chosen_orders)],
+    view: Literal["flagged", "to_order", "placed", "all"] | None = None,
+    wait: bool = False,
 ) -> Response:
-    run = storage.get(db, id) if id else next(iter(storage.page(db, Window(1)).items), None)
-    if run is None:
+    if orders is None:
         return _first_steps(request, db)
-    orders = current.of_run(db, run)
-    totals = review.totals(orders)
+    filters = parse(request.query_params, LineFilters, only=None)
+    whole = review.totals(orders)
+    totals = whole if filters == LineFilters() else review.totals(orders, filters)
     view = view or ("flagged" if totals.flagged else "to_order" if totals.to_order else "all")
     query = parse(request.query_params, LineQuery, only=None if view == "all" else view)
-    lines = review.find_lines(db, orders, query, window)
-    return render(request, "orders.html", run=run, totals=totals, view=view, query=query, lines=lines, flags=FLAGS)
+    run = next(iter(orders.runs.values())) if request.query_params.get("run") else None
+    return render(
+        request,
+        "orders.html",
+        orders=orders,
+        run=run,
+        whole=whole,
+        totals=totals,
+        view=view,
+        query=query,
+        lines=review.find_lines(db, orders, query, window),
+        flags=FLAGS,
+        **({} if run else _desk(db, orders, filters, wait)),
+    )
+
+
+def _desk(db: sa.Connection, orders: Orders, filters: LineFilters, wait: bool) -> dict[str, Any]:
+    """What only the current orders have. A supplier's order is all its lines, whatever is searched for."""
+    chosen = LineFilters(supplier=filters.supplier, no_supplier=filters.no_supplier, location=filters.location)
+    is_one = filters.supplier or filters.no_supplier
+    return {
+        "dates": current.order_dates(db, _DATES_OFFERED),
+        "changed": freshness.changes(db, orders),
+        "suppliers": review.by_supplier(db, orders, chosen, _SUPPLIERS_SHOWN),
+        "placed": placing.page(db, Window(), order_date=orders.day, supplier=filters.supplier).items if is_one else [],
+        "drift": monitoring.calls_for_training(db) if wait or history.summary(db).series <= _QUICK_TO_SCORE else None,
+    }
+
+
+@router.get("/orders/drift")
+def show_drift(request: Request, db: Db) -> Response:
+    """The part of the orders page that may have to read the whole history."""
+    return render(request, "drift.html", drift=monitoring.calls_for_training(db))
+
+
+@router.get("/orders/suppliers")
+def show_suppliers(request: Request, db: Db, window: Rows, order_date: date | None = None) -> Response:
+    orders = current.of_date(db, order_date)
+    suppliers = review.by_supplier(db, orders, parse(request.query_params, LineFilters), window)
+    return render(request, "supplier_orders.html", orders=orders, suppliers=suppliers)
 
 
 @router.get("/orders/runs")
@@ -52,28 +106,22 @@ def show_runs(request: Request, db: Db, window: Rows) -> Response:
     return render(request, "runs.html", runs=storage.page(db, window))
 
 
+@router.get("/orders/download")
+def download_current_orders(request: Request, db: Db, order_date: date | None = None) -> Response:
+    wanted = parse(request.query_params, Download)
+    return file_reply(*downloads.of_date(db, order_date, wanted), wanted.format)
+
+
 @router.get("/orders/{id}/download")
-def download_orders(request: Request, db: Db, id: Id) -> Response:
+def download_run(request: Request, db: Db, id: Id) -> Response:
     wanted = parse(request.query_params, Download)
     return file_reply(*downloads.of_run(db, id, wanted), wanted.format)
 
 
-@router.post("/overrides")
-def create_override(
-    request: Request,
-    db: Db,
-    user: Operator,
-    wanted: Annotated[OverrideRequest, filled(OverrideRequest)],
-    back: str = "",
-) -> Response:
-    override = edits.override(db, wanted, user.name)
-    return redirect(request, own_address(back), f"The {override.kind} of {override.sku} is changed.")
-
-
-@router.post("/overrides/{id}/withdraw")
-def withdraw_override(request: Request, db: Db, id: Id, user: Operator, back: str = "") -> Response:
-    override = edits.withdraw(db, id, user.name)
-    return redirect(request, own_address(back), f"The change to the {override.kind} of {override.sku} is undone.")
+@router.post("/orders/rerun")
+def run_again(request: Request, db: Db, user: Operator, order_date: date | None = None, back: str = "") -> Response:
+    ordering.run_again(db, order_date, user.name)
+    return redirect(request, own_address(back), "The orders were run again on the same stock.")
 
 
 def _first_steps(request: Request, db: sa.Connection) -> Response:

@@ -1,25 +1,32 @@
 """Finding a series, and all that is known about one."""
 
-from typing import Annotated
+from datetime import date
+from typing import Annotated, Any
 
+import polars as pl
 import sqlalchemy as sa
 from fastapi import Query, Request, Response
 
 from app.api.dependencies import Db
-from app.services import history, overrides
+from app.errors import NotFound
+from app.services import history, overrides, preferences
 from app.services.fields import Text
 from app.services.flags import FLAGS
 from app.services.forecasts import serving
 from app.services.forecasts.serving import ForecastQuery
-from app.services.ingest import promotions
+from app.services.ingest import items, promotions
+from app.services.ingest.item_fields import ORDERING
 from app.services.ingest.sales import stored
 from app.services.ingest.selection import Selection
 from app.services.models import backtests, registry
 from app.services.models.cards import ModelRecord
 from app.services.orders import current, reasons, storage
+from app.services.overrides import Override
+from app.store import series
 from app.store.paging import Window
 from app.web import charts
 from app.web.access import page_router
+from app.web.pages.items import own_terms
 from app.web.paging import Rows
 from app.web.rendering import render
 
@@ -42,15 +49,20 @@ def show_series(
     sku: Text,
     compare: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     backtest: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    run_id: Annotated[int | None, Query(alias="run", ge=1, lt=2**31)] = None,
+    order_date: date | None = None,
     whole: bool = False,
     wait: bool = False,
 ) -> Response:
     """A model's first forecast after an upload is made for every series, so the page first comes without that chart."""
-    run = storage.current_for(db, location, sku)
-    one = run and current.line(db, run, location, sku)
-    line = one and reasons.explained(db, one.lines, one.day)[0]
+    run = storage.get(db, run_id) if run_id else storage.current_for(db, location, sku, order_date)
+    one, item = run and current.line(db, run, location, sku), _item(db, location, sku)
+    has_terms = any(value is not None for row in ("here_only", "everywhere") for value in item[row].values())
+    if not (one or has_terms or item["categories"] or len(series.find(db, [location], [sku]))):
+        raise NotFound(f"There is no SKU {sku!r} at {location!r}.", "Search for it under Series.")
     champion, backtest = registry.champion(db), backtest or backtests.latest_id(db)
     models = [model for model in (champion, compare and registry.get(db, compare)) if model]
+    changes = overrides.covering(db, location, sku)
     return render(
         request,
         "series.html",
@@ -58,18 +70,30 @@ def show_series(
         sku=sku,
         whole=whole,
         run=run,
-        line=line,
+        line=one and reasons.explained(db, one.lines, one.day)[0],
         flags=FLAGS,
         stock=one and current.projected_stock(db, one),
-        overrides=overrides.page(db, Window(), location, sku).items,
+        item=item,
+        item_fields=ORDERING,
+        overrides=changes,
         sales=_sales(db, location, sku) if wait else None,
-        predictions=[_prediction(db, location, sku, model) for model in models if wait],
+        predictions=[_prediction(db, location, sku, model, changes) for model in models if wait],
         unseen_from=champion and champion.cutoff,
         others=[model for model in registry.listing(db, _MODELS_OFFERED).items if not model.champion],
         compare=compare,
         backtest=backtest,
         tested=backtest and backtests.chart(db, backtest, location, sku),
     )
+
+
+def _item(db: sa.Connection, location: str, sku: str) -> dict[str, Any]:
+    keys = pl.DataFrame({"location": [location], "sku": [sku]})
+    return {
+        "terms": items.terms_under(db, keys, preferences.load(db)).row(0, named=True),
+        "here_only": own_terms(db, location, sku),
+        "everywhere": own_terms(db, None, sku),
+        "categories": items.categories_of(db, location, sku),
+    }
 
 
 def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:
@@ -82,11 +106,21 @@ def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:
     )
 
 
-def _prediction(db: sa.Connection, location: str, sku: str, model: ModelRecord) -> charts.Prediction:
+def _prediction(
+    db: sa.Connection, location: str, sku: str, model: ModelRecord, changes: list[Override]
+) -> charts.Prediction:
     asked = ForecastQuery(location=location, sku=sku, model=model.id, quantiles=[0.1, 0.9])
     answer = serving.answer(db, asked, record=False)
     line, name = answer.lines.row(0, named=True), f"Model {model.id}"
     plans = promotions.page(db, Selection(location, sku), _ALL_PERIODS).items
     low, high = line["quantiles"].values()
     planned = {plan.date for plan in plans if plan.promo}
-    return charts.Prediction(name, answer.heading.periods, line["mean"], low, high, planned=planned)
+    used, periods = {note["id"] for note in line["forecast_overrides"]}, answer.heading.periods
+    spans = [(each.start, each.end) for each in changes if each.id in used and each.start and each.end]
+    changed = {
+        day
+        for day in periods
+        for start, end in spans
+        if model.calendar.number(start) <= model.calendar.number(day) <= model.calendar.number(end)
+    }
+    return charts.Prediction(name, periods, line["mean"], low, high, planned=planned, changed=changed)

@@ -3,10 +3,10 @@
 import hashlib
 import secrets
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
-from fastapi import Depends, Request, Response
+from fastapi import Request, Response
 from starlette.datastructures import FormData, UploadFile
 
 from app.api.dependencies import Db, Operator
@@ -26,7 +26,7 @@ from app.services.orders.calls import OrderOptions
 from app.store.paging import Window
 from app.web.access import page_router
 from app.web.formats import counted
-from app.web.forms import parse
+from app.web.forms import SentForm, parse
 from app.web.rendering import link, own_address, redirect, render
 
 Kind = Literal["sales", "stock", "items", "promotions", "receipts"]
@@ -52,10 +52,6 @@ class AlreadyAdded(Conflict):
     title = "These late lines were already added"
 
 
-async def _form(request: Request) -> FormData:
-    return await request.form()
-
-
 @router.get("/upload")
 def show_upload(request: Request, db: Db, kind: Kind = "sales") -> Response:
     return render(
@@ -70,9 +66,7 @@ def show_upload(request: Request, db: Db, kind: Kind = "sales") -> Response:
 
 
 @router.post("/upload")
-def upload(
-    request: Request, db: Db, user: Operator, form: Annotated[FormData, Depends(_form)], kind: Kind, back: str = ""
-) -> Response:
+def upload(request: Request, db: Db, user: Operator, form: SentForm, kind: Kind, back: str = "") -> Response:
     """A preview or a refusal comes back as part of the form, with the options that can settle it."""
     store, back = "store" in form, own_address(back or link("/upload", kind=kind))
     meanings = dict(zip(_texts(form, "header[]"), _texts(form, "meaning[]"), strict=False))
@@ -92,7 +86,7 @@ def upload(
     if not store:
         return render(request, "upload_reply.html", problem=None, digest=digest, **outcome, **shared)
     if kind == "stock":
-        return redirect(request, link("/orders", run=outcome["run"].id), "The orders are ready.")
+        return redirect(request, link("/orders", order_date=outcome["run"].order_date), "The orders are ready.")
     report = outcome["upload_report"]
     return redirect(
         request, back, f"The {kind} are stored: {counted(report.added, 'record')} added and {report.changed:,} changed."

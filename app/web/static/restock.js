@@ -28,6 +28,7 @@ async function fillIn(slow) {
   } catch {
     slow.replaceChildren(noAnswer());
   }
+  labelCells(slow);
   drawCharts(slow);
 }
 
@@ -36,23 +37,65 @@ function showLocalTimes() {
   for (const time of all("time[datetime]")) time.textContent = format.format(new Date(time.dateTime));
 }
 
-// Only the progress bars are replaced, so that focus stays where it is. A job that has ended has no bar.
+// Only the live parts are replaced, so that focus stays where it is. A job that has ended has none, and the page is
+// then loaded again, though not from under an open dialog.
 async function followJobs() {
   const response = await fetch(location.href).catch(() => null);
   if (response?.ok) {
     const page = await parse(response);
     for (const bar of all("[data-live]")) {
       const latest = page.getElementById(bar.id);
-      if (!latest) return location.reload();
-      bar.replaceWith(latest);
+      if (latest) bar.replaceWith(latest);
+      else if (!document.querySelector("dialog[open]")) return location.reload();
     }
   }
   setTimeout(followJobs, POLL_MILLISECONDS);
 }
 
+// A message names a field as its form does.
+function nameFields(form, reply) {
+  const control = (name) => form.querySelector(`:is([name="${name}"], [name="${name}[]"]):not([type=hidden])`);
+  for (const mention of all("[data-field]", reply)) {
+    const field = control(mention.dataset.field);
+    const label = field?.type === "checkbox" ? field.closest("fieldset")?.firstElementChild : field?.labels[0]?.firstChild;
+    if (label) mention.textContent = label.textContent.trim().toLowerCase();
+  }
+  for (const field of all("[aria-invalid]", form)) field.ariaInvalid = null;
+  const fault = reply.querySelector("[data-fault]")?.dataset.fault;
+  if (/^\w+$/.test(fault ?? "")) control(fault)?.setAttribute("aria-invalid", "true");
+}
+
+// A dialog opens as the page made it, with its first value selected, so that typing replaces it.
+function openDialog(dialog) {
+  for (const form of all("form", dialog)) form.reset();
+  for (const reply of all("[data-reply]", dialog)) reply.replaceChildren();
+  for (const field of all("[aria-invalid]", dialog)) field.ariaInvalid = null;
+  dialog.showModal();
+  document.activeElement.select?.();
+}
+
+// Left alone, Tab goes on from a dialog's last control to the browser's own.
+function keepFocusIn(dialog, event) {
+  const stops = all("a, button, input, select, summary, [tabindex='0']", dialog).filter((stop) => stop.checkVisibility());
+  const [from, to] = event.shiftKey ? [stops[0], stops.at(-1)] : [stops.at(-1), stops[0]];
+  if (document.activeElement !== from) return;
+  event.preventDefault();
+  to.focus();
+}
+
+// On a phone a wide table's rows wrap, and each cell then shows its column's heading.
+function labelCells(root) {
+  for (const table of all("table:has(.wide), .stacked table", root)) {
+    const headings = all("thead th", table).map((heading) => (heading.querySelector(".unseen") ? "" : heading.textContent.trim()));
+    for (const row of table.rows) [...row.cells].forEach((cell, at) => headings[at] && (cell.dataset.label = headings[at]));
+  }
+}
+
 function showReply(form, content) {
   const reply = form.querySelector("[data-reply]");
   reply.replaceChildren(...content);
+  nameFields(form, reply);
+  labelCells(reply);
   reply.tabIndex = -1;
   reply.focus();
 }
@@ -98,6 +141,21 @@ document.addEventListener("submit", (event) => {
   if (!form.ariaBusy && (!form.dataset.confirm || confirm(form.dataset.confirm))) send(form, event.submitter);
 });
 
+document.addEventListener("click", ({ target }) => {
+  const { open, close, reload, print: printed } = target.closest("button")?.dataset ?? {};
+  if (open !== undefined) openDialog(document.getElementById(open));
+  if (close !== undefined) target.closest("dialog").close();
+  if (reload !== undefined) location.reload();
+  if (printed !== undefined) print();
+});
+
+document.addEventListener("keydown", (event) => {
+  const dialog = document.querySelector("dialog[open]");
+  if (dialog && event.key === "Tab") keepFocusIn(dialog, event);
+});
+
+addEventListener("beforeprint", () => all("details").forEach((part) => (part.open = true)));
+
 // A preview holds only for the file and the options that it was made with.
 document.addEventListener("change", ({ target }) => {
   if (!target.form) return;
@@ -108,6 +166,7 @@ document.addEventListener("change", ({ target }) => {
 // A page that the browser brings back from memory would show old figures, and forms still busy.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
+labelCells(document);
 drawCharts(document);
 all("[data-slow]").forEach(fillIn);
 showLocalTimes();
