@@ -2,17 +2,24 @@
 
 import json
 import re
+import shutil
+import threading
 from html import unescape
 
 import polars as pl
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
+from playwright.sync_api import expect, sync_playwright
 from psycopg.conninfo import conninfo_to_dict
 
 from app.core.generated import generate
 from app.services.admin import job_runner
 from app.store import database
 from tests.conftest import KEYS, scratch_database
+from tests.processes import free_port, until
+
+expect.set_options(timeout=30_000)
 
 MARKUP = "<b>x</b>\"'><script>alert(1)</script>"
 ORDER_DATE = "2026-01-05"
@@ -114,3 +121,42 @@ def signed_in(client_for):
 @pytest.fixture
 def planner(signed_in):
     return signed_in("operator")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        # Chromium takes 127.0.0.1 for secure even in the clear, so a test of cookies needs another name for it.
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--host-resolver-rules=MAP restock.test 127.0.0.1"]
+        )
+
+
+@pytest.fixture
+def address(app):
+    server = uvicorn.Server(uvicorn.Config(app, port=free_port(), log_config=None))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    until(lambda: server.started)
+    yield f"http://127.0.0.1:{server.config.port}"
+    server.should_exit = True
+    thread.join()
+
+
+@pytest.fixture
+def page(browser, address):
+    """In Chromium, signed in as an admin. A script error, or whatever the security policy blocks, fails the test."""
+    with browser.new_context(base_url=address) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
+        page.on("request", lambda sent: None if sent.url.startswith((address, "file:")) else faults.append(sent.url))
+        page.goto("/")
+        expect(page.get_by_label("Key")).to_be_focused()
+        page.keyboard.type(f"{KEYS['admin']}\n")
+        page.wait_for_url("**/app/orders")
+        yield page
+    assert not faults

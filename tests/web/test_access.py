@@ -19,6 +19,10 @@ FORMS = [path for method, path in ROUTES if method == "POST"]
 OPERATORS_FORMS = {
     "/overrides",
     "/overrides/1/withdraw",
+    "/orders/rerun",
+    "/placed",
+    "/placed/1/undo",
+    "/items",
     "/upload",
     "/upload/past/1/undo",
     "/upload/answers/1",
@@ -108,6 +112,9 @@ def test_a_role_can_send_only_its_own_forms_and_is_offered_no_others(signed_in, 
     pages = "".join(user.open(path).text for path in paths)
     for path in set(FORMS) - {"/sign-out"}:
         assert (user.send(path).status_code == 403) == (path not in allowed), path
+    admin.post("/purchase-orders", json={"supplier": "Supplier A"}).raise_for_status()
+    pages += user.open("/placed/1").text + user.open("/orders", supplier="Supplier B").text
+    pages += user.open("/series/view", location=LOCATION, sku=MARKUP).text + user.open("/schedule").text
     offered = {re.sub(r"\d+", "1", path) for path in re.findall(r'method="post" action="/app([^"?]+)', pages)}
     assert offered - {"/sign-out"} == allowed - {"/overrides/1/withdraw"}
 

@@ -1,56 +1,14 @@
 """The pages in real Chromium. Any script error, or anything that the security policy blocks, fails the test."""
 
 import os
-import shutil
-import threading
 
 import pytest
-import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from app.web.rendering import link
-from tests.conftest import KEYS
-from tests.processes import free_port, until
 from tests.web.conftest import LOCATION, MARKUP, ORDER_DATE, QUICK_RECIPE, SALES, STOCK, on_empty_database
 
-PHONE = {"width": 375, "height": 740}
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def address(app):
-    server = uvicorn.Server(uvicorn.Config(app, port=free_port(), log_config=None))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    until(lambda: server.started)
-    yield f"http://127.0.0.1:{server.config.port}"
-    server.should_exit = True
-    thread.join()
-
-
-@pytest.fixture
-def page(browser, address):
-    """Signed in as an admin, by keyboard."""
-    with browser.new_context(base_url=address) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
-        page.on("request", lambda sent: None if sent.url.startswith((address, "file:")) else faults.append(sent.url))
-        page.goto("/")
-        expect(page.get_by_label("Key")).to_be_focused()
-        page.keyboard.type(f"{KEYS['admin']}\n")
-        page.wait_for_url("**/app/orders")
-        yield page
-    assert not faults
+PHONE = {"width": 320, "height": 740}
 
 
 def choose_file(page, text):
@@ -119,7 +77,22 @@ def test_every_page_fits_a_phone_and_draws_its_charts(page, admin):
     page.set_viewport_size(PHONE)
     plain = ["/orders", "/orders/runs", "/series", "/backtests", "/models", "/models/1", "/jobs", "/monitoring"]
     charts = dict.fromkeys(
-        map(link, [*plain, "/upload", "/upload/past", "/upload/answers", "/sales", "/data-check", "/settings"]), 0
+        map(
+            link,
+            [
+                *plain,
+                "/upload",
+                "/upload/past",
+                "/upload/answers",
+                "/sales",
+                "/data-check",
+                "/settings",
+                "/keys",
+                "/schedule",
+                "/placed",
+            ],
+        ),
+        0,
     )
     charts |= {link("/backtests/2"): 2, link("/series/view", location=LOCATION, sku=MARKUP): 3}
     for address, count in charts.items():

@@ -117,7 +117,11 @@ def test_another_model_can_be_overlaid_and_a_planner_can_change_the_forecast(pla
     assert [trace(figures_of(page)[0], f"Model {id}")["y"][0] for id in (1, 2)] == [77, 77]
 
 
-def test_an_odd_address_gets_a_page_that_says_what_is_wrong(planner):
+def test_an_odd_address_gets_a_page_that_says_what_is_wrong(planner, operator):
+    assert planner.http.get("/app/series/view", params={"location": LOCATION, "sku": "New"}).status_code == 404
+    assert "51 to 60 of 60" in planner.read("/orders", view="all", page=99)
+    assert planner.open("/jobs", page=99).url.params["page"] == "1"
+    operator.post("/items", json={"rows": [{"sku": "New", "pack_size": 2}]}).raise_for_status()
     assert "No complete period" in planner.read("/series/view", location=LOCATION, sku="New", wait="true")
     statuses = {"/series/view?location=&sku=&wait=true": 422, "/orders?run=9": 404, "/orders?path=x&context=y": 200}
     assert {address: planner.http.get(f"/app{address}").status_code for address in statuses} == statuses

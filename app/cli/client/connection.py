@@ -140,7 +140,7 @@ def _explain(response: httpx.Response) -> str:
     if not response.headers.get("Content-Type", "").startswith("application/problem+json"):
         return f"{response.url} answered {response.status_code} {response.reason_phrase}.\nCheck --url or RESTOCK_URL."
     problem = response.json()
-    return f"{problem['detail']}\n{problem['remedy']}"
+    return "\n".join([problem["detail"], *problem.get("changes", []), problem["remedy"]])
 
 
 def failure(message: str, code: int) -> typer.Exit:

@@ -43,7 +43,7 @@ def upload_report(reply: Any) -> View:
     yield from _reading(reply["read"])
     if "sold" in reply:
         series = f"{reply['series']:,} series ({reply['new_series']:,} new)"
-        units = f"{_units(reply['sold'])} units sold, {_units(reply['returns'])} returned"
+        units = f"{in_units(reply['sold'])} units sold, {in_units(reply['returns'])} returned"
         yield f"{series}, by {reply['grain']}, from {reply['since']} through {reply['through']}: {units}."
         yield f"History is complete through {reply['history_through'] or 'no period yet'}."
         if gaps := reply["gaps"]:
@@ -54,7 +54,7 @@ def upload_report(reply: Any) -> View:
         rows = ({name: "" if value is None else value for name, value in row.items()} for row in changes)
         yield Table(rows, ["location", "sku", "date", "field"])
     if reply.get("removed"):
-        yield f"Units removed from the stored sales: {_units(reply['removed'])}."
+        yield f"Units removed from the stored sales: {in_units(reply['removed'])}."
     counts = f"{reply['added']:,} records added, {reply['changed']:,} changed and {reply['unchanged']:,} unchanged"
     yield f"Dry run, so nothing was stored. It would have {counts}." if reply["dry_run"] else f"Stored, with {counts}."
 
@@ -124,7 +124,7 @@ def backtest(reply: Any) -> View:
 
 def forecast(reply: Any) -> View:
     def cells(line: Any, at: int) -> str:
-        return f"{line['mean'][at]:,.1f} ({'/'.join(_units(each[at]) for each in line['quantiles'].values())})"
+        return f"{line['mean'][at]:,.1f} ({'/'.join(in_units(each[at]) for each in line['quantiles'].values())})"
 
     lines, periods = reply["lines"], reply["periods"]
     yield f"Model {reply['model']}: mean demand, with its quantiles at {'/'.join(lines[0]['quantiles'])}."
@@ -144,14 +144,14 @@ def orders(reply: Any) -> View:
     lines = reply["lines"]
     ordered = sorted((line for line in lines if line["quantity"]), key=lambda line: -line["money_at_stake"])
     run = f"Run {reply['id']}" if reply["id"] else "Dry run"
-    units = _units(sum(line["quantity"] for line in ordered))
+    units = in_units(sum(line["quantity"] for line in ordered))
     yield f"{run} for {reply['order_date']}: order {units} units on {len(ordered):,} of {len(lines):,} lines."
     if len(ordered) > LINES:
         yield f"The {LINES} with the most money at stake:"
     rows = (
         _series(line)
-        | {"On hand": _units(line["on_hand"]), "On order": _units(line["on_order"])}
-        | {"Order": _units(line["quantity"]), "Arrives": line["arrival_date"]}
+        | {"On hand": in_units(line["on_hand"]), "On order": in_units(line["on_order"])}
+        | {"Order": in_units(line["quantity"]), "Arrives": line["arrival_date"]}
         | _flags(line)
         for line in ordered[:LINES]
     )
@@ -189,7 +189,7 @@ def _saving(saving: Any) -> str:
     return f"{_percent(saving['share'])} ({saving['amount']:,.0f}{interval})"
 
 
-def _units(amount: float) -> str:
+def in_units(amount: float) -> str:
     return f"{round(amount, 6):,.15g}"
 
 

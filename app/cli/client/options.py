@@ -76,6 +76,11 @@ def given(context: typer.Context, *others: str) -> dict[str, Any]:
     return {name: value for name, value in sent.items() if value is not False and value not in (None, (), [])}
 
 
+def format_of(output: Path) -> dict[str, str]:
+    """The parameter that asks for a download of that file's type."""
+    return {"format": "xlsx" if output.suffix.lower() == ".xlsx" else "csv"}
+
+
 def connected(url: str, key: str) -> AbstractContextManager["Connection"]:
     from app.cli.client.connection import connect  # httpx and rich would double the time that --help takes.
 

@@ -72,6 +72,6 @@ def orders(
         run = uploads.send(service, "/orders", file, given(context, *_DOWNLOAD), idempotency_key)
         if output:
             wanted = {name: value for name, value in given(context).items() if name in _DOWNLOAD}
-            wanted["format"] = "xlsx" if output.suffix.lower() == ".xlsx" else "csv"
+            wanted |= options.format_of(output)
             service.download(f"/orders/{run['id']}/download", output, params=wanted)
     display.show(display.orders, run, as_json)

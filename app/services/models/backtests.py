@@ -82,7 +82,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
         stored = history.load(frozen)
         terms, limits = replayed_terms(frozen, items.terms(frozen, stored.keys), stored)
         serving = registry.champion(frozen)
-    champion = serving and Recipe(serving.request["forecaster"], serving.request["policy"])
+    champion = Recipe(serving.request["forecaster"], serving.request["policy"]) if serving else None
     calendar = stored.calendar
     plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.periods if len(stored) else 0)
     rows = plan.sample(len(stored), MAX_POINTS // plan.hidden)
