@@ -127,6 +127,11 @@ def withdraw(db: sa.Connection, id: int, by: str) -> Override:
     return get(db, id)
 
 
+def any_withdrawn(db: sa.Connection, ids: set[int]) -> bool:
+    among = overrides.c.id == sa.any_(sa.literal(list(ids), sa.ARRAY(sa.BigInteger)))
+    return bool(db.scalar(sa.select(sa.exists().where(among, overrides.c.withdrawn_at.is_not(None)))))
+
+
 def quantities_changed(db: sa.Connection, day: date, since: datetime) -> list[Override]:
     """Those of that order date that were made or withdrawn after `since`, oldest first."""
     query = overrides.select().where(overrides.c.order_date == day, since < _CHANGED).order_by(overrides.c.id)

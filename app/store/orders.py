@@ -126,10 +126,15 @@ def find_standing(db: sa.Connection, fingerprint: bytes) -> sa.RowMapping | None
 
 
 def standing(db: sa.Connection, day: date) -> Sequence[sa.RowMapping]:
-    """The runs that have a current line on that order date, the earliest first, with what they were `planned_on`."""
+    """The runs that have a current line on that order date, the earliest first."""
     has_line = sa.exists().where(_CURRENT.order_date == day, _CURRENT.run_id == order_runs.c.id)
-    query = sa.select(*_HEADINGS, order_runs.c.planned_on).where(order_runs.c.order_date == day, has_line)
+    query = sa.select(*_HEADINGS).where(order_runs.c.order_date == day, has_line)
     return db.execute(query.order_by(order_runs.c.id)).mappings().all()
+
+
+def planned_on(db: sa.Connection, ids: Sequence[int]) -> dict[int, Any]:
+    wanted = order_runs.c.id == sa.any_(sa.literal(list(ids), sa.ARRAY(sa.BigInteger)))
+    return dict(db.execute(sa.select(order_runs.c.id, order_runs.c.planned_on).where(wanted)).all())
 
 
 def order_dates(db: sa.Connection, limit: int) -> Sequence[date]:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.services.orders import planning
+from app.store import orders
 from tests.orders.conftest import day, item, ok, table
 
 
@@ -151,6 +152,13 @@ def test_the_risk_of_an_override_is_its_own_lines_in_a_large_run(shop):
     risks = {line["sku"]: line["stockout_chance"] for line in shop.lines(flag="quantity_override")}
     assert risks == {sku: shop.order(item(sku), dry_run=True)["lines"][0]["stockout_chance"] for sku in risks}
     assert risks["unknown 3"] < risks["A"] < risks["B"]
+
+
+def test_opening_one_line_does_not_read_its_whole_run(shop, monkeypatch):
+    shop.order(*(item(f"unknown {n}") for n in range(1500)), item("B", 7))
+    monkeypatch.delattr(orders, "lines")
+    shop.set_quantity("B", 6)
+    assert ok(shop.http.get("/orders/1/stock", params={"sku": "B"}))["with_order"][0] == 7
 
 
 def test_raising_an_order_past_the_budget_is_warned_of(buyer):

@@ -125,7 +125,8 @@ def test_an_items_terms_are_seen_edited_cleared_and_not_overwritten(planner, vie
     assert "Minimum stock 1.234 For this location" in planner.read("/series/view", **SERIES)
     assert "Minimum stock was \N{EN DASH}, and is now 1.234" in words_of(planner.send("/items", **form))
     planner.send("/items", sku=MARKUP, status="obsolete").raise_for_status()
-    assert "Status Obsolete For every location" in planner.read("/series/view", **SERIES)
+    page = planner.read("/series/view", **SERIES)
+    assert "Status Obsolete For every location" in page and "Run again on the same stock" in page
 
 
 @on_empty_database

@@ -28,7 +28,9 @@ def press(page, name):
 
 def change(page, typed):
     press(page, "Change the order of")
-    page.keyboard.type(f"{typed}\tTrade fair\n")
+    page.keyboard.type(str(typed))
+    page.keyboard.press("Tab")
+    page.keyboard.type("Trade fair\n")
 
 
 @pytest.mark.parametrize("width", [1280, 320])
@@ -123,7 +125,7 @@ def test_a_second_planner_is_shown_what_the_first_did(page, operator):
     press(page, "Show it as it is now")
     expect(page.locator(".edit.changed")).to_have_text("480")
     press(other, "Mark as placed")
-    press(other, "Place the order")
+    press(other, "Yes, it is placed")
     expect(other.get_by_role("alert")).to_contain_text("to 480: Mine")
     assert operator.get("/purchase-orders").json()["total"] == 0
 

@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from app.services import overrides
 from app.services.models import registry
+from app.services.orders import storage
 from app.services.orders.calls import OrderOptions
 from app.services.orders.current import Orders
 from app.services.orders.decisions import shares_money
-from app.services.orders.storage import PlannedOn, StandingRun
+from app.services.orders.storage import PlannedOn
 from app.store import purchase_orders, versions
 
 Change = Literal["data", "settings", "receipts", "champion", "overrides", "purchase_orders"]
@@ -23,7 +24,7 @@ def state(db: sa.Connection, options: OrderOptions, overridden: pl.DataFrame) ->
 
 def changes(db: sa.Connection, orders: Orders) -> list[Change]:
     runs, now, champion = list(orders.runs.values()), _tokens(db), registry.champion(db)
-    recorded = {run.id: run.planned_on for run in runs if isinstance(run, StandingRun) and run.planned_on}
+    recorded = storage.planned_on(db, list(orders.runs))
     states = recorded.values()
     found: dict[Change, bool] = {
         # Settings are part of the data, so a change to both is told as one of settings.
@@ -42,9 +43,9 @@ def _tokens(db: sa.Connection) -> dict[str, str]:
 
 
 def _overrides_changed(db: sa.Connection, orders: Orders, recorded: dict[int, PlannedOn]) -> bool:
-    now = overrides.in_force(db, orders.lines, orders.day)
-    if {id for then in recorded.values() for id in then.overrides} - set(now["id"]):
+    if overrides.any_withdrawn(db, {id for then in recorded.values() for id in then.overrides}):
         return True
+    now = overrides.in_force(db, orders.lines, orders.day)
     used = {(run, id) for run, then in recorded.items() for id in then.overrides}
     return any(
         run in recorded and (run, id) not in used and (kind == "forecast" or shares_money(orders.runs[run]))

@@ -48,10 +48,6 @@ class PlannedOn(BaseModel):
     overrides: list[int]
 
 
-class StandingRun(StoredRun):
-    planned_on: PlannedOn | None = Field(description="Release 0.1.0 did not record it.")
-
-
 @dataclass(frozen=True)
 class PlannedLines:
     """`lines` has an OrderLine's fields, each item with its terms, and its forecast.
@@ -89,9 +85,14 @@ def find_standing(db: sa.Connection, fingerprint: bytes) -> StoredRun | None:
     return _run(orders.find_standing(db, fingerprint))
 
 
-def standing(db: sa.Connection, day: date) -> list[StandingRun]:
+def standing(db: sa.Connection, day: date) -> list[StoredRun]:
     """The runs that have a current line on that order date, the earliest first."""
-    return [StandingRun.model_validate(heading) for heading in orders.standing(db, day)]
+    return [StoredRun.model_validate(heading) for heading in orders.standing(db, day)]
+
+
+def planned_on(db: sa.Connection, ids: Sequence[int]) -> dict[int, PlannedOn]:
+    """Of those of these runs that recorded it, which release 0.1.0 did not."""
+    return {id: PlannedOn.model_validate(state) for id, state in orders.planned_on(db, ids).items() if state}
 
 
 def current_for(db: sa.Connection, location: str, sku: str, day: date | None = None) -> StoredRun | None:

@@ -20,7 +20,7 @@ from app.services.ingest.sales import stored
 from app.services.ingest.selection import Selection
 from app.services.models import backtests, registry
 from app.services.models.cards import ModelRecord
-from app.services.orders import current, reasons, storage
+from app.services.orders import current, freshness, reasons, storage
 from app.services.overrides import Override
 from app.store import series
 from app.store.paging import Window
@@ -71,6 +71,7 @@ def show_series(
         whole=whole,
         run=run,
         line=one and reasons.explained(db, one.lines, one.day)[0],
+        changed=one and freshness.changes(db, one),
         flags=FLAGS,
         stock=one and current.projected_stock(db, one),
         item=item,
