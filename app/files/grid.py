@@ -85,7 +85,11 @@ class Grid:
         by_code = holds.fill_null(False).to_numpy()
         found = np.zeros(len(self.rows), bool)
         for column in columns if by_code.any() else []:
-            found |= by_code[self.codes[column]]
+            held = by_code[self.column(column).used]
+            if held.all():
+                return np.ones(len(self.rows), bool)
+            if held.any():
+                found |= by_code[self.codes[column]]
         return found
 
 
@@ -108,12 +112,10 @@ class Cells:
     @cached_property
     def filled(self) -> Mask:
         """For each row."""
-        if not self.texts.has_nulls():
-            return np.ones(len(self.codes), bool)
         return self.grid.any(self.grid.texts.is_not_null(), [self.column])
 
     @cached_property
-    def _used(self) -> Numbers:
+    def used(self) -> Numbers:
         used = np.zeros(len(self.grid.texts), bool)
         used[self.grid.codes[self.column]] = True
         return np.flatnonzero(used)
@@ -121,21 +123,21 @@ class Cells:
     @cached_property
     def texts(self) -> pl.Series:
         """The column's distinct texts."""
-        return self.grid.texts.gather(self._used)
+        return self.grid.texts.gather(self.used)
 
     @property
     def typed(self) -> pl.Series:
-        return self.grid.typed.gather(self._used)
+        return self.grid.typed.gather(self.used)
 
     def named(self, field: str) -> "Cells":
         renamed = replace(self, field=field)
-        vars(renamed)["_used"] = self._used
+        vars(renamed)["used"] = self.used
         return renamed
 
     def spread(self, values: pl.Series) -> pl.Series:
         """A value for each distinct text becomes a value for each row."""
         places = np.zeros(len(self.grid.texts), np.uint32)
-        places[self._used] = np.arange(len(self._used))
+        places[self.used] = np.arange(len(self.used))
         return values.gather(places[self.grid.codes[self.column]]).alias(self.field)
 
     def at_rows(self, rows: pl.Series, values: pl.Series | NDArray[Any]) -> pl.Series:

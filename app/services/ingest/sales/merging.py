@@ -1,6 +1,8 @@
 """Sent sales laid over stored sales: what is new, what conflicts, and what a correction or late lines change."""
 
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -51,6 +53,15 @@ def add_up(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("series", "date").agg(pl.min("row"), **{name: sums[name] for name in sums if name in rows})
 
 
+def _one_ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each part is made while Postgres is still writing the one before."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = thread.submit(next, parts, None)
+            yield part
+
+
 @dataclass
 class Merge:
     """One upload on its way into the store.
@@ -80,14 +91,14 @@ class Merge:
         if "quantity" in rows and not self.options.mode:
             self._refuse_changed_zeros(rows)
         window = first_day(self.calendar, self.span.since), last_day(self.calendar, self.span.through)
-        for part in in_parts(rows):
-            sent = add_up(part)
+        for sent in _one_ahead(map(add_up, in_parts(rows))):
+            own = pl.col("series").is_in(sent["series"].unique().implode())
             if "quantity" in sent:
                 self.sold += float(sent["quantity"].clip(lower_bound=0).sum())
                 self.returns -= float(sent["quantity"].clip(upper_bound=0).sum())
                 sent = self._spell_out(sent).with_columns(is_total=pl.lit(self.span.grain == "period"))
             cells = SALES.beside(self.db, sent, *window)
-            cells = cells.with_columns(own=pl.col("series").is_in(part["series"].unique().implode()))
+            cells = cells.with_columns(own=own)
             cells = self._resolve(cells, sent.columns)
             first_quantity = was("quantity").is_null() & pl.col("quantity").is_not_null()  # Flags may come earlier.
             counts += tally(cells, SALES.is_new | first_quantity, SALES.differs)
