@@ -40,7 +40,7 @@ def test_the_page_shows_the_latest_dates_current_lines_and_an_earlier_run_shows_
     first = operator.get("/orders/1/lines", params={"search": "script"}).json()["items"][0]
     order(operator, on_hand=600, reserved=550)
     order(operator, "2025-12-29")
-    assert "Orders for 5 Jan 2026 From 2 runs" in (page := reader.read("/orders")) and "of 60 lines" in page
+    assert re.search(r"Orders for 5 Jan 2026 Run 2, .* and 1 earlier run .* of 60 lines", reader.read("/orders"))
     assert "Reserved for customers \N{MINUS SIGN}550" in reader.read("/series/view", **SERIES)
     address = re.search(r'class="name" href="([^"]+)"', reader.open("/orders", run=1, search="script").text)[1]
     earlier = words_of(reader.http.get(unescape(address)))
@@ -60,7 +60,7 @@ def test_orders_that_are_out_of_date_say_so_and_run_again_in_one_press(planner):
     planner.send("/overrides", **SERIES, kind="forecast", start="2026-01-19", end="2026-01-21", factor=8, reason="Fair")
     assert "out of date. A planner has made or undone a change" in planner.read("/orders")
     page = words_of(planner.send(f"/orders/rerun?order_date={ORDER_DATE}"))
-    assert "From run 2" in page and "out of date" not in page
+    assert "Run 2, made" in page and "out of date" not in page
     chart = {each["name"]: each for each in figures_of(planner.open("/series/view", **SERIES, wait="true"))[0]["data"]}
     assert chart["Changed by a planner"]["x"] == ["2026-01-19"] and "Model 1, as changed" in chart
 

@@ -40,9 +40,10 @@ def test_a_suppliers_order_is_reviewed_changed_placed_and_sent(page, admin, widt
     admin.patch("/settings", json={"margin": 0.35}).raise_for_status()
     page.set_viewport_size({"width": width, "height": 800})
     page.reload()
-    look(page, "orders")
+    look(page, "out-of-date")
     press(page, "Run again on the same stock")
     expect(page.get_by_text("out of date")).to_have_count(0)
+    look(page, "orders")
 
     page.get_by_role("link", name="Supplier A").click()
     edit = page.get_by_role("button", name="Change the order of").first

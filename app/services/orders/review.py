@@ -63,7 +63,8 @@ class Sums(BaseModel):
 class Totals(Sums):
     superseded: int
     budget: float | None = Field(description="Of the runs that have one, whatever the filters.")
-    over_budget: float = Field(description="By how much those runs' lines, placed or not, exceed their budgets.")
+    budget_spent: float = Field(description="By those runs' lines, placed or not.")
+    over_budget: float = Field(description="By how much they exceed their budgets.")
     flags: dict[str, int] = Field(description="How many lines have each flag.")
     locations: list[str]
     suppliers: list[str]
@@ -128,6 +129,7 @@ def totals(orders: Orders, filters: LineFilters | None = None) -> Totals:
         **found.row(0, named=True),
         flags=dict(counts.iter_rows()),
         budget=sum(budgets.values()) if budgets else None,
+        budget_spent=round(sum(spent.get(id, 0) for id in budgets), 2),
         over_budget=round(sum(max(spent.get(id, 0) - budget, 0) for id, budget in budgets.items()), 2),
     )
 
