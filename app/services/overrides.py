@@ -12,7 +12,7 @@ from app.services import history, preferences
 from app.services.fields import Amount, Day, Name
 from app.services.ingest import items
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
-from app.store.frames import may_be_among
+from app.store.frames import BySku
 from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.tables.orders import overrides
@@ -34,6 +34,7 @@ _IN_FORCE = sa.select(*overrides.c[(*SCHEMA, *_CATEGORY)]).where(
     overrides.c.expires >= sa.bindparam("day"),
     overrides.c.order_date.is_(None) | (overrides.c.order_date == sa.bindparam("day")),
 )
+_IN_FORCE_AMONG = BySku(lambda among: _IN_FORCE.where(among | overrides.c.sku.is_(None)), overrides.c.sku)
 _FIELDS = {"quantity": ({"order_date", "quantity"}, set()), "forecast": ({"start"}, {"end", "quantity", "factor"})}
 _FRESH_FOR = 2  # periods after the history in which today is an order date
 _EXAMPLES: list[dict[str, Any]] = [
@@ -164,8 +165,7 @@ def page(
 
 def in_force(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame:
     """The overrides that orders of that day use, oldest first: SCHEMA, and the `line` of `keys` that each is for."""
-    wanted = may_be_among(overrides.c.sku, keys) | overrides.c.sku.is_(None)
-    if not (rows := db.execute(_IN_FORCE.where(wanted), {"day": day}).all()):
+    if not (rows := _IN_FORCE_AMONG.rows(db, keys, day=day)):
         return _NONE
     found = pl.DataFrame([tuple(row) for row in rows], {**SCHEMA, **_CATEGORY}, orient="row")
     lines = found.join(keys[KEYS].with_row_index("line"), KEYS)

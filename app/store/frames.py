@@ -1,7 +1,7 @@
 """Whole frames in and out of Postgres by COPY, with no Python object for each value."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -51,6 +51,18 @@ def unnest(frame: pl.DataFrame, like: sa.Table) -> sa.TableValuedAlias:
 def may_be_among(sku: sa.ColumnElement[str], keys: pl.DataFrame) -> sa.ColumnElement[bool]:
     """Narrows a query to a few series' SKUs. For many it is quicker to read every row, and join afterwards."""
     return sku == sa.any_(sa.literal(keys["sku"].to_list(), ARRAY(sa.Text))) if len(keys) <= _FEW else sa.true()
+
+
+class BySku:
+    """A query with `may_be_among`, built once, for a path on which building it each time would show."""
+
+    def __init__(self, query: Callable[[sa.ColumnElement[bool]], sa.Executable], sku: sa.ColumnElement[str]) -> None:
+        self._few, self._all = query(sku == sa.any_(sa.bindparam("skus", type_=ARRAY(sa.Text)))), query(sa.true())
+
+    def rows(self, db: sa.Connection, keys: pl.DataFrame, **values: object) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+        if len(keys) > _FEW:
+            return db.execute(self._all, values).all()
+        return db.execute(self._few, values | {"skus": keys["sku"].to_list()}).all()
 
 
 def frame_page(rows: pl.DataFrame, window: Window, model: type[T], total: int) -> Page[T]:

@@ -57,15 +57,17 @@ _RENUMBER = sa.text("""
 """)
 
 
-def save(db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame) -> tuple[sa.RowMapping, pl.DataFrame | None]:
+def save(
+    db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame, afresh: bool
+) -> tuple[sa.RowMapping, pl.DataFrame | None]:
     """The run's heading, and its lines with the runs that they supersede.
 
-    If a run with the same fingerprint stands, nothing is stored: the heading is that run's, and there are no lines.
+    Unless `afresh`, a run with the same fingerprint that stands is kept: the heading is its own, with no lines.
     It locks only its own series' lines, so only a run for the same series and date can wait for it.
     """
     with driver(db).transaction():
         id, supersedes = _take_over(db, values["order_date"], lines)
-        if not (twin := _twin(db, values["fingerprint"], supersedes)):
+        if afresh or not (twin := _twin(db, values["fingerprint"], supersedes)):
             lines = lines.with_columns(supersedes.alias("supersedes"))
             return _insert(db, values | {"id": id}, lines), lines
         raise psycopg.Rollback

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from app.store.frames import Schema, copy_frame, may_be_among, read_frame, unnest
+from app.store.frames import BySku, Schema, copy_frame, may_be_among, read_frame, unnest
 from app.store.tables.orders import purchase_order_lines, purchase_orders
 
 NUMBER = pl.format("RS-{}", "purchase_order")
@@ -30,6 +30,7 @@ _DAY = sa.bindparam("day", type_=sa.Date)
 _AWAITED = _IN_FORCE.add_columns(_LINE.shown_on, *_LINE[tuple(_STOCK_THEN)], _ORDER.order_date, _ORDER.reference).where(
     _ORDER.order_date <= _DAY, _LINE.arrival_date >= _DAY, sa.func.coalesce(_LINE.shown_on, _DAY) >= _DAY
 )
+_AWAITED_AMONG = BySku(_AWAITED.where, _LINE.sku)
 _SUMS = (
     sa.select(
         sa.func.count().label("line_count"),
@@ -76,7 +77,7 @@ def placed_for(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame
 
 def awaited(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame | None:
     """The lines that are placed by that day, not due before it, and not shown by a call for an earlier one."""
-    rows = db.execute(_AWAITED.where(may_be_among(_LINE.sku, keys)), {"day": day}).all()
+    rows = _AWAITED_AMONG.rows(db, keys, day=day)
     schema = {**_SHOWN, **_STOCK_THEN, "order_date": pl.Date, "reference": pl.String}
     return pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col") if rows else None
 

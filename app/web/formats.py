@@ -99,7 +99,7 @@ def prose(message: str) -> Markup:
 
     plain = re.sub(r",? \(((GET|POST|PUT|PATCH|DELETE) /[\w/{}]+|\w+=[\w:]+)\)", "", message)
     plain = re.sub(r"^Send (?!the stock)", "Give ", plain)
-    return Markup(re.sub(r"&#39;.*?&#39;|(?P<code>`[^`]+`)|\b[a-z]+(_[a-z]+)+\b", spelled, str(escape(plain))))
+    return Markup(re.sub(r"(?<!\w)&#39;.*?&#39;|(?P<code>`[^`]+`)|\b[a-z]+(_[a-z]+)+\b", spelled, str(escape(plain))))
 
 
 FILTERS: dict[str, Callable[..., str]] = {

@@ -131,9 +131,10 @@ def test_two_placed_orders_are_told_apart(buyer):
         assert buyer.order(stock(40, *shown), order_date=day(5))["lines"][0]["on_order"] == 50, shown
 
 
-def test_later_orders_are_out_of_date_once_an_earlier_one_is_placed(buyer):
-    for days in (0, 7):
-        buyer.order(item("B"), order_date=day(days))
+@pytest.mark.parametrize("later", ["B", "C"])
+def test_later_orders_are_out_of_date_once_an_earlier_one_is_placed(buyer, later):
+    for sku, days in (("B", 0), (later, 7)):
+        buyer.order(item(sku), order_date=day(days))
     ok(buyer.place("Acme", order_date=day(0)))
     assert buyer.current()["changed"] == ["purchase_orders"]
     assert ok(buyer.http.post("/orders/current/rerun"))["changed"] == []

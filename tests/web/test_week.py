@@ -43,6 +43,7 @@ def test_a_suppliers_order_is_reviewed_changed_placed_and_sent(page, admin, widt
     look(page, "out-of-date")
     press(page, "Run again on the same stock")
     expect(page.get_by_text("out of date")).to_have_count(0)
+    page.reload()
     look(page, "orders")
 
     page.get_by_role("link", name="Supplier A").click()

@@ -73,7 +73,7 @@ def remembered(lines: pl.DataFrame, day: date, period_days: float) -> pl.DataFra
         entries = pl.concat([entries, placed])
     text = pl.struct(_ENTRY.to_schema().keys()).struct.json_encode().str.join(",")
     before = lines.with_row_index("line").join(
-        entries.group_by("line").agg(open_before=text), "line", "left", maintain_order="left"
+        entries.group_by("line").agg(open_before=text).collect(), "line", "left", maintain_order="left"
     )
     return before.with_columns(
         open_before="[" + pl.col("open_before").fill_null("") + "]",
@@ -82,7 +82,7 @@ def remembered(lines: pl.DataFrame, day: date, period_days: float) -> pl.DataFra
 
 
 def _shown(placed: pl.DataFrame, items: pl.DataFrame, day: date, period_days: float) -> pl.Series:
-    now = _entries(items, day, period_days)
+    now, on_hand = _entries(items, day, period_days), items["on_hand"].clip(0).gather(placed["line"])
     has_reference = pl.col("reference").is_not_null()
     totals = now.group_by("line").agg(
         open_now=pl.col("quantity").sum(),
@@ -90,7 +90,9 @@ def _shown(placed: pl.DataFrame, items: pl.DataFrame, day: date, period_days: fl
         all_named=has_reference.all(),
     )
     listed = now.group_by("line", _KEY).agg(listed=pl.col("quantity").sum())
-    then = placed.select("index", "line", "order_date", entry=pl.col("open_before").str.json_decode(pl.List(_ENTRY)))
+    then = placed.lazy().select(
+        "index", "line", "order_date", entry=pl.col("open_before").str.json_decode(pl.List(_ENTRY))
+    )
     then = then.explode("entry", empty_as_null=False).unnest("entry").with_columns(_KEY)
     then = then.group_by("index", "line", "key").agg(
         pl.col("quantity").sum(),
@@ -105,12 +107,14 @@ def _shown(placed: pl.DataFrame, items: pl.DataFrame, day: date, period_days: fl
         closed=(pl.col("quantity") - pl.col("listed").fill_null(0)).clip(0).filter(is_traceable).sum(),
     )
 
-    both = placed.join(before, "index", "left", maintain_order="left").join(
-        totals, "line", "left", maintain_order="left"
+    both = (
+        placed.lazy()
+        .with_columns(rise=on_hand - pl.col("on_hand").clip(0))
+        .join(before, "index", "left", maintain_order="left")
+        .join(totals, "line", "left", maintain_order="left")
     )
     both = both.with_columns(
         pl.col("open_now", "open_then", "undated", "closed").fill_null(0),
-        rise=items["on_hand"].clip(0).gather(both["line"]) - pl.col("on_hand").clip(0),
     )
     added, rise = pl.col("open_now") - pl.col("open_then"), pl.col("rise")
     # Orders with neither reference nor date leave no trace but in the stock. With the same total on order, only
@@ -122,18 +126,20 @@ def _shown(placed: pl.DataFrame, items: pl.DataFrame, day: date, period_days: fl
     by_name = pl.any_horizontal(names).fill_null(False)
     # What the ERP lists as a later order is not this one.
     later = (pl.col("quantity") * by_name).cum_sum(reverse=True).over("line")
-    return both.select(by_name | (added + received - later >= _ENOUGH * pl.col("quantity"))).to_series()
+    return both.select(by_name | (added + received - later >= _ENOUGH * pl.col("quantity"))).collect().to_series()
 
 
-def _entries(items: pl.DataFrame, day: date, period_days: float) -> pl.DataFrame:
+def _entries(items: pl.DataFrame, day: date, period_days: float) -> pl.LazyFrame:
     """The `line` and _ENTRY of all that the items have on order."""
-    pipeline = items.select(quantity="in_transit").with_row_index("line").explode("quantity", empty_as_null=False)
+    pipeline = (
+        items.lazy().select(quantity="in_transit").with_row_index("line").explode("quantity", empty_as_null=False)
+    )
     periods = pl.int_range(pl.len()).over("line")
     due = (pl.lit(day) + pl.duration(days=(periods * period_days).round())).cast(pl.Date)
     pipeline = pipeline.select("line", reference=pl.lit(None, pl.String), quantity="quantity", due_date=due)
     return pl.concat([_listed(items, "open_orders"), pipeline]).filter(pl.col("quantity") > 0)
 
 
-def _listed(items: pl.DataFrame, name: str) -> pl.DataFrame:
-    entries = items.select(name).with_row_index("line").explode(name, empty_as_null=False, keep_nulls=False)
+def _listed(items: pl.DataFrame, name: str) -> pl.LazyFrame:
+    entries = items.lazy().select(name).with_row_index("line").explode(name, empty_as_null=False, keep_nulls=False)
     return entries.unnest(name).select("line", *_ENTRY.to_schema())

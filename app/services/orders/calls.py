@@ -173,4 +173,6 @@ def labels_of(rows: pl.DataFrame) -> tuple[pl.Series, ...]:
 
 
 def _given_terms(items: pl.DataFrame) -> list[str]:
-    return [name for name in TERMS if items[name].null_count() < len(items)]
+    return [
+        name for name, nulls in items.null_count().row(0, named=True).items() if nulls < len(items) and name in TERMS
+    ]

@@ -1,6 +1,7 @@
 """What planners have decided for lines, laid over Restock's own quantities: overrides, and placed orders."""
 
 from collections.abc import Callable, Mapping
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -16,7 +17,10 @@ from app.store.series import KEYS
 RISK = ("stockout_chance", "expected_lost_sales")
 PENNY = 0.005
 
-_UNDECIDED = pl.DataFrame(schema={"override": NOTE, "placed_quantity": pl.Float64, "purchase_order": pl.Int64})
+_UNDECIDED = [
+    pl.Series(name, [None], dtype)
+    for name, dtype in (("override", NOTE), ("placed_quantity", pl.Float64), ("purchase_order", pl.Int64))
+]
 _OF_OWN_QUANTITY = ["cut_by_budget", "raised_to_supplier_minimum", "no_room_for_lot", "lot_not_worth_it"]
 _IS_PLACED, _IS_OVERRIDDEN = pl.col("purchase_order").is_not_null(), pl.col("override").is_not_null()
 
@@ -36,7 +40,7 @@ def noted(lines: pl.DataFrame, overridden: pl.DataFrame, placed: pl.DataFrame) -
 
     `overridden` is from `overrides.in_force`, and `placed` has the placed lines of the order date.
     """
-    found = {column.name: column.clear(len(lines)) for column in _UNDECIDED}
+    found = {column.name: column.new_from_index(0, len(lines)) for column in _UNDECIDED}
     if len(overridden) and len(changes := overridden.filter(kind="quantity")):
         notes = changes.select("line", override=pl.struct(NOTE_FIELDS))
         found["override"] = (
@@ -76,10 +80,7 @@ def applied(
     parts = [part.with_columns(*risk(part)) for part in decided.filter(moved).partition_by("run")]
     new = _with_quantities(pl.concat([decided.filter(~moved), *parts], how="vertical_relaxed"))
 
-    source = np.arange(len(lines))
-    source[new["line"].to_numpy()] = len(lines) + np.arange(len(new))
-    changed = ["quantity", "constraint", "flags", *RISK, *MONEY]
-    lines = lines.with_columns(*pl.concat([lines[changed], new[changed]], how="vertical_relaxed")[source])
+    lines = _overlaid(lines, new["line"], new["quantity", "constraint", "flags", *RISK, *MONEY])
     return _with_money_flags(lines.drop("line", "supplied"), runs)
 
 
@@ -90,10 +91,10 @@ def _with_quantities(lines: pl.DataFrame) -> pl.DataFrame:
     lines = lines.with_columns(
         quantity=pl.when(_IS_PLACED).then(0.0).otherwise(chosen),
         constraint=pl.when(_IS_PLACED).then(pl.lit("placed")).otherwise(pl.lit("override")),
-        flags=pl.when(_IS_OVERRIDDEN).then(_without(_OF_OWN_QUANTITY)).otherwise("flags"),
     )
     return _flagged(
         lines.with_columns(**MONEY),
+        **{name: pl.col("flags").list.contains(name) & ~_IS_OVERRIDDEN for name in _OF_OWN_QUANTITY},
         quantity_override=_IS_OVERRIDDEN,
         override_breaks_limits=_IS_OVERRIDDEN & ~allowed,
         high_stockout_chance=(pl.col("stockout_chance") > HIGH_CHANCE) & (pl.col("status") == "stocked"),
@@ -120,10 +121,17 @@ def supplier_minimums(runs: Mapping[int, MoneyRules]) -> dict[str, float]:
 
 
 def _flagged(lines: pl.DataFrame, **raised: pl.Expr) -> pl.DataFrame:
-    """With each of these flags exactly where it is raised."""
-    added = pl.concat_list(pl.when(where).then(pl.lit(name)) for name, where in raised.items()).list.drop_nulls()
-    return lines.with_columns(flags=_without(list(raised)).list.concat(added).list.sort())
+    """With each of these flags exactly where it is raised. Lists are slow to rebuild, so only those that differ are."""
+    wanted = lines.select("flags", **{name: where.fill_null(False) for name, where in raised.items()}).with_row_index()
+    differing = wanted.filter(pl.any_horizontal(pl.col(name) != pl.col("flags").list.contains(name) for name in raised))
+    if differing.is_empty():
+        return lines
+    flags = [sorted({*old} - {*raised} | {*compress(raised, states)}) for _, old, *states in differing.iter_rows()]
+    return _overlaid(lines, differing["index"], pl.DataFrame({"flags": flags}, {"flags": pl.List(pl.String)}))
 
 
-def _without(names: list[str]) -> pl.Expr:
-    return pl.col("flags").list.filter(~pl.element().is_in(names))
+def _overlaid(lines: pl.DataFrame, rows: pl.Series, new: pl.DataFrame) -> pl.DataFrame:
+    """With the columns of `new` in these rows."""
+    source = np.arange(len(lines))
+    source[rows.to_numpy()] = len(lines) + np.arange(len(new))
+    return lines.with_columns(*pl.concat([lines[new.columns], new], how="vertical_relaxed")[source])

@@ -54,13 +54,13 @@ def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = N
 def run_again(db: sa.Connection, day: date | None, asked_by: str) -> date:
     """Order afresh, with the champion, on the stock of each current line. A budget is shared among its own run's."""
     orders = current.of_date(db, day)
-    calls = defaultdict(list)
+    afresh, calls = bool(freshness.changes(db, orders)), defaultdict(list)
     for run in orders.runs.values():
         calls[run.id if decisions.shares_money(run) else None].append(run.id)
     for ids in calls.values():
         lines, run = orders.lines.filter(pl.col("run").is_in(ids)), orders.runs[ids[0]]
         options = OrderOptions(order_date=orders.day, budget=run.budget, supplier_minimums=run.supplier_minimums)
-        answer = place(db, from_stored(options, lines), asked_by)
+        answer = _answer(db, from_stored(options, lines), asked_by, as_it_stands=True, afresh=afresh)
         if not answer.repeated and not answer.lines["supersedes"].equals(lines["run"]):
             raise Changed("Newer stock came in while the orders were being run again.", "Look at them afresh.")
     return orders.day
@@ -78,7 +78,8 @@ def _answer_once(db: sa.Connection, call: OrderCall, asked_by: str, key: str) ->
     return answer
 
 
-def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: bool) -> OrderAnswer:
+def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: bool, afresh: bool = False) -> OrderAnswer:
+    """`afresh` makes a new run even if the same one stands."""
     options = call.options
     with versions.snapshot(db) as frozen:
         day = options.order_date or preferences.load(frozen).today()
@@ -86,7 +87,7 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
         placed = awaited.find(frozen, call.items, day)
         data = history.uploads_version(frozen), lead_times.evidence.state(frozen), placed.state
         fingerprint = call.digest(order_date=day, model=serving.id, data=data, overrides=overridden["id"].to_list())
-        if not options.dry_run and (found := storage.find_standing(frozen, fingerprint)):
+        if not (options.dry_run or afresh) and (found := storage.find_standing(frozen, fingerprint)):
             return _repeat(frozen, found, as_it_stands)
         plan, reports, forecast = _plan(frozen, call, day, serving, overridden, placed)
         state = freshness.state(frozen, options, overridden)
@@ -94,7 +95,7 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
     if not options.dry_run:
         forecast.save(db)
         monitoring.record(db, serving.id, forecast)
-        run, saved = storage.save(db, run, fingerprint, state, plan)
+        run, saved = storage.save(db, run, fingerprint, state, plan, afresh)
         if saved is None:
             return _repeat(db, run, as_it_stands)
         stock.append(db, reports)  # While the run's lines are locked, so the run that stands has the last report.

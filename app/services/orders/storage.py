@@ -66,12 +66,12 @@ def draft(call: OrderCall, day: date, model: int, requested_by: str) -> Run:
 
 
 def save(
-    db: sa.Connection, run: Run, fingerprint: bytes, state: PlannedOn, plan: PlannedLines
+    db: sa.Connection, run: Run, fingerprint: bytes, state: PlannedOn, plan: PlannedLines, afresh: bool
 ) -> tuple[StoredRun, pl.DataFrame | None]:
     """The run with its id, and its lines with the runs that they supersede. Or a twin that was first, and no lines."""
     values = run.model_dump(exclude={"created_at"})
     values |= {"fingerprint": fingerprint, "planned_on": state.model_dump(), "basis": asdict(plan.basis)}
-    heading, lines = orders.save(db, values, plan.lines)
+    heading, lines = orders.save(db, values, plan.lines, afresh)
     return StoredRun.model_validate(heading), lines
 
 
