@@ -72,7 +72,8 @@ class Week:
 
     def downloaded(self, path, layout, **filters):
         sku, quantity = COLUMNS[layout]
-        rows = table(self.http.get(f"{path}/download", params={"layout": layout, **filters}))
+        wanted = {"layout": layout, "supplier": "Anyone", "warehouse": "Main", **filters}
+        rows = table(self.http.get(f"{path}/download", params=wanted))
         rows = [(row[sku], float(row[quantity])) for row in rows if not row.get("superseded_by")]
         assert len(dict(rows)) == len(rows)
         return {sku: quantity for sku, quantity in rows if quantity}
