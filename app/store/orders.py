@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -152,7 +153,7 @@ def current_for(db: sa.Connection, location: str, sku: str, day: date | None = N
 
 def lines(db: sa.Connection, ids: Sequence[int]) -> list[pl.DataFrame]:
     """Of each run, in the order of their ids: its lines and items as stored, each with its `row`."""
-    return [_scan(file).drop(FORECAST).with_row_index("row").collect() for file in _files(db, ids)]
+    return [_without_forecasts(file).with_row_index("row") for file in _files(db, ids)]
 
 
 def line(db: sa.Connection, id: int, location: str, sku: str) -> pl.DataFrame:
@@ -178,6 +179,20 @@ def forecasts(db: sa.Connection, id: int, rows: pl.Series) -> pl.DataFrame:
 def _files(db: sa.Connection, ids: Sequence[int]) -> list[bytes]:
     query = "SELECT lines FROM order_runs WHERE id = ANY(%s) ORDER BY id"
     return [file for (file,) in driver(db).execute(query, [list(ids)], binary=True).fetchall()]
+
+
+def _without_forecasts(file: bytes) -> pl.DataFrame:
+    if file.startswith(b"PAR1"):
+        return _scan(file).drop(FORECAST).collect()
+    stored = pl.read_ipc_stream(file)
+    for name in _forecast_names(tuple(stored.columns)):  # Several times quicker than a query.
+        stored.drop_in_place(name)
+    return stored
+
+
+@cache
+def _forecast_names(columns: tuple[str, ...]) -> tuple[str, ...]:
+    return cs.expand_selector(pl.DataFrame(schema=columns), FORECAST)
 
 
 def _scan(file: bytes) -> pl.LazyFrame:
