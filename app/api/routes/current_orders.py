@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import Depends, Query, Response
 from pydantic import Field
 
-from app.api.dependencies import Db, Operator, Paging
+from app.api.dependencies import Db, Paging
 from app.api.replies import A_FILE, file_reply
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT
-from app.services.orders import current, downloads, ordering, review
+from app.services.orders import current, downloads, review
 from app.services.orders.downloads import Download
 from app.services.orders.reasons import ExplainedLine
 from app.services.orders.review import CurrentOrders, LineFilters, LineQuery, SupplierOrder
@@ -51,9 +51,3 @@ def list_supplier_orders(db: Db, filters: Chosen, window: Paging, order_date: Or
 def download_current_orders(db: Db, wanted: Annotated[DatedDownload, Query()]) -> Response:
     """The current lines that the filters choose: for a spreadsheet, for an ERP, or as a purchase order to send."""
     return file_reply(*downloads.of_date(db, wanted.order_date, wanted), wanted.format)
-
-
-@router.post("/orders/current/rerun", dependencies=STRICT)
-def run_again(caller: Operator, db: Db, order_date: OrderDate = None) -> CurrentOrders:
-    """Order again on the same stock, with today's sales, items, settings, overrides and champion."""
-    return review.summary(db, current.of_date(db, ordering.run_again(db, order_date, caller.name)))

@@ -11,6 +11,7 @@ from app.api import order_body
 from app.api.dependencies import Db, Id, Operator, Paging
 from app.api.order_body import SentOrderBody
 from app.api.replies import A_FILE, ALSO_CSV, WantsCsv, file_reply, json_reply
+from app.api.routes.current_orders import OrderDate
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT
 from app.files.writer import write_table
@@ -21,7 +22,7 @@ from app.services.orders.downloads import Download
 from app.services.orders.lines import FIELDS, OrderLine
 from app.services.orders.projection import ProjectedStock
 from app.services.orders.reasons import ExplainedLine
-from app.services.orders.review import LineFilters, LineQuery, Totals
+from app.services.orders.review import CurrentOrders, LineFilters, LineQuery, Totals
 from app.services.orders.storage import Run, StoredRun
 from app.store.paging import Page
 
@@ -60,6 +61,12 @@ def order(caller: Operator, body: SentOrderBody, db: Db, as_csv: WantsCsv, key: 
     if answer.repeated:
         reply.headers["Idempotent-Replayed"] = "true"
     return reply
+
+
+@router.post("/orders/current/rerun", dependencies=STRICT)
+def run_again(caller: Operator, db: Db, order_date: OrderDate = None) -> CurrentOrders:
+    """Order again on the same stock, with today's sales, items, settings, overrides and champion."""
+    return review.summary(db, current.of_date(db, ordering.run_again(db, order_date, caller.name)))
 
 
 @router.get("/orders", dependencies=STRICT)
