@@ -19,6 +19,14 @@ def new_layers(sizes: Sequence[int], generator: torch.Generator, copies: int = 1
     return weights
 
 
+def without_constant_inputs(weights: Weights, inputs: Tensor) -> Weights:
+    """New layers that start with no weight on what hardly varies in these standardised (m, inputs).
+
+    Training would leave such weights as they were drawn, and they would add noise when the input varies in service.
+    """
+    return weights | {"weight0": weights["weight0"] * (2 * inputs.std(0)).clamp(max=1)[:, None]}
+
+
 def forward(weights: Weights, inputs: Tensor) -> Tensor:
     """(copies, m, outputs) from (m, inputs), or from (copies, m, inputs)."""
     values, layer = inputs @ weights["weight0"] + weights["bias0"], 1

@@ -19,7 +19,8 @@ def warm_up() -> None:
     """Start the process that children are forked from, so that it imports the libraries before the first job."""
     settings = get_settings()
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
-    forkserver.set_forkserver_preload([__name__, *MODEL_LIBRARIES] if settings.preload else [__name__])
+    libraries = [*MODEL_LIBRARIES, "torch._dynamo"]  # The first optimiser imports that, which takes seconds.
+    forkserver.set_forkserver_preload([__name__, *libraries] if settings.preload else [__name__])
     if settings.preload:
         forkserver.ensure_running()
 

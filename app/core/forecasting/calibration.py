@@ -17,7 +17,7 @@ from app.core.artifact import Saved
 from app.core.forecasting import totals
 from app.core.forecasting.features.matrix import FeatureMatrix
 from app.core.forecasting.features.spec import OWN
-from app.core.networks import Weights, descend, forward, new_layers
+from app.core.networks import Weights, descend, forward, new_layers, without_constant_inputs
 
 _FEATURES = [name for name in OWN if name not in ("ahead", "factor")]
 _COPIES, _HIDDEN, _BATCH = 3, 16, 768
@@ -87,6 +87,7 @@ def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, sales: int, seed: int
     arrays = (nearness, errors, importance * by_level, levels)
     near, error, weight, level = (torch.tensor(array, dtype=torch.float32) for array in arrays)
     layers = new_layers((inputs.shape[1], _HIDDEN, totals.SPANS * len(levels)), generator, _COPIES)
+    layers = without_constant_inputs(layers, inputs)
 
     def loss() -> Tensor:
         rows = torch.randint(len(inputs), (_COPIES, _BATCH), generator=generator)

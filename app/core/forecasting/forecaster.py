@@ -13,7 +13,7 @@ from app.core.forecasting.error_model import ErrorModel
 from app.core.forecasting.features.matrix import feature_matrix, grid
 from app.core.forecasting.features.pooled import (
     NO_ORIGINS,
-    KeepFactor,
+    Keep,
     PooledPanel,
     PooledSource,
     with_momentum,
@@ -43,9 +43,7 @@ class Forecaster:
         """Every series of a panel that has at least one. Past the learned horizon, the last level goes on."""
         return concatenate(list(run(self.predict, self.pool(panel, horizon, run).pieces())))
 
-    def pool(
-        self, panel: PanelSource, horizon: int, run: Runner = in_turn, keep: KeepFactor | None = None
-    ) -> PooledSource:
+    def pool(self, panel: PanelSource, horizon: int, run: Runner = in_turn, keep: Keep | None = None) -> PooledSource:
         """The part of a forecast that reads all series together."""
         return with_momentum(with_seasons(panel, self.design, horizon, run), run, keep)
 

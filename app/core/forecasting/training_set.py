@@ -10,7 +10,6 @@ from app.core.forecasting.features.matrix import FeatureMatrix, feature_matrix
 from app.core.forecasting.features.pooled import PooledPanel
 from app.core.history import smoothing
 
-MAX_ROWS = 160_000
 _ROWS_PER_PERIOD = 4
 
 
@@ -31,11 +30,13 @@ def draw_demand(block: PooledPanel, smoothed: smoothing.Demand, seed: int) -> Fl
     return drawn
 
 
-def sample_training_set(block: PooledPanel, smoothed: smoothing.Demand, seen: Bools, seed: int) -> TrainingSet:
-    """`smoothed` has statistics at every origin from 0. Only the (T,) periods `seen` are answers."""
+def sample_training_set(
+    block: PooledPanel, smoothed: smoothing.Demand, seen: Bools, rows: int, seed: int
+) -> TrainingSet:
+    """`smoothed` has statistics at every origin from 0. Only the (T,) periods `seen` are targets, of up to `rows`."""
     drawn, rng = draw_demand(block, smoothed, seed), np.random.default_rng(seed)
     series, target = np.nonzero(~np.isnan(drawn) & seen)
-    count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), MAX_ROWS)
+    count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), rows)
     years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year
     chosen = _systematic(0.5 ** (years_ago / 2), count, rng)
     series, target = series[chosen], target[chosen]
@@ -43,8 +44,8 @@ def sample_training_set(block: PooledPanel, smoothed: smoothing.Demand, seen: Bo
     origin = (target - ahead).clip(0)
     usable = smoothed.statistics[series, origin, smoothing.KNOWN] > 0
     series, target, origin, ahead = series[usable], target[usable], origin[usable], ahead[usable]
-    rows = feature_matrix(block, smoothed, origin, series, ahead)
-    return TrainingSet(rows, smoothed.mean[series, target], drawn[series, target])
+    matrix = feature_matrix(block, smoothed, origin, series, ahead)
+    return TrainingSet(matrix, smoothed.mean[series, target], drawn[series, target])
 
 
 def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

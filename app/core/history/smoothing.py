@@ -148,20 +148,24 @@ def _smooth(
                 size = (fitted + level) / 2 + 0.2
                 error = ((value - fitted) ** 2 + variance[i, t] - fitted) / (size * math.sqrt(size))
                 excess, errors = excess * decay[4] + min(error, 30 + 10 * dispersion), errors * decay[4] + 1
-            for k in range(_LAGS - 1, 0, -1):
-                lags[k] = lags[k - 1]
-            lags[0] = value / factor[i, t]
-            stockouts += (stockout[i, t] - stockouts) * (1 - decay[2])
-            known, since_known = known + observed, 0 if observed else since_known + 1
-            since_sale = 0 if value > 0 else since_sale + observed
             age += age > 0 or value > 0  # the time before the first sale is taken as before launch
-            # Once a level has settled, one outlier may move it only so far.
-            most = (
-                fitted + 1 + constants.surprise * math.sqrt(_variance(fitted, dispersion))
-                if age > constants.settling
-                else np.inf
-            )
-            _remember(sums, decay, value if age else np.nan, most, factor[i, t])
+            counted = value if age else np.nan
+            if len(origins):
+                for k in range(_LAGS - 1, 0, -1):
+                    lags[k] = lags[k - 1]
+                lags[0] = value / factor[i, t]
+                stockouts += (stockout[i, t] - stockouts) * (1 - decay[2])
+                known, since_known = known + observed, 0 if observed else since_known + 1
+                since_sale = 0 if value > 0 else since_sale + observed
+                _fade(sums, _ROOTS, decay, counted, math.sqrt(counted / factor[i, t]))
+                _fade(sums, _SEEN, decay, counted, 1.0)
+                _fade(sums, _ZEROS, decay, counted, 1.0 * (counted == 0))
+            if age > constants.settling and value > fitted + 1:  # One outlier may move a settled level only so far.
+                value = min(value, fitted + 1 + constants.surprise * math.sqrt(_variance(fitted, dispersion)))
+            # A peak counts for less: its factor is the least certain.
+            trust = 1 / (factor[i, t] * math.sqrt(factor[i, t])) if factor[i, t] > 1 else 1.0
+            _fade(sums, _DEMAND, decay, counted, value * trust)
+            _fade(sums, _FACTOR, decay, counted, factor[i, t] * trust)
     return mean, variance, expected, statistics
 
 
@@ -171,14 +175,11 @@ def _variance(mean: float, dispersion: float) -> float:
 
 
 @njit(inline="always")
-def _remember(sums: Floats, decay: Floats, value: float, most: float, factor: float) -> None:
-    """Fade the sums and add a period, unless it is NaN. A peak counts for less: its factor is the least certain."""
-    trust = 1 / (factor * math.sqrt(factor)) if factor > 1 else 1.0
-    added = (min(value, most) * trust, factor * trust, math.sqrt(value / factor), 1.0, 1.0 if value == 0 else 0.0)
-    for which in range(5):
-        amount = 0.0 if np.isnan(value) else added[which]
-        for k in range(_SPEEDS):
-            sums[which, k] = sums[which, k] * decay[k] + amount
+def _fade(sums: Floats, which: int, decay: Floats, counted: float, amount: float) -> None:
+    """Fade one kind of sums, and add `amount` unless the period is not `counted`, which is NaN."""
+    amount = 0.0 if np.isnan(counted) else amount
+    for k in range(_SPEEDS):
+        sums[which, k] = sums[which, k] * decay[k] + amount
 
 
 @njit(inline="always")

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from app.core.arrays import Floats, Rows
+from app.core.arrays import Bools, Floats, Rows
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.simulator import Replay, replay, sellable, steady_stock
 from app.core.inventory.state import Stock, Terms
@@ -58,6 +58,11 @@ class Simulation:
     def take(self, rows: Rows) -> "Simulation":
         parts = self.terms.take(rows), self.limits.take(rows), [forecast.take(rows) for forecast in self.forecasts]
         return Simulation(self.history[rows], self.start, self.per_year, *parts)
+
+    def sample(self, chosen: Bools, decisions: int) -> "Simulation":
+        """Of the (n,) `chosen` series, as many as make that many decisions, evenly spread."""
+        rows = np.flatnonzero(chosen)
+        return self.take(rows[:: max(len(rows) * len(self.forecasts) // decisions, 1)])
 
     def problem(self, t: int, stock: Stock) -> PlanningProblem:
         """What POST /orders would solve on the morning of the t-th period played."""

@@ -24,6 +24,7 @@ from app.core.panel import Panel, PanelSource
 FOLDS = 3
 _DEPTH = 5  # periods ahead that members forecast out of fold. Later ones go on from the last.
 _MAX_CELLS = 500_000  # series times periods that members learn from
+_ROWS, _FOLD_ROWS = 160_000, 70_000  # that the members in service learn from, and those of a fold
 _MAX_DECISIONS = 50_000  # series times periods that are forecast out of fold
 _MIN_SALES = 1500  # training rows in which something sold, below which trees and networks learn only noise
 
@@ -138,7 +139,9 @@ def _fold(block: PooledPanel, played: Ints, depth: int, seed: int, origins: Ints
     which, series, ahead = grid(len(origins), len(played), depth)
     matrix = feature_matrix(block, smoothed, origins[which], played[series], ahead)
     factor = block.factor[played][:, origins[:, None] + np.arange(year)].swapaxes(0, 1)
-    return block.design, Fold(sample_training_set(block, smoothed, seen, seed), matrix, factor)
+    return block.design, Fold(
+        sample_training_set(block, smoothed, seen, _FOLD_ROWS if len(origins) else _ROWS, seed), matrix, factor
+    )
 
 
 def _fit(task: tuple[str, Fold, int]) -> tuple[Member, Floats]:

@@ -140,7 +140,7 @@ def _load_or_compute(
     pooled = forecaster.pool(
         past, horizon, compute.runner(), lambda factor: factors.append(as_records({"factor": factor}))
     )
-    pieces = (replace(pooled.take(rows), known_factor=factors.take(rows)["factor"]) for rows in chunks(len(past)))
+    pieces = (replace(pooled.take(rows), known=factors.take(rows)["factor"]) for rows in chunks(len(past)))
     for part in compute.runner()(forecaster.predict, pieces):
         file.append(as_records({name: getattr(part, name) for name in BY_SERIES} | part.flags))
     ctypes.CDLL(None).malloc_trim(0)  # Or glibc keeps what the chunks used, and polars has an allocator of its own.

@@ -19,8 +19,8 @@ from app.core.history.constants import Constants
 from app.core.panel import Panel, PanelSource
 
 NO_ORIGINS = np.zeros(0, np.int64)
-KeepFactor = Callable[[Floats], None]
-"""Is handed each chunk's `factor` in turn, which takes as long to work out as all the rest of a prediction."""
+Keep = Callable[[Floats], None]
+"""Is handed each chunk's `worked_out` in turn, which takes as long to work out as all the rest of a prediction."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class PooledSource:
 
 @dataclass(frozen=True)
 class PooledPanel:
-    """Some series of a PooledSource, in memory. `known_factor` spares working `factor` out again."""
+    """Some series of a PooledSource, in memory. `known` is its `worked_out` from an earlier pass."""
 
     panel: Panel
     design: FeatureSpec
     horizon: int
     settled: int
     shared: dict[str, list[Shared]]
-    known_factor: Floats | None = None
+    known: Floats | None = None
 
     @property
     def constants(self) -> Constants:
@@ -108,6 +108,9 @@ class PooledPanel:
 
     @cached_property
     def own_seasons(self) -> Floats:
+        if self.known is not None:
+            coming = self.known[:, self.columns :].reshape(len(self.known), seasons.VIEWS, -1)
+            return np.pad(coming, ((0, 0), (0, 0), (self.panel.periods, 0)))
         chain = self.shared["seasons"][0].table
         return seasons.group_pattern(
             self.against_usual, chain, self.panel.calendar, self.design.horizon, self.constants
@@ -130,14 +133,20 @@ class PooledPanel:
     @cached_property
     def factor(self) -> Floats:
         """(n, columns) each period's demand relative to an ordinary one."""
-        if self.known_factor is not None:
-            return self.known_factor
+        if self.known is not None:
+            return self.known[:, : self.columns]
         effects, total = iter(self.design.effects), np.zeros((len(self.panel), self.columns), np.float32)
         for drivers in self.drivers():
             for driver, effect in zip(drivers.swapaxes(0, 1), effects, strict=False):
                 if effect:
                     total += effect * driver
         return np.asarray(np.exp(total.clip(-4, 4)))
+
+    @property
+    def worked_out(self) -> Floats:
+        """(n, some): what a prediction needs of the drivers, which is the factor and the coming own seasons."""
+        coming = self.own_seasons[..., self.panel.periods :][..., : self.design.horizon]
+        return np.hstack([self.factor, coming.reshape(len(coming), -1)], dtype=np.float32)
 
     def smooth(self, origins: Ints) -> smoothing.Demand:
         return smoothing.smooth(self.counts, self.factor, origins, self.constants)
@@ -164,13 +173,13 @@ def with_seasons(
     )
 
 
-def with_momentum(block: PooledSource, run: Runner, keep: KeepFactor | None = None) -> PooledSource:
+def with_momentum(block: PooledSource, run: Runner, keep: Keep | None = None) -> PooledSource:
     """Adds how far each group has lately run above or below its series' own levels."""
 
     def surprises() -> Iterator[pooling.Totals]:
-        for totals, factor in run(_surprise_totals, block.pieces()):
+        for totals, worked_out in run(_surprise_totals, block.pieces()):
             if keep:
-                keep(factor)
+                keep(worked_out)
             yield totals
 
     constants = block.design.constants
@@ -196,4 +205,4 @@ def _totals(block: PooledPanel) -> pooling.Totals:
 def _surprise_totals(block: PooledPanel) -> tuple[pooling.Totals, Floats]:
     smoothed = block.smooth(NO_ORIGINS)
     pair = pooling.against(smoothed.mean, smoothed.expected)
-    return pooling.add_up(pair * pooling.precision(pair[..., : block.settled]), block.members), block.factor
+    return pooling.add_up(pair * pooling.precision(pair[..., : block.settled]), block.members), block.worked_out

@@ -6,13 +6,14 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from app.core.arrays import Floats
 from app.core.chunks import chunks
 from app.core.forecasting.features.matrix import FeatureMatrix
 from app.core.forecasting.features.spec import SHARED
 from app.core.forecasting.training_set import TrainingSet
-from app.core.networks import Weights, descend, forward, new_layers
+from app.core.networks import Weights, descend, forward, new_layers, without_constant_inputs
 
 _HIDDEN = (16,)
 _COPIES = 3
@@ -48,19 +49,23 @@ def fit(training_set: TrainingSet, seed: int) -> Network:
     scaling = {"centre": torch.tensor(matrix.features.mean(0)), "scale": torch.tensor(matrix.features.std(0) + 0.1)}
     inputs = _standardised(matrix, scaling)
     answers = torch.tensor(np.stack([matrix.base, training_set.drawn], axis=1), dtype=torch.float32)
-    layers = new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES)
+    layers = without_constant_inputs(new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES), inputs)
 
     # Features that series share say which period it is. Noise keeps a period's accidents from being learned.
     noise = torch.tensor([_NOISE * (name in SHARED) for name in matrix.names])
 
+    jitter = noise * torch.randn(16, _COPIES, _BATCH, len(noise), generator=generator)  # rows are drawn afresh
+
     def loss() -> Tensor:
         rows = torch.randint(len(inputs), (_COPIES, _BATCH), generator=generator)
         base, demand = answers[rows].unbind(-1)
-        outputs = forward(layers, inputs[rows] + noise * torch.randn(_COPIES, _BATCH, len(noise), generator=generator))
+        outputs = forward(layers, inputs[rows] + jitter[int(torch.randint(len(jitter), (), generator=generator))])
         log_mean = base.log() + outputs[..., 0]
         log_size = (base.log() / 2 - outputs[..., 1]).clamp(-6, 6)
-        head = torch.distributions.NegativeBinomial(log_size.exp(), logits=log_mean - log_size, validate_args=False)
-        return torch.mean(-head.log_prob(demand))  # type: ignore[no-untyped-call]
+        # The negative binomial's log likelihood, less a constant.
+        size, logits = log_size.exp(), log_mean - log_size
+        likelihood = (demand + size).lgamma() - size.lgamma() + demand * logits - (demand + size) * softplus(logits)
+        return -likelihood.mean()
 
     steps = max(round(_EPOCHS * len(inputs) / _BATCH), 50)
     return Network(descend(layers, loss, steps, _RATE, _DECAY) | scaling)

@@ -17,7 +17,7 @@ from app.core.inventory.projection import Projection, by_totals
 from app.core.networks import Weights, descend
 from app.core.planning.policies import Other, newsvendor, order_network, safety_network
 from app.core.planning.policies.episodes import Sampler
-from app.core.planning.policies.newsvendor import Newsvendor
+from app.core.planning.policies.newsvendor import TOTALS_DECISIONS, Newsvendor
 from app.core.planning.policies.order_network import Architecture
 from app.core.planning.policies.safety_network import Scaling
 from app.core.planning.simulation import Simulation
@@ -93,7 +93,7 @@ def fit(simulation: Simulation, seed: int, other: Other) -> Neural:
         if (rows := by_cost & timely).any():
             weights = _fit_order_network(shape, simulation.take(rows), seed)
         if (rows := by_cost & (~timely | (terms.ratio > shape.ratios[1]))).any():
-            safety_weights = safety_network.fit(scaling, fallback, simulation.take(rows), seed)
+            safety_weights = safety_network.fit(scaling, fallback, simulation.sample(rows, TOTALS_DECISIONS), seed)
     return Neural(fallback, shape, weights, scaling, safety_weights)
 
 

@@ -21,6 +21,7 @@ from app.core.planning.simulation import Simulation
 _PRIOR_DECISIONS, _PRIOR_PERIODS = 100, 1.5
 _SPEED_PENALTY = 0.5  # a few fast movers decide `by_speed`, so 0.1 of it must save half a percent
 TOTALS_PENALTY = 20.0  # a few stockouts decide the cost at a high ratio, so they are weaker evidence
+TOTALS_DECISIONS = 10_000  # that are tuned on. They take longer, and little is learned from them.
 _LARGEST = 2.0
 
 
@@ -96,7 +97,9 @@ def fit(simulation: Simulation, seed: int, other: Other) -> Newsvendor:
         steps = [("shift", 0.3), ("shift", 0.15), ("by_speed", 0.1)]
         best = _search(partial(_penalised_cost, simulation.take(rows)), best, steps)
     if (rows := by_cost & on_totals).any():
-        best = _search(partial(_penalised_cost, simulation.take(rows)), best, [("totals_shift", 0.3)])
+        best = _search(
+            partial(_penalised_cost, simulation.sample(rows, TOTALS_DECISIONS)), best, [("totals_shift", 0.3)]
+        )
     return best
 
 
