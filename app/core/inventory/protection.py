@@ -25,6 +25,7 @@ _LEVELS = ndtr(_SCORES)
 _SPARSE_SCORES, _SPARSE_LEVELS = (np.ascontiguousarray(a.reshape(-1, _DELAYS).T) for a in (_SCORES, _LEVELS))
 _HIGH = np.array([2.33])  # the score of the safety stock whose time on the shelf spreads the risk of a write-off
 _HIGH_LEVEL = ndtr(_HIGH)
+_CAPTURED = 0.5  # of the margin on an item's demand, what stocking it earns once further units are paid for
 _STARTS = 3  # deliveries from which an interval is tried, besides today and the order's own arrival
 _SOON = 1e-6
 
@@ -48,11 +49,13 @@ class Protection:
 
     sold_in_time  (n, levels) quantiles of how much of the new order would sell before it is written off
     write_off     (n,) what this cycle is charged for a unit that would not, in unit-periods of holding
+    worth_stocking  (n,) for a line with no stock at all, the cost ratio from which it pays to have some; else infinite
     """
 
     shortfall: Shortfall
     sold_in_time: Floats
     write_off: Floats
+    worth_stocking: Floats
 
     def write_offs(self, quantities: Floats) -> Floats:
         """(n, M) the charge for each of (n, M) quantities, in unit-periods of holding."""
@@ -66,7 +69,8 @@ class Protection:
         """
         scenarios = self.shortfall.short, self.shortfall.held, self.shortfall.chances
         by_line = (np.array(values, np.float64) for values in (ratio, discount, unit, least))
-        return _cheapest(*scenarios, self.sold_in_time, self.write_off, *by_line)
+        quantity = _cheapest(*scenarios, self.sold_in_time, self.write_off, *by_line)
+        return np.where(ratio > self.worth_stocking, np.maximum(quantity, unit), quantity)
 
 
 def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, today: float) -> Protection:
@@ -94,7 +98,18 @@ def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, tod
     # How many items end is known only as far ahead as the history reaches.
     charge *= np.where(forecast.calibrated, (forecast.longest_span / terms.write_off_after.clip(1)).clip(0, 1), 1)
     chances = np.where(terms.uncertain[:, None], _UNCERTAIN_CHANCES, _CERTAIN_CHANCES)
-    return Protection(Shortfall(short, steps.of_cycle(steps.length), chances), sold_in_time, charge)
+    shortfall = Shortfall(short, steps.of_cycle(steps.length), chances)
+    return Protection(shortfall, sold_in_time, charge, _worth_stocking(stock, terms, sold_in_time / unit[:, None]))
+
+
+def _worth_stocking(stock: Stock, terms: Terms, sold_in_time: Floats) -> Floats:
+    """An empty shelf shows no demand, so an item that is not stocked stays so. Its first unit earns more than one sale.
+
+    It is set against a share of all that would sell before a write-off, for a unit held that long and perhaps lost.
+    """
+    sales, unsold = ((values * _UNSOLD_CHANCES).sum(axis=1) for values in (sold_in_time.clip(0), sold_in_time < 0.5))
+    cost = terms.write_off_after + unsold * terms.write_off / terms.holding.clip(1e-12)
+    return np.where((stock.position <= 0) & (sales > 0), cost / (_CAPTURED * sales.clip(1e-12)), np.inf)
 
 
 def _effective_delays(terms: Terms) -> Floats:
