@@ -89,4 +89,4 @@ def test_stock_that_would_not_sell_in_time_is_written_off_and_stock_is_valued():
     terms = replace(weekly_terms(1, lead=0), write_off=3, write_off_after=10, unit_cost=3)
     demand, empty = np.ones((1, 5)), Stock.with_pipeline(np.zeros(1), np.zeros((1, 0)))
     played = replay(demand, terms, lambda t, stock: np.array([25.0 * (t == 0)]), empty, sellable(demand, terms))
-    assert (costs(played).write_off_cost, costs(played).stock_value) == (3 * (20 - 10), 3 * 22)
+    assert (costs(played).write_off_cost, costs(played).stock_value) == (3 * (20 - 10) * 5 / 10, 3 * 22)

@@ -18,7 +18,7 @@ class Costs(BaseModel):
     cost: float
     holding_cost: float
     shortage_cost: float = Field(description="Lost margin, for items that are ordered by money.")
-    write_off_cost: float = Field(0, description="Of the closing stock that would not sell in time at the last rate.")
+    write_off_cost: float = Field(0, description="These periods' share, for closing stock that would not sell in time.")
     fill_rate: float | None = Field(description="The share of demand that was met. Null where there was none.")
     average_stock: float = Field(description="Units left at the end of an average period, over all series.")
     stock_value: float | None = Field(None, description="Those units at their unit cost. Null if none has one.")

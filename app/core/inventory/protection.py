@@ -25,7 +25,7 @@ _LEVELS = ndtr(_SCORES)
 _SPARSE_SCORES, _SPARSE_LEVELS = (np.ascontiguousarray(a.reshape(-1, _DELAYS).T) for a in (_SCORES, _LEVELS))
 _HIGH = np.array([2.33])  # the score of the safety stock whose time on the shelf spreads the risk of a write-off
 _HIGH_LEVEL = ndtr(_HIGH)
-_CAPTURED = 0.5  # of the margin on an item's demand, what stocking it earns once further units are paid for
+_CAPTURED = 0.25  # of the margin on an item's demand, what stocking it earns once further units are paid for
 _STARTS = 3  # deliveries from which an interval is tried, besides today and the order's own arrival
 _SOON = 1e-6
 

@@ -81,7 +81,7 @@ def replay(
 
     `terms` are in whole periods, and `opening` has one pipeline column a period. `order` sees each open order as due
     after the usual lead time, or today once that has passed. What it ordered, and is left at the end beyond the
-    (n,) `sellable`, is written off.
+    (n,) `sellable`, is written off at the `write_off_rates`.
     """
     (n, periods), depth = demand.shape, max(int(terms.lead.max(initial=0)), opening.due.shape[1], 1)
     lead, placed, lines = lead_times(terms, periods), np.zeros(demand.shape), np.arange(n)
@@ -104,7 +104,7 @@ def replay(
     holding, shortage = terms.holding[:, None] * scored, terms.shortage[:, None] * scored
     closing = opening.on_hand + opening.due.sum(axis=1) + (ordered - wanted + lost).sum(axis=1)
     unsold = np.zeros(n) if sellable is None else np.clip(closing - sellable, 0, ordered.sum(axis=1))
-    write_offs = (terms.write_off * unsold)[:, None] * scored / scored.sum(axis=1, keepdims=True).clip(1)
+    write_offs = write_off_rates(terms, scored) * unsold[:, None]
     value = left * terms.unit_cost[:, None]
     return Replay(wanted, ordered, left, lost, scored, holding * left, shortage * lost, write_offs, value)
 
@@ -112,6 +112,13 @@ def replay(
 def scored_periods(demand: Floats, terms: Terms) -> Floats:
     """(n, T) 1 where demand is known and an order could have arrived, and otherwise 0."""
     return np.asarray(~np.isnan(demand) & (np.arange(demand.shape[1]) >= terms.lead[:, None]), float)
+
+
+def write_off_rates(terms: Terms, scored: Floats) -> Floats:
+    """(n, T) what each period bears of the write-off of a unit. A short replay bears only its share of the wait for it."""
+    return np.asarray(
+        (terms.write_off / np.maximum(scored.sum(axis=1), terms.write_off_after).clip(1))[:, None] * scored
+    )
 
 
 def sellable(history: Floats, terms: Terms) -> Floats:

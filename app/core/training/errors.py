@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from app.core.arrays import Bools, Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.core.forecasting import totals
 from app.core.forecasting.dispersion import fit_dispersion
 from app.core.forecasting.error_model import ErrorModel
@@ -59,20 +59,14 @@ def _stacked(folds: CrossValidation, errors: ErrorModel, mean: Floats, horizon: 
 
 
 def _spans(folds: CrossValidation, known: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
-    """The stacked row, the length and the total demand of spans from a series' first sale on, of log-uniform length."""
+    """The stacked row, the length and the total demand of spans of log-uniform length."""
     year, n = folds.factor.shape[2], len(folds.rows)
     demand = folds.targets(known, year)[:known].reshape(-1, year)
-    begun = _begun(folds)[:known].ravel()
     row, length = rng.integers(len(demand), size=3 * _SPANS), np.rint(year ** rng.random(3 * _SPANS)).astype(np.int64)
     total, seen = (values.cumsum(axis=1)[row, length - 1] for values in (np.nan_to_num(demand), ~np.isnan(demand)))
-    usable = (row // n + length <= known) & (seen >= (1 - _MOST_UNKNOWN) * length) & (begun[row] | ~begun.any())
+    usable = (row // n + length <= known) & (seen >= (1 - _MOST_UNKNOWN) * length)
     chosen = np.flatnonzero(usable)[:_SPANS]
     return row[chosen], length[chosen], np.rint(total[chosen] * length[chosen] / seen[chosen])
-
-
-def _begun(folds: CrossValidation) -> Bools:
-    """(T, n) whether each series had sold before each origin."""
-    return folds.by_origin(folds.matrix.columns(["age"]))[..., 0] > 0
 
 
 def _shared_error(folds: CrossValidation, forecast: Forecast, known: int) -> Floats:
@@ -83,7 +77,8 @@ def _shared_error(folds: CrossValidation, forecast: Forecast, known: int) -> Flo
     """
     demand = folds.targets(known, forecast.horizon)
     mean = (forecast.mean / forecast.unit[:, None]).reshape(demand.shape)
-    weight = (~np.isnan(demand) & _begun(folds)[..., None]) / np.sqrt(1 + mean[..., :1])
+    begun = folds.by_origin(folds.matrix.columns(["age"]))[..., :1] > 0
+    weight = (~np.isnan(demand) & begun) / np.sqrt(1 + mean[..., :1])
     came, expected = ((np.nan_to_num(v) * weight).sum(axis=1).cumsum(axis=1) + 20 for v in (demand, mean))
     return np.asarray(came / expected)
 

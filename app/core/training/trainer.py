@@ -29,7 +29,7 @@ from app.core.training.selection import shares_won
 
 Progress = Callable[[float, str], None]
 
-_ENSEMBLE_HEAD_START = 0.005  # a narrow win over the full ensemble does not carry over to later periods
+_HEAD_START = 0.005  # a narrow win over the full ensemble, or over the newsvendor, does not carry over to later periods
 _RIVAL_POLICIES = ("newsvendor", "neural")
 
 
@@ -148,7 +148,7 @@ class Trainer:
         self._train_members(FORECASTERS["ensemble"])
         mixes = ensembles.candidates(FORECASTERS["ensemble"])
         costs = [ensembles.newsvendor_loss(self.folds, self._past.terms, mix, known) for mix in mixes.values()]
-        shares = shares_won(costs, self.seed, _ENSEMBLE_HEAD_START)
+        shares = shares_won(costs, self.seed, _HEAD_START)
         return Choice(ensembles.average(list(mixes.values()), shares), _table(list(mixes), costs, shares))
 
     def _fit_policy(self, forecaster: str, policy: str, known: int) -> Policy:
@@ -161,7 +161,7 @@ class Trainer:
             return Choice({self._rivals[0]: 1.0}, [])
         costs = [self._held_out(forecaster, (name,)).cost for name in self._rivals]
         pays = min(costs[1].sum(), self._held_out(forecaster, self._rivals).cost.sum()) < costs[0].sum()
-        shares = shares_won(costs, self.seed) if pays else np.array([1.0, 0.0])
+        shares = shares_won(costs, self.seed, _HEAD_START) if pays else np.array([1.0, 0.0])
         weights = ensembles.average([{name: 1.0} for name in self._rivals], shares)
         return Choice(weights, _table(list(self._rivals), costs, shares))
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from app.core.arrays import Floats
 from app.core.inventory.projection import Projection
-from app.core.inventory.simulator import landings, lead_times, scored_periods, sellable, simulate
+from app.core.inventory.simulator import landings, lead_times, scored_periods, sellable, simulate, write_off_rates
 from app.core.inventory.state import Stock
 from app.core.networks import Weights, descend, forward, new_layers
 from app.core.planning.constraints import projected
@@ -74,7 +74,9 @@ def fit(scaling: Scaling, base: Newsvendor, simulation: Simulation, seed: int) -
     arrivals = np.pad(opening.due, ((0, 0), (0, periods + lead.max())))
     lots, scored = simulation.limits.lots(np.zeros(n)), scored_periods(simulation.demand, terms).T
     pack, smallest, demand = _tensors(lots.pack, lots.smallest, np.nan_to_num(simulation.demand.T))
-    holding, shortage, write_off = _tensors(scored * terms.holding, scored * terms.shortage, terms.write_off)
+    holding, shortage, write_off = _tensors(
+        scored * terms.holding, scored * terms.shortage, write_off_rates(terms, scored.T).sum(axis=1)
+    )
     sells, on_hand, due = _tensors(sellable(simulation.history, terms).clip(0, 1e30), opening.on_hand, arrivals)
     landing, shifts = _tensors(landings(lead, arrivals.shape[1]), _SHIFTS)
     weights = new_layers((len(scaling.context), _HIDDEN, 2), torch.Generator().manual_seed(seed))
