@@ -20,8 +20,8 @@ from app.core.forecasting.features.spec import OWN
 from app.core.networks import Weights, descend, forward, new_layers, without_constant_inputs
 
 _FEATURES = [name for name in OWN if name not in ("ahead", "factor")]
-_COPIES, _HIDDEN, _BATCH = 3, 16, 768
-_STEPS, _RATE, _DECAY = 300, 0.015, 0.3
+_COPIES, _HIDDEN, _BATCH = 4, 32, 512
+_STEPS, _RATE, _DECAY = 400, 0.012, 0.3
 _PRIOR_SALES = 400  # periods with a sale at which the corrections count for half
 
 

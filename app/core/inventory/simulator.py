@@ -115,7 +115,7 @@ def scored_periods(demand: Floats, terms: Terms) -> Floats:
 
 
 def write_off_rates(terms: Terms, scored: Floats) -> Floats:
-    """(n, T) what each period bears of the write-off of a unit. A short replay bears only its share of the wait for it."""
+    """(n, T) what each period bears of the write-off of a unit. A short replay bears only its share."""
     return np.asarray(
         (terms.write_off / np.maximum(scored.sum(axis=1), terms.write_off_after).clip(1))[:, None] * scored
     )

@@ -25,7 +25,7 @@ FOLDS = 3
 _DEPTH = 5  # periods ahead that members forecast out of fold. Later ones go on from the last.
 _MAX_CELLS = 500_000  # series times periods that members learn from
 _ROWS, _FOLD_ROWS = 160_000, 70_000  # that the members in service learn from, and those of a fold
-_MAX_DECISIONS = 50_000  # series times periods that are forecast out of fold
+_MAX_DECISIONS = 100_000  # series times periods that are forecast out of fold
 _MIN_SALES = 1500  # training rows in which something sold, below which trees and networks learn only noise
 
 

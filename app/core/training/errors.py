@@ -14,7 +14,7 @@ from app.core.training.cross_validation import CrossValidation
 
 _DISPERSION_ROWS = 30_000
 _SPANS = 80_000
-_UNSEEN_SEASONS = 0.3  # the deviation, in logs, that is added for seasons while history is under a year
+_UNSEEN_SEASONS = 0.35  # the deviation, in logs, that is added for seasons while history is under a year
 _MIN_SALES = 300  # periods with a sale, below which quantiles are not corrected
 _MOST_UNKNOWN = 0.25  # the share of a span's periods that may be unknown; the others are scaled up
 

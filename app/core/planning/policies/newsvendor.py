@@ -22,6 +22,7 @@ _PRIOR_DECISIONS, _PRIOR_PERIODS = 100, 1.5
 _SPEED_PENALTY = 0.5  # a few fast movers decide `by_speed`, so 0.1 of it must save half a percent
 TOTALS_PENALTY = 20.0  # a few stockouts decide the cost at a high ratio, so they are weaker evidence
 TOTALS_DECISIONS = 10_000  # that are tuned on. They take longer, and little is learned from them.
+_PATHS_DECISIONS = 30_000
 _LARGEST = 2.0
 
 
@@ -39,7 +40,7 @@ class Newsvendor:
     by_speed: float = 0.0
     exposure: float = 0.0
     totals_shift: float = 0.0
-    overlap: float = 0.75
+    overlap: float = 0.6
 
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
         quantity: Floats = np.zeros(len(projection))
@@ -95,7 +96,7 @@ def fit(simulation: Simulation, seed: int, other: Other) -> Newsvendor:
     if (rows := by_cost & ~on_totals).any():
         best = replace(best, exposure=round(float(np.median(_exposure(terms)[rows])), 6))
         steps = [("shift", 0.3), ("shift", 0.15), ("by_speed", 0.1)]
-        best = _search(partial(_penalised_cost, simulation.take(rows)), best, steps)
+        best = _search(partial(_penalised_cost, simulation.sample(rows, _PATHS_DECISIONS)), best, steps)
     if (rows := by_cost & on_totals).any():
         best = _search(
             partial(_penalised_cost, simulation.sample(rows, TOTALS_DECISIONS)), best, [("totals_shift", 0.3)]
