@@ -69,7 +69,7 @@ def policy(saved: Saved) -> Saved:
             "by_speed": by_speed,
             "exposure": 0.0,
             "totals_shift": 0.0,
-            "overlap": 0.75,
+            "overlap": 0.6,
         }
     if "neural.safetensors" in saved.files:
         weights = safetensors.numpy.load(saved.files["neural.safetensors"])

@@ -11,15 +11,15 @@ from app.core.arrays import Floats
 from app.core.chunks import Runner
 from app.core.forecasting.features import matrix
 from app.core.forecasting.forecast import Forecast
-from app.core.inventory.projection import project
 from app.core.inventory.state import Stock, Terms
 from app.core.model import Model, Recipe
 from app.core.networks import Weights, descend, forward, new_layers
 from app.core.planning.policies import neural, order_network
 from app.core.planning.policies.episodes import Sampler
+from app.core.planning.policies.order_network import Architecture
 from app.core.training.trainer import Trainer
 from benchmarks.thesis.replication import Table
-from benchmarks.thesis.vn2 import OFFICIAL, Rule, Vn2, model_rule
+from benchmarks.thesis.vn2 import OFFICIAL, Rule, Vn2, model_rule, orders
 
 START, WEEKS, HORIZON = OFFICIAL - 56, 56, 13
 RETRAINING = range(START, OFFICIAL, 28)
@@ -43,12 +43,12 @@ def _closed_loop(vn2: Vn2, treatment: str) -> float:
     def rule(t: int, stock: Stock) -> Floats:
         if t in RETRAINING:
             models.append(Trainer(seen.cut(t), vn2.terms, HORIZON).model(Recipe("lightgbm", "newsvendor")))
-        orders = model_rule(models[-1], seen, vn2.terms)(t, stock)
+        ordered = model_rule(models[-1], seen, vn2.terms)(t, stock)
         available = stock.on_hand + stock.due[:, 0]
         empty = (available <= seen.sales[:, t]) & (treatment != TREATMENTS[0])
         seen.sales[empty, t] = np.nan if treatment == "masked" else available[empty]
         seen.stockout[:, t] |= empty & (treatment == TREATMENTS[1])
-        return orders
+        return ordered
 
     return float(vn2.play(rule, START, WEEKS).cost.sum())
 
@@ -60,7 +60,7 @@ def other_terms(vn2: Vn2) -> Table:
     forecasts = {t: models["neural"].forecast(vn2.panel.cut(t), HORIZON) for t in range(START, OFFICIAL)}
     table: Table = []
     for ratio, lead in product((2, 5, 10, 20), (1, 2, 4, 8)):
-        terms = Terms.uniform(len(vn2.panel), lead, shortage=0.2 * ratio)
+        terms = Terms.uniform(len(vn2.panel), lead, holding=0.2, shortage=0.2 * ratio)
         cost = {n: vn2.play(_rule(m, forecasts, terms), START, WEEKS, terms).cost.sum() for n, m in models.items()}
         base = cost.pop("base_stock")
         savings = {name: f"{value / base - 1:+.1%}" for name, value in cost.items()}
@@ -69,7 +69,7 @@ def other_terms(vn2: Vn2) -> Table:
 
 
 def _rule(model: Model, forecasts: dict[int, Forecast], terms: Terms) -> Rule:
-    return lambda t, stock: np.rint(model.order(project(forecasts[t], stock, terms))[0])
+    return lambda t, stock: orders(model, forecasts[t], stock, terms)
 
 
 def together(vn2: Vn2, run: Runner) -> Table:
@@ -85,31 +85,32 @@ def _staged_and_joint(vn2: Vn2, case: tuple[int, int]) -> list[float]:
     seed, start = case
     trainer = Trainer(vn2.panel.cut(start), vn2.terms, HORIZON, seed)
     staged = trainer.model(Recipe("lightgbm", "neural"))
-    policy, head = _train_together(trainer, seed)
+    network = staged.policy.parts["neural"]
+    weights, head = _train_together(trainer, network.architecture, seed)
     plain, rescaled = {}, {}
     for t in range(start, start + RETRAINING.step):
-        block = staged.forecaster.pool(vn2.panel.cut(t), HORIZON)
+        block = staged.forecaster.pool(vn2.panel.cut(t), HORIZON).take(np.arange(len(vn2.panel)))
         which, series, _ = matrix.grid(1, len(vn2.panel), 1)
         rows = matrix.feature_matrix(block, block.smooth(np.array([t])), which, series, which + 2)
         plain[t], scale = staged.forecaster.predict(block), _scale(head, rows.features).numpy()
         rescaled[t] = replace(plain[t], mean=plain[t].mean * scale, variance=plain[t].variance * scale**2)
-    joint = replace(staged, policy=neural.Neural(policy, staged.policy))
+    joint = replace(staged, policy=replace(network, weights=weights))
     rules = (_rule(staged, plain, vn2.terms), _rule(joint, rescaled, vn2.terms))
     return [float(vn2.play(rule, start, RETRAINING.step).cost.sum()) for rule in rules]
 
 
-def _train_together(trainer: Trainer, seed: int) -> tuple[Weights, Weights]:
+def _train_together(trainer: Trainer, shape: Architecture, seed: int) -> tuple[Weights, Weights]:
     folds = trainer.folds
     at_arrival = folds.matrix.features[folds.matrix.ahead == 2].reshape(len(folds.origins), len(folds.rows), -1)
-    sampler = Sampler(trainer.simulation("lightgbm"), seed, drawn=0)  # demand drawn from the forecast cannot correct it
-    policy = order_network.new_weights(seed)
+    sampler = Sampler(shape, trainer.simulation("lightgbm"), seed, drawn=0)  # A forecast's own draws cannot correct it.
+    policy = order_network.new_weights(shape, seed)
     head = new_layers((at_arrival.shape[2], 16, 1), torch.Generator().manual_seed(seed))
 
     def loss() -> torch.Tensor:
         episodes = sampler.draw()
         seen, scale = episodes.policy_inputs, _scale(head, np.vstack(at_arrival[episodes.periods, episodes.rows]))
         seen = replace(seen, mean=seen.mean * scale, deviation=seen.deviation * scale, quantiles=seen.quantiles * scale)
-        return replace(episodes, policy_inputs=seen).cost(policy)
+        return replace(episodes, policy_inputs=seen).cost(shape, policy)
 
     descend(policy | {f"head_{name}": w for name, w in head.items()}, loss, neural.STEPS, neural.RATE, neural.DECAY)
     return {name: w.detach() for name, w in policy.items()}, {name: w.detach() for name, w in head.items()}

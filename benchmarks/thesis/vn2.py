@@ -9,12 +9,14 @@ import polars as pl
 
 from app.core.arrays import Floats
 from app.core.calendar import Calendar
-from app.core.inventory.projection import project
+from app.core.forecasting.forecast import Forecast
 from app.core.inventory.simulator import Replay, replay, steady_stock
 from app.core.inventory.state import Stock, Terms
 from app.core.inventory.timeline import horizon_needed
 from app.core.model import Model
 from app.core.panel import Panel
+from app.core.planning.planner import plan
+from app.core.planning.problem import PlanningProblem
 
 OFFICIAL = 157  # weeks of history when the competition began
 WEEKS = 8
@@ -81,8 +83,9 @@ def benchmark_rule(panel: Panel) -> Rule:
     return rule
 
 
-def model_rule(model: Model, panel: Panel, terms: Terms) -> Rule:
-    def rule(t: int, stock: Stock) -> Floats:
-        return np.rint(model.order(project(model.forecast(panel.cut(t), horizon_needed(terms)), stock, terms))[0])
+def orders(model: Model, forecast: Forecast, stock: Stock, terms: Terms) -> Floats:
+    return plan(model.order, PlanningProblem(forecast, stock, terms), explained=False).quantity
 
-    return rule
+
+def model_rule(model: Model, panel: Panel, terms: Terms) -> Rule:
+    return lambda t, stock: orders(model, model.forecast(panel.cut(t), horizon_needed(terms)), stock, terms)
