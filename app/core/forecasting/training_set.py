@@ -49,6 +49,6 @@ def sample_training_set(
 
 
 def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """`count` indices in proportion to the weights, dispersion more evenly than independent draws."""
+    """`count` indices in proportion to the weights, spread more evenly than independent draws."""
     points: Floats = (np.arange(count) + rng.random()) / max(count, 1) * weights.sum()
     return np.searchsorted(weights.cumsum()[:-1], points)
