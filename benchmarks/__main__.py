@@ -22,6 +22,7 @@ EXTRAS = {
     "load": Trial.under_load,
     "commands": Trial.commands,
     "pages": Trial.pages,
+    "late": Trial.late_suppliers,
     "backtest": Trial.backtest,
     "peer": Trial.peer,
 }
@@ -42,7 +43,7 @@ def parse_arguments():
         "--rows",
         nargs="*",
         choices=EXTRAS,
-        default=["load", "commands", "pages", "peer"],
+        default=["load", "commands", "pages", "late", "peer"],
         help="what to time beside the rows from upload to orders. Default: %(default)s",
     )
     parser.add_argument("--seed", type=int, default=0, help="of the generated sales")

@@ -13,6 +13,7 @@ TARGETS = {
     "/orders for all, straight after it": "under 8 s",
     "From first upload to orders": "12 times this for 1,000,000",
     "/orders for all, other stock": "under 8 s",
+    "/orders for all, after a week, with late suppliers": "under 12 s",
     "/orders for 599 lines": "under 100 ms",
     "/forecast for one item, p99": "under 50 ms",
     "/orders for one item, p99": "under 50 ms",

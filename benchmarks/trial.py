@@ -113,6 +113,17 @@ class Trial:
         yield "`restock orders`, straight after it", self._command("orders", stock, "--order-date", day, "-o", saved)
         yield "`restock forecast`, all to CSV", self._command("forecast", "-o", saved)
 
+    def late_suppliers(self):
+        """Five receipts for each SKU, up to two weeks late, make every lead time uncertain."""
+        rng, items = np.random.default_rng(0), self.chain.items.unique("sku", maintain_order=True)
+        orders = items.join(pl.DataFrame({"weeks_ago": range(20, 45, 5)}), how="cross")
+        placed = pl.lit(self._monday(self.weeks)) - pl.duration(weeks="weeks_ago")
+        took = pl.duration(days=pl.col("lead_time_days") + rng.integers(15, size=len(orders)))
+        receipts = orders.select("sku", "supplier", order_date=placed, received_date=placed + took, quantity=1)
+        self._post("/receipts", receipts.write_csv(), _CSV)
+        self._post("/sales?grain=period", self._next_week().write_csv(), _CSV)
+        yield "/orders for all, after a week, with late suppliers", self._seconds("/orders", self._request(), _JSON)
+
     def backtest(self):
         yield "Backtest", timed(self._finish, "/backtests", {})[0]
 

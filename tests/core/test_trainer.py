@@ -66,6 +66,13 @@ def test_learned_policies_beat_base_stock_on_unseen_weeks(trainer, policy):
     assert learned < textbook
 
 
+def test_auto_gives_the_neural_policy_no_share_on_a_few_weeks_evidence(chain):
+    trainer = Trainer(chain.panel.cut(40), TERMS, 13)
+    assert trainer.folds.can_train("neural")
+    assert trainer.model(Recipe("moving_average", "auto")).policy.weights == {"newsvendor": 1.0}
+    assert "too little history" in trainer.choice(Recipe("moving_average", "auto"))["policy_reason"]
+
+
 def test_a_clear_winner_takes_all_and_a_close_contest_is_shared():
     rng = np.random.default_rng(0)
     costs = rng.exponential(size=(100, 40))

@@ -82,7 +82,8 @@ def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, sales: int, seed: int
     nearness = (1 - np.abs(place[:, None] - np.arange(totals.SPANS))).clip(0)[..., None]
     # Counts are spread over the half unit on either side, as their quantiles are.
     demand = spans.demand + np.random.default_rng(seed).uniform(-0.5, 0.5, len(place))
-    errors, importance = (demand[:, None] - spans.quantiles) / spans.scale[:, None], spans.scale[:, None] ** 0.25
+    scale = spans.scale[:, None]  # 0 for a forecast of no demand, which no correction moves
+    errors, importance = (demand[:, None] - spans.quantiles) / np.where(scale > 0, scale, 1), scale**0.25
     levels, by_level = ndtr(totals.SCORES), np.exp(totals.SCORES**2 / 2) ** 0.75
     arrays = (nearness, errors, importance * by_level, levels)
     near, error, weight, level = (torch.tensor(array, dtype=torch.float32) for array in arrays)

@@ -128,7 +128,9 @@ class Trainer:
 
     @property
     def _rivals(self) -> tuple[str, ...]:
-        return _RIVAL_POLICIES if self.folds.can_train("neural") else _RIVAL_POLICIES[:1]
+        """A replay of under a quarter ends before lean orders are paid for, so it cannot tell which is cheaper."""
+        telling = self.folds.stretch >= self._past.per_year // 4
+        return _RIVAL_POLICIES if telling and self.folds.can_train("neural") else _RIVAL_POLICIES[:1]
 
     def _train_members(self, weights: Weights) -> None:
         self.folds.train(weights, lambda share: self.progress(0.1 + 0.55 * share, "Training forecasters"))

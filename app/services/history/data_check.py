@@ -91,10 +91,10 @@ def _dead_feeds(past: History) -> pl.DataFrame:
 
 def _spikes(past: History) -> pl.DataFrame:
     spikes = pl.concat([_spikes_among(past, rows) for rows in chunks(len(past))])
-    message = "The model takes this for an outlier, and counts it as {}. Correct the sales if they are a mistake."
-    counted = pl.col("counted").cast(pl.String).str.strip_suffix(".0")
+    message = "Sales were {}, an outlier that the model counts as {}. Correct them if they are a mistake."
+    figures = (pl.col(name).cast(pl.String).str.strip_suffix(".0") for name in ("quantity", "counted"))
     spikes = spikes.sort(pl.col("quantity") - pl.col("counted"), descending=True, maintain_order=True)
-    return spikes.with_columns(message=pl.format(message, counted))
+    return spikes.with_columns(message=pl.format(message, *figures))
 
 
 def _spikes_among(past: History, part: slice) -> pl.DataFrame:
