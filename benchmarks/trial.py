@@ -121,7 +121,8 @@ class Trial:
         took = pl.duration(days=pl.col("lead_time_days") + rng.integers(15, size=len(orders)))
         receipts = orders.select("sku", "supplier", order_date=placed, received_date=placed + took, quantity=1)
         self._post("/receipts", receipts.write_csv(), _CSV)
-        self._post("/sales?grain=period", self._next_week().write_csv(), _CSV)
+        week = self.chain.sales(self.weeks - 1, self.weeks).with_columns(pl.col("quantity") + 1)
+        self._post("/sales?grain=period&mode=correct", week.write_csv(), _CSV)
         yield "/orders for all, after a week, with late suppliers", self._seconds("/orders", self._request(), _JSON)
 
     def backtest(self):
