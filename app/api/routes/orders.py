@@ -13,6 +13,7 @@ from app.api.order_body import SentOrderBody
 from app.api.replies import A_FILE, ALSO_CSV, WantsCsv, file_reply, json_reply
 from app.api.routes.current_orders import OrderDate
 from app.api.routing import keyed_router
+from app.api.turns import Turns
 from app.api.uploads import STRICT
 from app.files.writer import write_table
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
@@ -27,6 +28,7 @@ from app.services.orders.storage import Run, StoredRun
 from app.store.paging import Page
 
 router = keyed_router("Orders")
+_turns = Turns(0.05)
 
 IdempotencyKey = Annotated[
     str | None,
@@ -52,7 +54,8 @@ def order(caller: Operator, body: SentOrderBody, db: Db, as_csv: WantsCsv, key: 
     The run is stored. Retrying is safe: the same request on the same model and data gets the same run, with the
     header `Idempotent-Replayed`, while that run stands. Any other call supersedes the series' line for that date.
     """
-    answer = ordering.place(db, body.call(db), caller.name, key)
+    with _turns.take():
+        answer = ordering.place(db, body.call(db), caller.name, key)
     if as_csv:
         table = downloads.plain(answer.lines, pl.lit(answer.run.id, pl.Int64), answer.run.order_date)
         reply = file_reply(write_table(table, "csv"), "orders", "csv")
