@@ -14,6 +14,7 @@ from app.files.spec import Column, Match, TableSpec
 
 MOST_CATEGORIES, MOST_CHOICES = 100, 50
 UNNAMED = "Column "
+_VARIANT = r"^((product|item) )?(variant|variation|size|colou?r)( (title|name))?$"
 _MEASURE = r"qty|quant|unit|piece|sales|sold|stock|count|total|sum|average|weight"
 
 
@@ -74,6 +75,8 @@ class _Arrangement:
         self._ask_near_misses()
         if self.spec.categories:
             self._keep_categories()
+        else:
+            self._ask_variants()
         layout.others = sorted({*self.free, *self.guessed} - self.settled)
         return layout
 
@@ -315,6 +318,17 @@ class _Arrangement:
             ):
                 choices = {f"map={name}:{header}": "it is that", f"ignore={header}": "it is not"}
                 self.inquiry.ask(header, f"The column {header!r} looks like a misspelling of {name}.", choices)
+                self.settled.add(at)
+
+    def _ask_variants(self) -> None:
+        """Left out in silence, such a column would add up several things as one SKU."""
+        if (sku := self.layout.fields.get("sku")) is None or sku in self.guessed:
+            return
+        for at in sorted(set(self.free) - self.settled):
+            cells = self._cells(at)
+            if says(cells.header, _VARIANT) and not evidence.determines(self._cells(sku), cells):
+                doubt = f"One SKU has several values of {cells.header!r}. To order each apart, export a code for each."
+                self.inquiry.ask(cells.header, doubt, {f"ignore={cells.header}": "they are one SKU"})
                 self.settled.add(at)
 
     def _keep_categories(self) -> None:
