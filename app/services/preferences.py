@@ -5,14 +5,16 @@ from functools import cache
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
+import holidays
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from app.core.calendar import Calendar
+from app.core.calendar import Calendar, Period
 from app.errors import InvalidInput
 from app.store.tables.data import preferences
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+UnmetDemand = Literal["lost", "backorder"]
 LONGEST_LEAD_TIME = 366
 HIGHEST_CARRYING_RATE = 4  # above this, a percentage was probably meant
 _timezones = cache(available_timezones)
@@ -24,6 +26,17 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _known_country(code: str) -> str:
+    country, _, subdivision = code.strip().upper().partition("-")
+    known = holidays.list_supported_countries(include_aliases=False)
+    if country not in known:
+        raise ValueError("Not a country whose holidays are known. Give its two letters in ISO 3166, such as DE")
+    spelled = {name.upper(): f"{country}-{name}" for name in known[country]} | {"": country}
+    if subdivision not in spelled:
+        raise ValueError(f"Not a known part of {country}. Give one of {', '.join(sorted(spelled.values()))}")
+    return spelled[subdivision]
+
+
 class Preferences(BaseModel):
     """The calendar, and the defaults for items."""
 
@@ -31,10 +44,13 @@ class Preferences(BaseModel):
         extra="forbid", frozen=True, json_schema_extra={"examples": [{"lead_time_days": 14, "carrying_rate": 0.2}]}
     )
 
-    period: Literal["week", "month"] = Field("week", description="What sales are added up to and forecast by.")
+    period: Period = Field("week", description="What sales are added up to and forecast by.")
     week_start: Weekday = "monday"
     timezone: Annotated[str, AfterValidator(_known_zone)] = Field(
         "UTC", description="Gives today's date, and the date of a timestamp that has a zone."
+    )
+    country: Annotated[str, Field(max_length=40), AfterValidator(_known_country)] | None = Field(
+        None, description="Turns on its public holidays. ISO 3166, with an optional subdivision: `DE` or `DE-BY`."
     )
     lead_time_days: int = Field(14, ge=0, le=LONGEST_LEAD_TIME, description="Days from an order to its arrival.")
     carrying_rate: float = Field(
@@ -52,7 +68,10 @@ class Preferences(BaseModel):
     holding_cost: float | None = Field(
         None, gt=0, le=1e12, description="Of a unit left when a period ends. With `shortage_cost`, replaces money."
     )
-    shortage_cost: float | None = Field(None, gt=0, le=1e12, description="Of a unit of lost sales.")
+    shortage_cost: float | None = Field(
+        None, gt=0, le=1e12, description="Of a unit of lost sales, or of a unit that is backordered for a period."
+    )
+    unmet_demand: UnmetDemand = Field("lost", description="Whether customers who find no stock go away, or wait.")
 
     def changed(self, changes: "Preferences") -> "Preferences":
         """With the settings that `changes` was given. The two costs are set together, and cleared together."""

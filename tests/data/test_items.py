@@ -107,13 +107,13 @@ def test_plans_follow_the_history_and_the_latest_wins(erp):
 def test_settings_have_defaults_and_change_one_at_a_time(erp, operator):
     defaults = {"period": "week", "week_start": "monday", "timezone": "UTC"}
     defaults |= {"lead_time_days": 14, "carrying_rate": 0.25, "margin": 0.3, "write_off_days": 365}
-    defaults |= dict.fromkeys(["service_level", "holding_cost", "shortage_cost"])
+    defaults |= dict.fromkeys(["service_level", "holding_cost", "shortage_cost", "country"]) | {"unmet_demand": "lost"}
     assert erp.get("/settings") == defaults
     erp.http.patch("/settings", json={"holding_cost": 0.2, "shortage_cost": 1})
     erp.http.patch("/settings", json={"shortage_cost": 3})
     changed = erp.http.patch("/settings", json={"timezone": "Asia/Tokyo"})
     assert changed.json() == defaults | {"holding_cost": 0.2, "shortage_cost": 3, "timezone": "Asia/Tokyo"}
-    for bad in ({"timezone": "Mars/Base"}, {"period": "day"}, {"lead_time": 1}, {"margin": None}, {"margin": 30}):
+    for bad in ({"timezone": "Mars/Base"}, {"period": "hour"}, {"lead_time": 1}, {"margin": None}, {"margin": 30}):
         assert erp.http.patch("/settings", json=bad).status_code == 422
     assert erp.http.patch("/settings", json={"holding_cost": None}).json() == defaults | {"timezone": "Asia/Tokyo"}
     assert erp.http.patch("/settings", json={"shortage_cost": 3}).json()["field"] == "holding_cost"

@@ -9,7 +9,7 @@ from pydantic import Field
 from app.files.errors import refuse_rows
 from app.files.spec import Column
 from app.services.fields import LARGEST, Text
-from app.services.preferences import HIGHEST_CARRYING_RATE, LONGEST_LEAD_TIME
+from app.services.preferences import HIGHEST_CARRYING_RATE, LONGEST_LEAD_TIME, UnmetDemand
 from app.store.frames import Schema
 
 Status = Literal["stocked", "on_demand", "obsolete"]
@@ -18,6 +18,10 @@ COSTS = ("holding_cost", "shortage_cost", "service_level")
 
 _STATUSES = {name: name for name in get_args(Status)} | {"active": "stocked", "enabled": "stocked"}
 _STATUSES |= dict.fromkeys(("discontinued", "disabled", "inactive", "archived"), "obsolete")
+_UNMET = {name: name for name in get_args(UnmetDemand)} | {"lost_sales": "lost"}
+_UNMET |= dict.fromkeys(("backorders", "backordered", "back_order"), "backorder")
+CHOICES = {"status": Status, "unmet_demand": UnmetDemand}
+"""The fields that hold one of a few words."""
 ORDERING = (
     Column("lead_time_days", "number", ("lead time in days", "delivery lead time"), False, 0, LONGEST_LEAD_TIME),
     Column("order_every_days", "number", minimum=1, maximum=LONGEST_LEAD_TIME),
@@ -37,6 +41,9 @@ ORDERING = (
     Column("min_stock", "number", ("minimum stock", "safety stock"), minimum=0),
     Column("max_cover_days", "number", minimum=1, maximum=10 * LONGEST_LEAD_TIME),
     Column("status", "text", ("item status",), vocabulary=tuple(_STATUSES)),
+    Column("unmet_demand", "text"),
+    Column("shelf_life_days", "number", ("shelf life in days",), minimum=1, maximum=100 * LONGEST_LEAD_TIME),
+    Column("source", "text", ("source location", "source warehouse", "supplying location")),
 )
 OF_OTHER_SYSTEMS = (
     Column("disabled", "flag", ("is disabled", "archived", "inactive", "discontinued")),
@@ -50,7 +57,7 @@ TERMS: Schema = {column.name: _DTYPES[column.kind] for column in ORDERING}
 
 
 def stored_type(column: Column) -> Any:
-    return Status if column.name == "status" else {"text": str, "number": float, "date": date}[column.kind]
+    return CHOICES.get(column.name) or {"text": str, "number": float, "date": date}[column.kind]
 
 
 def sent_type(column: Column) -> Any:
@@ -76,7 +83,7 @@ def from_other_systems(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def checked(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows with each status in our own words, unless a field makes no sense. They have `row` and all TERMS."""
+    """The rows with their CHOICES in our own words, unless a field makes no sense. They have `row` and all TERMS."""
     holding, shortage, service = map(pl.col, COSTS)
     for name in ("holding_cost", "shortage_cost", "pack_size", "carrying_rate"):
         refuse_rows(rows, pl.col(name) <= 0, f"{name} is {{{name}:g}}.", "Send more than 0, or nothing.", field=name)
@@ -91,8 +98,11 @@ def checked(rows: pl.DataFrame) -> pl.DataFrame:
     refuse_rows(rows, both, "service_level comes with holding_cost and shortage_cost.", remedy, field="service_level")
     backwards = pl.col("discontinue_date") < pl.col("launch_date")
     refuse_rows(rows, backwards, "discontinue_date is before launch_date.", field="discontinue_date")
+    return rows.with_columns(_chosen(rows, "status", _STATUSES), _chosen(rows, "unmet_demand", _UNMET))
 
-    status = pl.col("status").str.to_lowercase().str.replace_all(r"[ -]", "_")
-    remedy = "Send stocked, on_demand or obsolete, or leave the column out (ignore=HEADER)."
-    refuse_rows(rows, ~status.is_in(list(_STATUSES)), "The status {status!r} is not known.", remedy, field="status")
-    return rows.with_columns(status.replace(_STATUSES))
+
+def _chosen(rows: pl.DataFrame, name: str, meanings: dict[str, str]) -> pl.Expr:
+    word, (*others, last) = pl.col(name).str.to_lowercase().str.replace_all(r"[ -]", "_"), get_args(CHOICES[name])
+    remedy = f"Send {', '.join(others)} or {last}, or leave the column out (ignore=HEADER)."
+    refuse_rows(rows, ~word.is_in(list(meanings)), f"The {name} {{{name}!r}} is not known.", remedy, field=name)
+    return word.replace(meanings)

@@ -23,11 +23,13 @@ from app.store.frames import Schema
 from app.store.series import KEYS
 
 OPEN_ORDER = pl.Struct({"reference": pl.String, "quantity": pl.Float64, "due_date": pl.Date, "order_date": pl.Date})
+BATCH = pl.Struct({"quantity": pl.Float64, "expiry_date": pl.Date})
 STOCK: Schema = {
     "on_hand": pl.Float64,
     "reserved": pl.Float64,
     "in_transit": pl.List(pl.Float64),
     "open_orders": pl.List(OPEN_ORDER),
+    "batches": pl.List(BATCH),
 }
 ITEM = pl.Schema({**dict.fromkeys(KEYS, pl.String), **STOCK, **TERMS})
 LABELS = ("stock_unit", "warehouse")
@@ -41,6 +43,12 @@ class OpenOrder(TypedDict, total=False):
     quantity: Required[Annotated[Amount, Field(description="Still to be received.")]]
     due_date: Required[Annotated[date | None, Field(description="Null if not known.")]]
     order_date: Annotated[date, Field(description="When it was placed, which tells when to expect it.")] | None
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Batch(TypedDict):
+    quantity: Amount
+    expiry_date: Annotated[date, Field(description="The last day on which it can be sold.")]
 
 
 _SENT_TERMS = {column.name: item_fields.sent_type(column) | None for column in ORDERING}
@@ -62,6 +70,7 @@ class Item(SentTerms, total=False):
         | None
     )
     open_orders: Annotated[list[OpenOrder], Field(fail_fast=True)] | None
+    batches: Annotated[list[Batch], Field(fail_fast=True, description="What is on hand, by expiry date.")] | None
 
 
 class OrderOptions(BaseModel):

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from app.core.planning import planner
 from app.services.ingest.item_fields import TERMS
 from app.services.orders.calls import ITEM
 from app.services.orders.lines import MONEY
-from app.services.orders.projection import Basis, problem_of
+from app.services.orders.projection import Basis, dates_after, problem_of
 from app.services.terms import as_quoted, numbers, objectives
 
 
@@ -22,6 +23,8 @@ def upgraded(
     """
     sent = {name: pl.col(name) for name in TERMS if name in lines}
     sent |= {name: pl.when(pl.col("service_level").is_null()).then(name) for name in ("holding_cost", "shortage_cost")}
+    period = dates_after(order_date, np.ones(1), basis.calendar)[0].item() - order_date
+    cycle = pl.duration(days=pl.col("order_every_days").ceil().fill_null(period.days))
     lines = as_quoted(lines).with_columns(
         *(pl.lit(None, dtype).alias(name) for name, dtype in ITEM.items() if name not in lines),
         *(column.alias(f"sent_{name}") for name, column in sent.items()),
@@ -30,16 +33,20 @@ def upgraded(
         lost_sale_cost="shortage_cost",
         suggested_quantity="quantity",
         cost_assumed=False,
+        next_order_date=pl.lit(order_date) + cycle,
+        next_arrival_date=pl.col("arrival_date") + cycle,
         placed_quantity=pl.lit(None, pl.Float64),
         purchase_order=pl.lit(None, pl.Int64),
-        **dict.fromkeys(("inherited_stock", "margin", "write_off_days"), 0.0),
+        **dict.fromkeys(("inherited_stock", "margin", "write_off_days", "expected_waste"), 0.0),
     )
     days = [
         [max((each["due_date"] - order_date).days, 0) if each["due_date"] else lead / 2 for each in due or []]
         for due, lead in lines.select("open_orders", "lead_time_days").iter_rows()
     ]
     lines = lines.with_columns(
-        open_order_days=pl.Series(days, dtype=pl.List(pl.Float64), strict=False), status=pl.lit("stocked")
+        open_order_days=pl.Series(days, dtype=pl.List(pl.Float64), strict=False),
+        status=pl.lit("stocked"),
+        unmet_demand=pl.lit("lost"),
     )
     overridden = lines.filter(pl.col("override").is_not_null())
     if overridden.is_empty():

@@ -24,6 +24,10 @@ Constraint = Literal[
     "stale_history",
     "override",
     "placed",
+    "not_due",
+    "supplier_closed",
+    "order_cost",
+    "rationed",
 ]
 
 
@@ -59,6 +63,9 @@ class OrderLine(BaseModel):
     reserved: float | None
     unit_cost: float | None
     inherited_stock: float = Field(description="Of the item that this one replaces, which sells first.")
+    source: str | None = Field(description="The location that the quantity is transferred from. Null for a purchase.")
+    next_order_date: date = Field(description="When the line is next due to be ordered.")
+    expected_waste: float = Field(description="Units of the stock, open orders and this order that will expire.")
 
 
 FIELDS = list(OrderLine.model_fields)

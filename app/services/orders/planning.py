@@ -25,7 +25,7 @@ from app.services.models.registry import ServingModel
 from app.services.orders import decisions, predecessors
 from app.services.orders.calls import OrderOptions
 from app.services.orders.lines import MONEY
-from app.services.orders.projection import Basis, forecast_columns, stock_with_placed
+from app.services.orders.projection import Basis, dates_after, forecast_columns, stock_with_placed
 from app.services.orders.storage import PlannedLines
 from app.services.terms import (
     arrival_dates,
@@ -108,10 +108,14 @@ def plan(
         "predecessor_stock": inherited > 0,
         "beyond_horizon": periods > serving.forecaster.design.horizon,
     }
+    next_order_date = dates_after(day, terms.cycle, calendar)
     computed = {
         "quantity": quantity,
         "suggested_quantity": quantity,
         "arrival_date": arrival_dates(series, day),
+        "next_order_date": next_order_date,
+        "next_arrival_date": next_order_date + (arrival_dates(series, day) - np.datetime64(day)),
+        "expected_waste": np.zeros(len(series)),
         "constraint": np.select(list(stopped.values()), list(stopped), constraint),
         "objective": objectives(series),
         "lost_sale_cost": terms.shortage,

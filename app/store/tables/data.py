@@ -97,6 +97,9 @@ items = sa.Table(
     sa.Column("min_stock", sa.Double),
     sa.Column("max_cover_days", sa.Double),
     sa.Column("status", sa.Text),
+    sa.Column("unmet_demand", sa.Text),
+    sa.Column("shelf_life_days", sa.Double),
+    sa.Column("source", sa.Text),
     sa.Column("categories", JSONB, nullable=False),
 )
 
