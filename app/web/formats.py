@@ -67,6 +67,15 @@ def day(value: date | None) -> str:
     return NOTHING if value is None else f"{value.day} {value:%b %Y}"
 
 
+def weekday(value: date | None) -> str:
+    return NOTHING if value is None else f"{value:%a} {day(value)}"
+
+
+def period_of(first: date, period: str) -> str:
+    """The day, week or month that begins then, for a sentence."""
+    return {"day": weekday(first), "week": f"the week of {day(first)}", "month": f"{first:%B %Y}"}[period]
+
+
 def moment(value: datetime | None) -> str:
     """In UTC, until the page's script puts it in the reader's time zone."""
     if value is None:
@@ -104,5 +113,8 @@ def prose(message: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (number, quantity, estimate, money, percent, cell, counted, day, moment, words, in_words, prose)
+    for each in (
+        *(number, quantity, estimate, money, percent, cell, counted),
+        *(day, weekday, period_of, moment, words, in_words, prose),
+    )
 }
