@@ -43,6 +43,6 @@ def test_a_replay_matches_a_shelf_kept_by_hand(weeks, on_hand, lead, cycle):
 def test_cost_has_a_gradient_through_the_same_simulator():
     order = torch.tensor([2.0, 9.0], requires_grad=True)
     demand, a_period_later = [torch.full((2,), 5.0)] * 2, list(torch.eye(3)[1:, :2])
-    _, left, lost = simulate(demand, torch.zeros(2), torch.zeros(2, 2), a_period_later, lambda *_: order)[-1]
+    _, _, left, lost, _ = simulate(demand, torch.zeros(2), torch.zeros(2, 2), a_period_later, lambda *_: order)[-1]
     (0.2 * left + lost).sum().backward()
     assert order.grad.tolist() == pytest.approx([-1, 0.2])

@@ -1,35 +1,107 @@
 """Plays orders against demand, one period at a time, on numpy arrays or torch tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
-from app.core.inventory.state import DELAY_CHANCES, Quantity, Stock, Terms, sell
+from app.core.inventory.state import DELAY_CHANCES, SOON, Quantity, Stock, Terms, sell
 
-Decide = Callable[[int, Quantity, Quantity], Quantity]
+Decide = Callable[[int, Quantity, Quantity, Quantity], Quantity]
 _RECENT_SHARE = 0.5  # of the time to a write-off: sales this recent tell what closing stock would still sell
+_DATED = 64  # periods ahead within which a policy is shown when its stock expires
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """What moves stock besides deliveries and sales. By default nothing does, and unmet demand is lost.
+
+    backorders  (n,) 1 where customers wait, and otherwise 0
+    lasting     (n, W) of the opening stock, how much could still be sold after each period. W is above T.
+    keeps       (n, W) 1 where a delivery could still be sold after that many periods and one more, and otherwise 0
+    shipped     from (n,) orders to the (n,) that they take out of each source
+    """
+
+    backorders: Quantity = None
+    lasting: Quantity = None
+    keeps: Quantity = None
+    shipped: Callable[[Quantity], Quantity] | None = None
+
+    @classmethod
+    def of(cls, terms: Terms, opening: Stock, periods: int, convert: Callable[[Floats], Quantity]) -> "Dynamics":
+        """For so many periods on terms in whole periods. `convert` makes each array a tensor, or leaves it."""
+        dynamics = cls(convert(terms.backorders.astype(float)) if terms.backorders.any() else None)
+        if not terms.perishable.any():
+            return dynamics
+        ends = np.arange(periods + _dated(terms)) + 1.0
+        lasting, keeps = opening.lasting(ends, terms.shelf_life), (terms.shelf_life[:, None] > ends).astype(float)
+        return replace(dynamics, lasting=convert(lasting), keeps=convert(keeps))
+
+
+class Period(NamedTuple):
+    """`unmet` is the sales lost in the period, or with backorders all that customers wait for when it ends."""
+
+    order: Quantity
+    received: Quantity
+    left: Quantity
+    unmet: Quantity
+    expired: Quantity
 
 
 def simulate(
-    demand: Sequence[Quantity], on_hand: Quantity, arrivals: Quantity, landing: Sequence[Quantity], decide: Decide
-) -> list[tuple[Quantity, Quantity, Quantity]]:
-    """The order, the stock left and the sales lost in each period of `demand`. Every quantity is (n,).
+    demand: Iterable[Quantity],
+    on_hand: Quantity,
+    arrivals: Quantity,
+    landing: Iterable[Quantity],
+    decide: Decide,
+    dynamics: Dynamics | None = None,
+) -> list[Period]:
+    """Each period of `demand`. Every quantity is (n,).
 
-    In a period: `decide(t, on_hand, in_transit)` orders, deliveries arrive, demand is met or lost.
+    In a period: `decide(t, on_hand, in_transit, lasting)` orders, deliveries arrive, transfers leave, demand is met
+    from the oldest stock, and what is past its shelf life expires.
 
     arrivals    (n, P) what was on order at the start, by the period in which it arrives
     landing     for each period, (n, P) or (P,): 1 for the period in which its order arrives, and otherwise 0
     in_transit  (n, P - t), of which column k arrives in k periods
+    lasting     (n, W - t), or None: at most column k of what is on hand can be sold after k + 1 periods
     """
-    periods = []
-    for t, wanted in enumerate(demand):
-        order = decide(t, on_hand, arrivals[:, t:])
-        arrivals = arrivals + order[:, None] * landing[t]
-        on_hand, lost = sell(on_hand + arrivals[:, t], wanted)
-        periods.append((order, on_hand, lost))
+    dynamics = dynamics or Dynamics()
+    periods, lasting = [], dynamics.lasting
+    for t, (wanted, lands) in enumerate(zip(demand, landing, strict=False)):
+        order = decide(t, on_hand, arrivals[:, t:], lasting)
+        arrivals = arrivals + order[:, None] * lands
+        received = arrivals[:, t] + 0  # a copy, so that this period's arrivals are not kept whole
+        available = on_hand + received if dynamics.shipped is None else on_hand + received - dynamics.shipped(order)
+        (left, unmet), expired = sell(available, wanted), 0 * wanted
+        if lasting is not None:
+            lasting = lasting + received[:, None] * dynamics.keeps[:, : lasting.shape[1]]
+            expired, lasting = sell(left, lasting[:, 0])[0], lasting[:, 1:]
+            left = left - expired
+        on_hand = left if dynamics.backorders is None else left - unmet * dynamics.backorders
+        periods.append(Period(order, received, left, unmet, expired))
     return periods
+
+
+def shipped(source: Ints, quantity: Floats) -> Floats:
+    """(n,) what the (n,) orders take out of each line. `source` is the line that supplies each, or -1."""
+    return np.bincount(source + 1, quantity, len(source) + 1)[1:].astype(float)
+
+
+def aged(stock: Stock, lasting: Floats | None, terms: Terms) -> Stock:
+    """The stock with the batches that the `lasting` of `simulate` stands for."""
+    if lasting is None:
+        return stock
+    on_hand = stock.on_hand.clip(0)[:, None]
+    batches = -np.diff(np.minimum(lasting[:, : _dated(terms)], on_hand), prepend=on_hand)
+    return replace(stock, batches=batches, expires_in=np.broadcast_to(np.arange(batches.shape[1]) + 1.0, batches.shape))
+
+
+def _dated(terms: Terms) -> int:
+    return int(min(terms.shelf_life[terms.perishable].max(), _DATED))
 
 
 def lead_times(terms: Terms, periods: int) -> Ints:
@@ -39,17 +111,18 @@ def lead_times(terms: Terms, periods: int) -> Ints:
     return np.asarray(np.rint(terms.lead[:, None] + delays).clip(0), np.int64)
 
 
-def landings(lead: Ints, width: int) -> Bools:
-    """(T, n, width) for `simulate`, from (n, T) lead times."""
-    return np.asarray((lead.T + np.arange(lead.shape[1])[:, None])[..., None] == np.arange(width))
+def landings(lead: Ints, width: int) -> Iterator[Bools]:
+    """(n, width) for each period of `simulate`, from (n, T) lead times."""
+    return ((each + t)[:, None] == np.arange(width) for t, each in enumerate(lead.T))
 
 
 @dataclass(frozen=True)
 class Replay:
     """What happened to n series in T periods. Each field is (n, T).
 
+    `lost` is the demand that stock did not meet in its period, which with backorders is served later.
     `scored` leaves out the periods before the first order could arrive, and those whose demand is unknown.
-    Holding and shortage cost nothing there. `stock_value` is NaN where there is no unit cost.
+    Holding, shortage and waste cost nothing there. `stock_value` is NaN where there is no unit cost.
     """
 
     demand: Floats
@@ -61,52 +134,75 @@ class Replay:
     shortage_cost: Floats
     write_off_cost: Floats | float = 0.0
     stock_value: Floats | float = np.nan
+    received: Floats | float = 0.0
+    expired: Floats | float = 0.0
+    waste_cost: Floats | float = 0.0
+    order_cost: Floats | float = 0.0
 
     @property
     def cost(self) -> Floats:
-        return self.holding_cost + self.shortage_cost + self.write_off_cost
+        return self.holding_cost + self.shortage_cost + self.write_off_cost + self.waste_cost + self.order_cost
 
 
 def in_whole_periods(terms: Terms) -> Terms:
-    """History comes in period totals, so a replay rounds lead times up, and cycles and delays to the nearest period."""
-    lead = np.ceil(terms.lead - 1e-6).clip(0)
+    """History comes in period totals, so a replay rounds lead times up, and other times to the nearest period."""
+    lead = np.ceil(terms.lead - SOON).clip(0)
     delays = np.maximum(np.rint(terms.delays), -lead[:, None])
-    return replace(terms, lead=lead, cycle=np.rint(terms.cycle).clip(1), delays=delays)
+    cycle, shelf_life = np.rint(terms.cycle).clip(1), np.rint(terms.shelf_life).clip(1)
+    return replace(terms, lead=lead, cycle=cycle, delays=delays, shelf_life=shelf_life)
 
 
 def replay(
-    demand: Floats, terms: Terms, order: Callable[[int, Stock], Floats], opening: Stock, sellable: Floats | None = None
+    demand: Floats,
+    terms: Terms,
+    order: Callable[[int, Stock], Floats],
+    opening: Stock,
+    sellable: Floats | None = None,
+    source: Ints | None = None,
 ) -> Replay:
     """Play (n, T) demand, NaN where unknown, asking `order(t, stock)` on each series' order days.
 
     `terms` are in whole periods, and `opening` has one pipeline column a period. `order` sees each open order as due
     after the usual lead time, or today once that has passed. What it ordered, and is left at the end beyond the
-    (n,) `sellable`, is written off at the `write_off_rates`.
+    (n,) `sellable`, is written off at the `write_off_rates`. `source` is as in `shipped`.
     """
     (n, periods), depth = demand.shape, max(int(terms.lead.max(initial=0)), opening.due.shape[1], 1)
     lead, placed, lines = lead_times(terms, periods), np.zeros(demand.shape), np.arange(n)
     arrivals = np.pad(opening.due.astype(float), ((0, 0), (0, periods + depth + lead.max(initial=0))))
 
-    def decide(t: int, on_hand: Floats, in_transit: Floats) -> Floats:
+    def decide(t: int, on_hand: Floats, in_transit: Floats, lasting: Floats | None) -> Floats:
         expected = in_transit[:, :depth]
         if terms.uncertain.any():
             expected = arrivals[:, t : t + depth].copy()
             for age in range(1, min(t, lead.max()) + 1):
                 still_open = placed[:, t - age] * (lead[:, t - age] >= age)
                 expected[lines, (terms.lead - age).clip(0).astype(int)] += still_open
-        placed[:, t] = np.where(t % terms.cycle == 0, order(t, Stock.with_pipeline(on_hand, expected)), 0)
+        stock = aged(Stock.with_pipeline(on_hand, expected), lasting, terms)
+        quantity = np.where(t % terms.cycle == 0, order(t, stock), 0)
+        if source is not None:
+            quantity = _within_stock(source, quantity, on_hand + in_transit[:, 0] + quantity * (lead[:, t] == 0))
+        placed[:, t] = quantity
         return placed[:, t]
 
-    wanted = np.nan_to_num(demand)
-    played = simulate(list(wanted.T), opening.on_hand, arrivals, list(landings(lead, arrivals.shape[1])), decide)
-    ordered, left, lost = np.array(played, float).reshape(-1, 3, n).transpose(1, 2, 0)
+    wanted, dynamics = np.nan_to_num(demand), Dynamics.of(terms, opening, periods, np.asarray)
+    dynamics = replace(dynamics, shipped=None if source is None else partial(shipped, source))
+    played = simulate(wanted.T, opening.on_hand, arrivals, landings(lead, arrivals.shape[1]), decide, dynamics)
+    ordered, received, left, unmet, expired = np.array(played, float).reshape(periods, 5, n).transpose(1, 2, 0)
     scored = scored_periods(demand, terms)
-    holding, shortage = terms.holding[:, None] * scored, terms.shortage[:, None] * scored
-    closing = opening.on_hand + opening.due.sum(axis=1) + (ordered - wanted + lost).sum(axis=1)
+    holding, shortage, waste = (cost[:, None] * scored for cost in (terms.holding, terms.shortage, terms.waste))
+    on_hand = (left - unmet * terms.backorders[:, None])[:, -1] if periods else opening.on_hand
+    closing = on_hand + opening.due.sum(axis=1) + (ordered - received).sum(axis=1)
     unsold = np.zeros(n) if sellable is None else np.clip(closing - sellable, 0, ordered.sum(axis=1))
-    write_offs = write_off_rates(terms, scored) * unsold[:, None]
-    value = left * terms.unit_cost[:, None]
-    return Replay(wanted, ordered, left, lost, scored, holding * left, shortage * lost, write_offs, value)
+    costs = holding * left, shortage * unmet, write_off_rates(terms, scored) * unsold[:, None]
+    lost, value = np.minimum(unmet, wanted), left * terms.unit_cost[:, None]
+    return Replay(wanted, ordered, left, lost, scored, *costs, value, received, expired, waste * expired)
+
+
+def _within_stock(source: Ints, quantity: Floats, available: Floats) -> Floats:
+    """Transfers that counted on a delivery which turns out late shrink to what their source has."""
+    asked = shipped(source, quantity)
+    share = np.where(asked > available + 1e-9, available.clip(0) / asked.clip(1e-9), 1)
+    return np.where(source >= 0, quantity * share[source], quantity)
 
 
 def scored_periods(demand: Floats, terms: Terms) -> Floats:

@@ -73,7 +73,7 @@ def set_aside(stock: Stock, reserved: Floats | float, lead: Floats) -> tuple[Sto
     due, due_in = np.take_along_axis(stock.due, by_date, 1), np.take_along_axis(stock.due_in, by_date, 1)
     early = due * (due_in <= lead[:, None] + TINY)
     taken = np.clip(owed[:, None] - (early.cumsum(axis=1) - early), 0, early)
-    return Stock(on_hand, due - taken, due_in), owed - taken.sum(axis=1)
+    return replace(stock, on_hand=on_hand, due=due - taken, due_in=due_in), owed - taken.sum(axis=1)
 
 
 def _floor(projection: Projection, min_stock: Floats | float) -> Floats:

@@ -49,15 +49,15 @@ class Episodes:
             [part.chunk(orders) for part in order_network.futures(shape, weights, self.policy_inputs)],
         )
 
-        def decide(t: int, on_hand: Tensor, in_transit: Tensor) -> Tensor:
+        def decide(t: int, on_hand: Tensor, in_transit: Tensor, _lasting: None) -> Tensor:
             if t >= orders:
                 return torch.zeros(batch)
             return order_network.order(plans[0][t], plans[1][t], plans[2][t], on_hand, in_transit[:, :lead].unbind(1))
 
         arrivals = torch.nn.functional.pad(self.opening[1:].T, (0, orders))
-        landing = torch.tensor(landings(np.full((1, orders + lead), lead), orders + lead), dtype=torch.float32)
-        played = simulate(list(self.demand), self.opening[0], arrivals, list(landing), decide)[lead:]
-        _, left, lost = zip(*played, strict=True)
+        landing = map(torch.tensor, landings(np.full((1, orders + lead), lead), orders + lead))
+        played = simulate(self.demand, self.opening[0], arrivals, landing, decide)[lead:]
+        _, _, left, lost, _ = zip(*played, strict=True)
         # What is left at the end would have gone on being held.
         surplus = (left[-1] - self.afterwards - self.afterwards.sqrt()).relu()
         ending = left[-1] / 4 + surplus * (surplus / (2 * self.afterwards)).clamp(max=10)

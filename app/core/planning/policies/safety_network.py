@@ -78,7 +78,7 @@ def fit(scaling: Scaling, base: Newsvendor, simulation: Simulation, seed: int) -
         scored * terms.holding, scored * terms.shortage, write_off_rates(terms, scored.T).sum(axis=1)
     )
     sells, on_hand, due = _tensors(sellable(simulation.history, terms).clip(0, 1e30), opening.on_hand, arrivals)
-    landing, shifts = _tensors(landings(lead, arrivals.shape[1]), _SHIFTS)
+    landing, shifts = _tensors(np.array(list(landings(lead, arrivals.shape[1]))), _SHIFTS)
     weights = new_layers((len(scaling.context), _HIDDEN, 2), torch.Generator().manual_seed(seed))
     prior = TOTALS_PENALTY * prior_strength(simulation)
 
@@ -87,14 +87,14 @@ def fit(scaling: Scaling, base: Newsvendor, simulation: Simulation, seed: int) -
         nearness = (1 - (shift.clamp(shifts[0], shifts[-1]) - shifts).abs() / (shifts[1] - shifts[0])).relu()
         level, most = (part.unbind() for part in (tables * nearness).sum(-1))
 
-        def decide(t: int, on_hand: Tensor, in_transit: Tensor) -> Tensor:
+        def decide(t: int, on_hand: Tensor, in_transit: Tensor, _lasting: None) -> Tensor:
             wanted = torch.minimum(level[t] - on_hand - in_transit.sum(1), most[t]).relu()
             with torch.no_grad():  # The gradient passes straight through the rounding to lots.
                 rounding = ((wanted / pack).round() * pack).maximum(smallest) * (2 * wanted > smallest) - wanted
             return wanted + rounding
 
         played = simulate(list(demand), on_hand, due, list(landing), decide)
-        ordered, left, lost = (torch.stack(part) for part in zip(*played, strict=True))
+        ordered, _, left, lost, _ = (torch.stack(part) for part in zip(*played, strict=True))
         closing = on_hand + due.sum(1) + (ordered - demand + lost).sum(0)
         cost = (holding * left + shortage * lost).sum() + write_off @ (closing - sells).relu()
         return (cost + 1e-9).log() + prior * shift.square().mean()
