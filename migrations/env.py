@@ -7,11 +7,13 @@ from app.settings import get_settings
 from app.store import database, queue
 from app.store.tables import (
     data,  # noqa: F401
+    events,  # noqa: F401
     metadata,
     models,  # noqa: F401
     orders,  # noqa: F401
     platform,  # noqa: F401
     receipts,  # noqa: F401
+    suppliers,  # noqa: F401
     validation,  # noqa: F401
 )
 

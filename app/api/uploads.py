@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import replace
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request, params
 from fastapi.concurrency import run_in_threadpool
@@ -79,10 +79,14 @@ async def sent_table(
         return replace(sent, data=await parts[0].read(), name=file_name or parts[0].filename)
 
 
+def _parameters(request: Request) -> list[str]:
+    parameters = get_flat_params(request.scope["route"].dependant)
+    return [parameter.alias for parameter in parameters if not isinstance(parameter.field_info, params.Header)]
+
+
 async def only_known_parameters(request: Request) -> None:
     """A misspelt `dry_run` or `sku` would otherwise store or delete what the caller meant to spare."""
-    parameters = get_flat_params(request.scope["route"].dependant) if request.query_params else []
-    known = [parameter.alias for parameter in parameters if not isinstance(parameter.field_info, params.Header)]
+    known = _parameters(request) if request.query_params else []
     for name in request.query_params:
         if name not in known:
             raise InvalidInput(f"The parameter {name!r} is not known.", f"Use any of: {', '.join(known)}.", field=name)
@@ -98,20 +102,29 @@ async def _series(
 ChosenSeries = Annotated[Selection, Depends(_series)]
 
 
-async def _cells(
-    chosen: ChosenSeries,
+async def _dates(
     since: Annotated[date | None, Query(description="Only from this date.")] = None,
     through: Annotated[date | None, Query(description="Only up to this date, included.")] = None,
-) -> Selection:
+) -> tuple[date, date]:
     since, through = (min(max(day, EARLIEST), LATEST) for day in (since or EARLIEST, through or LATEST))
-    return replace(chosen, since=since, through=through)
+    return since, through
+
+
+ChosenDates = Annotated[tuple[date, date], Depends(_dates)]
+
+
+async def _cells(chosen: ChosenSeries, dates: ChosenDates) -> Selection:
+    return Selection(chosen.location, chosen.sku, *dates)
 
 
 async def _meant(
     request: Request, all: Annotated[bool, Query(description="Needed to delete with no other parameter.")] = False
 ) -> None:
     if not all and not set(request.query_params) - {"all"}:
-        raise InvalidInput("Nothing says what to delete.", "Name a location or a SKU, or send all=true.", field="all")
+        filters = ", ".join(name for name in _parameters(request) if name != "all")
+        raise InvalidInput(
+            "Nothing says what to delete.", f"Choose by any of {filters}, or send all=true.", field="all"
+        )
 
 
 async def _deletion(request: Request) -> Deletion:
@@ -125,5 +138,7 @@ SentTable = Annotated[Upload, Depends(sent_table)]
 """Put it before `Db`, so that no connection is held while a large body arrives."""
 ChosenCells = Annotated[Selection, Depends(_cells)]
 DryRun = Annotated[bool, Query(description="Give the reply, and store nothing.")]
+Replacing = Annotated[Literal["replace"] | None, Query(description="Clear whatever a row leaves blank or out.")]
+OnlySupplier = Annotated[str | None, Query(description="Only this supplier.")]
 STRICT = [Depends(only_known_parameters)]
 DELETING = [*STRICT, Depends(_meant)]

@@ -1,12 +1,8 @@
 """Items."""
 
-from typing import Annotated, Literal
-
-from fastapi import Query
-
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.api.uploads import DELETING, STRICT, ChosenSeries, Deleting, DryRun, SentTable, table_body
+from app.api.uploads import DELETING, STRICT, ChosenSeries, Deleting, DryRun, Replacing, SentTable, table_body
 from app.services import background
 from app.services.ingest import items
 from app.services.ingest.upload_reports import Deleted, UploadReport
@@ -19,11 +15,7 @@ EXAMPLE = table_body({"location": "61", "sku": "48", "lead_time_days": 14, "pack
 
 @router.post("/items", dependencies=STRICT, openapi_extra=EXAMPLE)
 def upload_items(
-    _: Operator,
-    table: SentTable,
-    db: Db,
-    dry_run: DryRun = False,
-    mode: Annotated[Literal["replace"] | None, Query(description="Clear whatever a row leaves blank or out.")] = None,
+    _: Operator, table: SentTable, db: Db, dry_run: DryRun = False, mode: Replacing = None
 ) -> UploadReport:
     """Say how items are ordered, and what they have in common. Changes count from the next order, with no training.
 

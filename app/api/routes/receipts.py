@@ -6,7 +6,17 @@ from fastapi import Depends, Query
 
 from app.api.dependencies import Db, Operator, Paging
 from app.api.routing import keyed_router
-from app.api.uploads import DELETING, STRICT, ChosenCells, ChosenSeries, Deleting, DryRun, SentTable, table_body
+from app.api.uploads import (
+    DELETING,
+    STRICT,
+    ChosenCells,
+    ChosenSeries,
+    Deleting,
+    DryRun,
+    OnlySupplier,
+    SentTable,
+    table_body,
+)
 from app.services import background
 from app.services.ingest import receipts
 from app.services.ingest.receipts import ReceiptSelection
@@ -19,12 +29,11 @@ router = keyed_router("Lead times")
 EXAMPLE = table_body(
     {"supplier": "Acme", "sku": "48", "order_date": "2024-03-04", "received_date": "2024-03-25", "quantity": 60}
 )
-Supplier = Annotated[str | None, Query(description="Only this supplier.")]
 
 
 async def _receipts(
     chosen: ChosenCells,
-    supplier: Supplier = None,
+    supplier: OnlySupplier = None,
     reference: Annotated[str | None, Query(description="Only this purchase order.")] = None,
 ) -> ReceiptSelection:
     return ReceiptSelection(**vars(chosen), supplier=supplier, reference=reference)
@@ -66,7 +75,7 @@ def list_lead_times(
     db: Db,
     chosen: ChosenSeries,
     window: Paging,
-    supplier: Supplier = None,
+    supplier: OnlySupplier = None,
     by: Annotated[report.By | None, Query(description="By default, `item` if a SKU or location is named.")] = None,
 ) -> Page[report.LeadTime]:
     """Quoted against measured lead times, for each supplier or item that has receipts. The most delayed come first."""

@@ -1,4 +1,4 @@
-"""Commands that send data and settings."""
+"""The command that sends data."""
 
 from typing import Annotated, Any, Literal
 
@@ -9,6 +9,8 @@ from app.cli.client.options import LOCAL_URL, PANEL, connected, given
 
 commands = typer.Typer()
 
+Kind = Literal["sales", "items", "promotions", "receipts", "suppliers", "closures", "events"]
+
 
 def _for_sales(help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="For sales", **more)
@@ -18,7 +20,7 @@ def _for_sales(help: str, *names: str, **more: Any) -> Any:
 @options.reads_a_file
 def import_table(
     context: typer.Context,
-    table: Annotated[Literal["sales", "items", "promotions", "receipts"], typer.Argument(help="What the file holds.")],
+    table: Annotated[Kind, typer.Argument(help="What the file holds.")],
     file: options.File,
     key: options.Key,
     url: options.Url = LOCAL_URL,
@@ -40,33 +42,8 @@ def import_table(
     as_json: options.Json = False,
     **_reading: Any,
 ) -> None:
-    """Upload a file of sales, items, promotions or goods receipts."""
+    """Upload a file of sales, items, promotions, goods receipts, suppliers, their closures, or events."""
     with connected(url, key) as service:
-        upload_report = uploads.send(service, f"/{table}", file, given(context, "table"), idempotency_key)
+        path = "/suppliers/closures" if table == "closures" else f"/{table}"
+        upload_report = uploads.send(service, path, file, given(context, "table"), idempotency_key)
     display.show(display.upload_report, upload_report, as_json)
-
-
-@commands.command(rich_help_panel=PANEL)
-def settings(
-    context: typer.Context,
-    key: options.Key,
-    url: options.Url = LOCAL_URL,
-    period: Annotated[Literal["week", "month"] | None, typer.Option(help="What sales are forecast by.")] = None,
-    week_start: Annotated[str | None, typer.Option(help="A weekday, such as monday.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin.")] = None,
-    lead_time_days: Annotated[int | None, typer.Option(help="For items that have none of their own.")] = None,
-    carrying_rate: Annotated[float | None, typer.Option(help="A year's holding, as a share of unit cost.")] = None,
-    margin: Annotated[float | None, typer.Option(help="Share of the price, where cost or price is missing.")] = None,
-    write_off_days: Annotated[int | None, typer.Option(help="After which an unsold unit loses its cost.")] = None,
-    service_level: Annotated[float | None, typer.Option(help="Order for this chance of no stockout.")] = None,
-    holding_cost: Annotated[float | None, typer.Option(help="Of a unit left at a period's end.")] = None,
-    shortage_cost: Annotated[float | None, typer.Option(help="Of a unit of lost sales.")] = None,
-    money: Annotated[bool, typer.Option("--money", help="Clear the service level and the two costs.")] = False,
-    as_json: options.Json = False,
-) -> None:
-    """Show or change the calendar, what orders minimise, and the defaults for items."""
-    cleared = dict.fromkeys(("service_level", "holding_cost", "shortage_cost") if money else ())
-    changes = cleared | given(context, "money")
-    with connected(url, key) as service:
-        reply = service.call("PATCH", "/settings", json=changes) if changes else service.call("GET", "/settings")
-    display.show(display.settings, reply.json(), as_json)

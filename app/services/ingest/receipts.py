@@ -11,7 +11,7 @@ from app.files.errors import refuse_rows
 from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import preferences
-from app.services.ingest import items
+from app.services.ingest import items, suppliers
 from app.services.ingest.selection import Selection
 from app.services.ingest.upload_log import logged
 from app.services.ingest.upload_reports import DEFAULT_LOCATION, Deleted, UploadReport, tally
@@ -61,7 +61,9 @@ class Receipt(BaseModel):
     order_date: date
     received_date: date
     due_date: date | None
-    quoted_days: float | None = Field(description="The item's `lead_time_days` when the receipt was stored.")
+    quoted_days: float | None = Field(
+        description="The item's or supplier's `lead_time_days` when the receipt was stored."
+    )
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ def _stored_near(db: sa.Connection, rows: pl.DataFrame) -> pl.DataFrame:
 def _item_terms(db: sa.Connection, rows: pl.DataFrame) -> pl.DataFrame:
     """The `supplier` and `lead_time_days` that each row's item has, if it is bought from the row's supplier.
 
-    A row with no location takes what its SKU has at every location alike.
+    A row with no location takes what its SKU has at every location alike. Failing that, the supplier's quote counts.
     """
     names = ("supplier", "lead_time_days")
     stored = items.stored(db).select(*KEYS, *names)
@@ -145,7 +147,9 @@ def _item_terms(db: sa.Connection, rows: pl.DataFrame) -> pl.DataFrame:
     nowhere = rows["location"].is_null()
     own = own.select(pl.coalesce(name, pl.when(nowhere).then(anywhere[name])) for name in names)
     elsewhere = (rows["supplier"] != own["supplier"]).fill_null(False)
-    return own.with_columns(lead_time_days=pl.when(~elsewhere).then("lead_time_days"))
+    supplier = rows["supplier"].fill_null(own["supplier"]).to_frame()
+    quoted = supplier.join(suppliers.stored(db), on="supplier", how="left", maintain_order="left")["lead_time_days"]
+    return own.with_columns(lead_time_days=pl.when(~elsewhere).then("lead_time_days").fill_null(quoted))
 
 
 def measured(db: sa.Connection, through: date) -> pl.DataFrame:

@@ -1,8 +1,9 @@
-"""What uploads of sales, items and promotions have in common: how they name a series, and their reply."""
+"""What uploads of every kind have in common: how they name a series, and their reply."""
 
 import datetime
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 from pydantic import BaseModel, Field
@@ -18,7 +19,8 @@ class Change(BaseModel):
     """A stored value beside the one that takes its place. Null is none."""
 
     location: str | None
-    sku: str
+    sku: str | None
+    name: str | None = Field(None, exclude_if=lambda name: name is None, description="Of a supplier or an event.")
     date: datetime.date | None = None
     field: str
     old: str | float | bool | None
@@ -30,7 +32,7 @@ class UploadReport(BaseModel):
 
     dry_run: bool = Field(description="If true, nothing was stored.")
     read: Reading
-    added: int = Field(0, description="New records. A record is an item, a receipt, or one date of one series.")
+    added: int = Field(0, description="New records. A record is one date of one series, or else a row.")
     changed: int = Field(0, description="Stored records that now hold other values, or were removed.")
     unchanged: int = Field(0, description="Records that were already stored as sent.")
     notes: list[str] = Field([], description="What was assumed, and what deserves a look.")
@@ -53,12 +55,18 @@ def changes_in(records: pl.DataFrame, fields: Iterable[str]) -> list[Change]:
     """The first differences in some changed records, which have their keys, and each field beside what it was."""
     shown = records.head(LISTED_CHANGES).with_columns(pl.selectors.date().exclude("date").cast(pl.String))
     return [
-        Change(location=row["location"] or None, sku=row["sku"], date=day, field=name, old=old, new=row[name])
+        Change(**_subject(row), date=day, field=name, old=old, new=row[name])
         for row in shown.iter_rows(named=True)
         for day in [row.get("date") if shown.schema.get("date") == pl.Date else None]
         for name in fields
         if (old := row[f"{name} was"]) != row[name]
     ][:LISTED_CHANGES]
+
+
+def _subject(row: dict[str, Any]) -> dict[str, Any]:
+    return {"location": row.get("location") or None} | (
+        {"sku": row["sku"]} if "sku" in row else {"sku": None, "name": row["name"]}
+    )
 
 
 def located(table: Table, notes: list[str]) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from app.files.sales import SPEC as SALES
 from app.files.spec import Upload
 from app.services import background, history, preferences
 from app.services.idempotency import KeyReused
-from app.services.ingest import item_fields, items, mappings, promotions, receipts, sales
+from app.services.ingest import closures, events, item_fields, items, mappings, promotions, receipts, sales, suppliers
 from app.services.ingest.upload_reports import UploadReport
 from app.services.models import registry
 from app.services.orders import ordering, stock_files
@@ -29,14 +29,16 @@ from app.web.formats import counted
 from app.web.forms import SentForm, parse
 from app.web.rendering import link, own_address, redirect, render
 
-Kind = Literal["sales", "stock", "items", "promotions", "receipts"]
+Kind = Literal["sales", "stock", "items", "promotions", "receipts", "suppliers", "closures", "events"]
 
 _LEAVE_OUT = "-"
+_PLAIN_TABLES = {module.SPEC.name: module for module in (items, promotions, suppliers, closures, events)}
+"""The kinds whose upload has no options of its own."""
 _FIELDS = {
     "stock": [column.name for column in (*stock.COLUMNS, *item_fields.ORDERING)],
     **{
         spec.name: [column.name for column in spec.columns]
-        for spec in (SALES, items.SPEC, promotions.SPEC, receipts.SPEC)
+        for spec in (SALES, receipts.SPEC, *(module.SPEC for module in _PLAIN_TABLES.values()))
     },
 }
 _SINGLE_OPTIONS = set(ReadOptions.model_fields) - {"columns", "ignore", *PAIRED}
@@ -133,8 +135,7 @@ def _take(db: sa.Connection, kind: Kind, table: Upload, form: FormData, dry_run:
             db, receipts.upload, table, dry_run=dry_run, skip_impossible=bool(form.get("skip_impossible"))
         )
     else:
-        store = items.upload if kind == "items" else promotions.upload
-        upload_report = background.upload(db, store, table, dry_run=dry_run)
+        upload_report = background.upload(db, _PLAIN_TABLES[kind].upload, table, dry_run=dry_run)
     return {"upload_report": upload_report, "reading": upload_report.read}
 
 
