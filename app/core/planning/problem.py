@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.arrays import Bools, Floats, Rows
+from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import Projection
 from app.core.inventory.state import Stock, Terms
 from app.core.planning.allocation import Budget
 from app.core.planning.lot_sizing import Lots
+from app.core.planning.network import tree
 
 Order = Callable[[Projection], tuple[Floats, dict[str, Bools]]]
 """A policy's (n,) quantities before any limit, and its flags."""
@@ -28,6 +29,7 @@ class Limits:
     stocked    false for a line that buys only what is reserved
     starts_in  until the item is first sold, and `ends_in` until it no longer is
     fixed      a quantity that is ordered whatever else holds, or NaN
+    next_order until the line's next order day, if today is not one. Its source buys for that day.
     """
 
     min_order: Floats | float = 0.0
@@ -40,6 +42,7 @@ class Limits:
     starts_in: Floats | float = -np.inf
     ends_in: Floats | float = np.inf
     fixed: Floats | float = np.nan
+    next_order: Floats | float = 0.0
 
     def take(self, rows: Rows) -> "Limits":
         return Limits(**{name: value[rows] if np.ndim(value) else value for name, value in vars(self).items()})
@@ -54,7 +57,11 @@ class Limits:
 
 @dataclass(frozen=True)
 class PlanningProblem:
-    """n lines on the morning of their order, which is `today` periods after the start of the forecast."""
+    """n lines on the morning of their order, which is `today` periods after the start of the forecast.
+
+    `source` is (n,): the line that supplies each line, or -1 for one that buys. A source's forecast is of its own
+    customers alone, and the budget binds purchases alone.
+    """
 
     forecast: Forecast
     stock: Stock
@@ -62,10 +69,12 @@ class PlanningProblem:
     limits: Limits = field(default_factory=Limits)
     today: float = 0.0
     budget: Budget | None = None
+    source: Ints | None = None
 
     def take(self, rows: Rows) -> "PlanningProblem":
         parts = (self.forecast.take(rows), self.stock.take(rows), self.terms.take(rows), self.limits.take(rows))
-        return PlanningProblem(*parts, self.today, self.budget.take(rows) if self.budget else None)
+        budget = self.budget.take(rows) if self.budget else None
+        return PlanningProblem(*parts, self.today, budget, tree.take(self.source, rows))
 
 
 @dataclass(frozen=True)
