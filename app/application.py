@@ -12,6 +12,7 @@ from app.api import middleware, openapi, problems
 from app.api.routes import (
     backtests,
     current_orders,
+    events,
     forecast,
     health,
     items,
@@ -28,6 +29,7 @@ from app.api.routes import (
     sales,
     schedule,
     settings,
+    suppliers,
     training,
     uploads,
 )
@@ -40,7 +42,7 @@ the stock to `POST /orders` whenever you order.
 Every call but `/health` needs the header `Authorization: Bearer KEY`. A failure is an RFC 9457 problem that gives
 the cause, the row or field, and the remedy.
 """
-DATA = (settings, sales, items, promotions, receipts, mappings, uploads)
+DATA = (settings, sales, items, promotions, receipts, suppliers, events, mappings, uploads)
 PLANNING = (training, jobs, models, forecast, current_orders, orders, overrides, purchase_orders)
 ASSURANCE = (backtests, monitoring, schedule, keys, health)
 
