@@ -1,6 +1,12 @@
 """What is measured, and the Markdown table that it is printed as."""
 
 import time
+from collections.abc import Callable, Iterator
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Rows = Iterator[tuple[str, object]]  # the name of each row, and its figure
 
 TARGETS = {
     "`restock --help`": "under 0.4 s",
@@ -26,23 +32,23 @@ TARGETS = {
 
 
 class Seconds(float):
-    def __str__(self):
+    def __str__(self) -> str:
         return f"{1000 * self:.0f} ms" if self < 1 else f"{self:,.1f} s"
 
 
 class Bytes(int):
-    def __str__(self):
+    def __str__(self) -> str:
         return f"{self / 1e9:.2f} GB"
 
 
-def timed(function, *arguments, **keywords):
+def timed(function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> tuple[Seconds, T]:
     """The wall time of a call, and its result."""
     began = time.perf_counter()
     result = function(*arguments, **keywords)
     return Seconds(time.perf_counter() - began), result
 
 
-def markdown(figures):
+def markdown(figures: dict[int, dict[str, object]]) -> str:
     """`figures[series][row]`. A peer's row, named `Row: peer`, is put under ours."""
     rows = list(dict.fromkeys(row for column in figures.values() for row in column))
     jobs = [row.partition(":")[0] for row in rows]

@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import psutil
 
@@ -17,19 +18,19 @@ class MemoryWatch:
     together  the most that all held at one time, with the pages that they share counted once
     """
 
-    def __init__(self, *pids):
+    def __init__(self, *pids: int) -> None:
         self.roots, self.largest, self.together = [psutil.Process(pid) for pid in pids], 0, 0
         self._done, self._thread = threading.Event(), threading.Thread(target=self._watch)
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self._thread.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._done.set()
         self._thread.join()
 
-    def _watch(self):
+    def _watch(self) -> None:
         with suppress(psutil.NoSuchProcess):
             while not self._done.is_set():
                 family = {each.pid for root in self.roots for each in (root, *root.children(recursive=True))}
@@ -37,14 +38,14 @@ class MemoryWatch:
                     self._sample(family)
                     self._done.wait(_SECONDS_BETWEEN_SAMPLES)
 
-    def _sample(self, pids):
+    def _sample(self, pids: set[int]) -> None:
         if readings := [reading for reading in map(_read, pids) if reading]:
             peak, own, mapped, shared = zip(*readings, strict=True)
             self.largest = max(self.largest, *peak)
             self.together = max(self.together, sum(own) + max(mapped) + max(shared))
 
 
-def _read(pid):
+def _read(pid: int) -> list[int] | None:
     """A process's peak, its own pages, its mapped files and its shared memory. None once it has ended."""
     with suppress(OSError, KeyError):
         fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
