@@ -26,8 +26,11 @@ from app.settings import get_settings
 UNICODE, WESTERN = ("utf_8", "utf_16"), "cp1252"
 
 
-def read_grid(inquiry: Inquiry, score: Score, encodings: list[str], separator: str | None) -> Grid:
-    """The format is told by the content, because names and media types are often wrong."""
+def read_grid(inquiry: Inquiry, score: Score, encodings: list[str], separator: str | None, lists: list[str]) -> Grid:
+    """The format is told by the content, because names and media types are often wrong.
+
+    `lists` names the columns that may hold a list in JSON.
+    """
     data = inquiry.upload.data
     try:
         if data.startswith(b"\x1f\x8b"):
@@ -39,7 +42,7 @@ def read_grid(inquiry: Inquiry, score: Score, encodings: list[str], separator: s
         if data.startswith(b"PAR1"):
             return read_parquet(data)
         if re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\[\]])", data):
-            return _json(data)
+            return _json(data, lists)
         return read_text(data, score, encodings, separator)
     except (
         *(OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, NotImplementedError, csv.Error),
@@ -59,7 +62,7 @@ def _gunzip(data: bytes) -> bytes:
         return packed.read(size)
 
 
-def _json(data: bytes) -> Grid:
+def _json(data: bytes, lists: list[str]) -> Grid:
     refuse_large_json(data)
     remedy = 'Send {"rows": [{...}, {...}]}, and any options in the query.'
     try:
@@ -72,6 +75,9 @@ def _json(data: bytes) -> Grid:
     if not any(rows):
         raise BadTable("The list of rows is empty.", "Send at least one row.", field="rows")
     for number, row in enumerate(rows, 1):
+        for name in lists:
+            if isinstance(row, dict) and isinstance(row.get(name), list):
+                row[name] = ", ".join(map(str, row[name]))
         if not isinstance(row, dict) or not {dict, list}.isdisjoint(map(type, row.values())):
             raise BadTable(f"Row {number} is not an object of plain values.", remedy, field="rows", row=number)
     header = list({name: None for row in rows for name in row})

@@ -101,7 +101,8 @@ def _grid(inquiry: Inquiry, spec: TableSpec) -> Grid:
 
     earlier = next((each.answers for each in upload.memory if each.is_in(upload.data)), ReadOptions())
     encodings = [options.encoding] if options.encoding else [*UNICODE, earlier.encoding or WESTERN]
-    grid = read_grid(inquiry, score, encodings, options.separator or earlier.separator)
+    lists = [column.name for column in spec.columns if column.is_list]
+    grid = read_grid(inquiry, score, encodings, options.separator or earlier.separator, lists)
     if grid.encoding and not grid.encoding.startswith("utf") and not options.encoding:
         if earlier.encoding:
             inquiry.remembered.append(f"encoding={earlier.encoding}")

@@ -40,6 +40,7 @@ class Column:
     aliases   other headers that mean this field, or may. Their order counts for nothing.
     required  the column must be there, with a value in every row
     adds_up   several columns may hold it, and it is their sum
+    is_list   in JSON it may be a list, which is read as its entries parted by commas
     vocabulary  its values, if they are few. A column with none of them holds something else of the same name.
     """
 
@@ -51,6 +52,7 @@ class Column:
     maximum: float | None = None
     adds_up: bool = False
     vocabulary: tuple[str, ...] = ()
+    is_list: bool = False
 
 
 @dataclass(frozen=True)

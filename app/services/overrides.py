@@ -36,7 +36,6 @@ _IN_FORCE = sa.select(*overrides.c[(*SCHEMA, *_CATEGORY)]).where(
 )
 _IN_FORCE_AMONG = BySku(lambda among: _IN_FORCE.where(among | overrides.c.sku.is_(None)), overrides.c.sku)
 _FIELDS = {"quantity": ({"order_date", "quantity"}, set()), "forecast": ({"start"}, {"end", "quantity", "factor"})}
-_FRESH_FOR = 2  # periods after the history in which today is an order date
 _EXAMPLES: list[dict[str, Any]] = [
     {"kind": "forecast", "start": "2024-04-29", "end": "2024-05-12", "factor": 2, "reason": "Trade fair"},
     {"kind": "quantity", "order_date": "2024-04-15", "quantity": 500, "reason": "Price rises in May"},
@@ -197,7 +196,7 @@ def _days_covered(db: sa.Connection, request: OverrideRequest, start: date) -> d
         start, end = calendar.first_day(calendar.number(start)), calendar.last_day(calendar.number(end))
     if last_sale := history.summary(db).last:
         ahead = calendar.number(last_sale + timedelta(1))
-        is_fresh = ahead <= calendar.position(settings.today()) <= ahead + _FRESH_FOR
+        is_fresh = ahead <= calendar.position(settings.today()) <= ahead + history.STALE_AFTER[calendar.period]
         earliest = settings.today() if is_fresh else calendar.first_day(ahead)
         for name, day in (("end", end), ("expires", request.expires or end)):
             if day < earliest:

@@ -13,7 +13,8 @@ from app.core.forecasting import cold_start
 from app.core.forecasting.forecast import Forecast
 from app.services.forecasts import stored
 from app.services.forecasts.stored import StoredForecast
-from app.services.history import History, with_this_morning
+from app.services.history import STALE_AFTER as _STALE_AFTER
+from app.services.history import History, sources, with_this_morning
 from app.services.history.stockouts import NO_REPORTS
 from app.services.ingest import items
 from app.services.models.registry import ServingModel
@@ -56,21 +57,28 @@ def adjusted_forecast(
     rows, successors = _sources(whole, series)
     latest = with_this_morning(db, history, rows[rows >= 0], reports)
     forecast = whole.for_rows(latest, rows.clip(0)).head(horizon)
-    if len(new := np.flatnonzero(rows < 0)):
-        forecast = stored.overlaid(forecast, new, _borrowed(db, whole, horizon, series[new]))
+    if (unsold := rows < 0).any():
+        new, supplies = np.flatnonzero(unsold), sources.named(db, series)[unsold]
+        forecast = stored.overlaid(forecast, new, _borrowed(db, whole, horizon, series[new], supplies))
     flags = {name: raised[rows] & (rows >= 0) for name, raised in history.flags.items()}
     flags["inherited_history"] |= successors
     forecast = _within_lifetime(replace(forecast, flags=forecast.flags | flags), series, calendar, reach)
     return AdjustedForecast(*_with_overrides(forecast, overridden, calendar, reach), whole)
 
 
-def stale(history: History, series: pl.DataFrame, now: float) -> Bools:
+def stale(history: History, series: pl.DataFrame, now: float, supplies: Bools | bool = False) -> Bools:
     """Whether each series' location went silent too long before the calendar position `now`.
 
-    A location with no sales at all is as fresh as the history as a whole.
+    A location with no sales at all is as fresh as the history as a whole, and so is a series that `supplies` others.
     """
     ends, latest = history.location_ends, history.cutoff
-    return np.array([ends.get(location, latest) for location in series["location"]]) < now - STALE_AFTER - 1e-9
+    own = np.where(supplies, latest, [ends.get(location, latest) for location in series["location"]])
+    return own < now - _STALE_AFTER[history.calendar.period] - 1e-9
+
+
+def patience(calendar: Calendar) -> str:
+    """How old a history may be, in words."""
+    return f"{_STALE_AFTER[calendar.period]} {calendar.period}s"
 
 
 def _sources(whole: StoredForecast, series: pl.DataFrame) -> tuple[Ints, Bools]:
@@ -90,17 +98,21 @@ def _sources(whole: StoredForecast, series: pl.DataFrame) -> tuple[Ints, Bools]:
     return rows, successors & (rows >= 0)
 
 
-def _borrowed(db: sa.Connection, whole: StoredForecast, horizon: int, new: pl.DataFrame) -> Forecast:
-    """Only an item with a category or a launch date borrows. A mistyped SKU or a bin never sold from must not."""
+def _borrowed(db: sa.Connection, whole: StoredForecast, horizon: int, new: pl.DataFrame, supplies: Bools) -> Forecast:
+    """Only an item with a category or a launch date borrows. A mistyped SKU or a bin never sold from must not.
+
+    Nor does one that `supplies` others: it lacks no history, and has no demand of its own.
+    """
     categories = whole.history.categories
     own = items.categories(db, new).match_to_schema(categories.schema, missing_columns="insert", extra_columns="ignore")
     has_category = own.select(pl.sum_horizontal(pl.all().is_not_null()) > len(KEYS)).to_series()
-    declared = has_category | new["launch_date"].is_not_null()
-    own = own.with_columns(sku=pl.when(declared).then("sku"))
+    declared = (has_category | new["launch_date"].is_not_null()) & pl.Series(~supplies)
+    own = own.with_columns(pl.when(declared).then(pl.exclude("location")).name.keep())
     alike = (pl.col(column.name).is_in(column.implode()) for column in own.drop("location"))
     lenders = np.flatnonzero(categories.select(pl.any_horizontal(alike).fill_null(False)).to_series().to_numpy())
     borrowed, peers = cold_start.borrow(whole.take(lenders).head(horizon), categories[lenders], own)
-    return replace(borrowed, flags=borrowed.flags | {"nothing_to_borrow": peers == 0})
+    flags = borrowed.flags | {"nothing_to_borrow": peers == 0}
+    return replace(borrowed, flags={name: raised & ~supplies for name, raised in flags.items()})
 
 
 def _within_lifetime(forecast: Forecast, series: pl.DataFrame, calendar: Calendar, reach: Ints) -> Forecast:

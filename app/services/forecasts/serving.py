@@ -9,16 +9,18 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from app.core.calendar import Calendar
 from app.errors import InvalidInput, NotFound, TooLarge
 from app.services import flags, history, overrides
 from app.services.fields import ModelId, Name, Text, tidied
 from app.services.forecasts import adjusted, monitoring
 from app.services.forecasts.stored import StoredForecast, require_history
+from app.services.history import sources
+from app.services.history.ledger import longest_horizon
 from app.services.ingest import items
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.services.models import registry
 from app.services.models.registry import ServingModel
-from app.settings import get_settings
 from app.store import versions
 
 MOST_VALUES = 60_000_000
@@ -120,14 +122,14 @@ def _answer(
     asked = _asked(past.keys, request)
     shown = asked.slice(request.offset, request.limit)
     keys = shown if asked is past.keys else tidied(shown)
-    _require_size(len(keys), horizon, len(levels))
+    _require_size(len(keys), horizon, len(levels), calendar)
 
     periods = calendar.start(first + np.arange(horizon)).tolist()
     series, overridden = items.terms(db, keys), overrides.in_force(db, keys, periods[0])
     served = adjusted.adjusted_forecast(db, model, past, series, overridden, horizon)
     forecast = served.forecast
     raised = {
-        "stale_history": adjusted.stale(past, keys, first),
+        "stale_history": adjusted.stale(past, keys, first, sources.named(db, keys)),
         "beyond_horizon": np.full(len(keys), horizon > learned),
     }
     quantiles = forecast.quantiles(np.array(levels))
@@ -157,8 +159,8 @@ def _asked(known: pl.DataFrame, request: ForecastRequest | ForecastQuery) -> pl.
     return pl.DataFrame(keys) if named else known
 
 
-def _require_size(series: int, horizon: int, levels: int) -> None:
-    if horizon > (longest := get_settings().max_horizon):
+def _require_size(series: int, horizon: int, levels: int, calendar: Calendar) -> None:
+    if horizon > (longest := longest_horizon(calendar)):
         remedy = "Ask for fewer periods, or raise RESTOCK_MAX_HORIZON."
         raise InvalidInput(f"horizon is over the limit of {longest}.", remedy, field="horizon")
     if series * horizon * (1 + levels) > MOST_VALUES:

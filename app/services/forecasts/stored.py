@@ -31,7 +31,7 @@ from app.store.cache import memoized
 from app.store.scratch import RowFile, as_records
 
 _KEPT = 6  # in each process
-_YEARS_PER_STEP = 1.25  # of a horizon beyond the model's own
+_STEPS = {"day": 49, "week": 65, "month": 15}  # periods by which a horizon grows beyond the model's own
 _ROWS = "rows"
 # A forecast that other code made is not ours to read, even under the same version number.
 _CODE = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(app.__file__).parent.rglob("*.py"))))).hexdigest()
@@ -104,7 +104,7 @@ def forecast(db: sa.Connection, model: ServingModel, history: History, horizon: 
     made = _made(history.uploads)
     if enough := [each for each in list(made) if each.key == key and each.pooled.horizon >= horizon]:
         return enough[0]
-    learned, step = model.forecaster.design.horizon, round(_YEARS_PER_STEP * history.calendar.per_year)
+    learned, step = model.forecaster.design.horizon, _STEPS[history.calendar.period]
     horizon = learned if horizon <= learned else -(-horizon // step) * step
     if (found := _load_or_compute(key, horizon, db, model.forecaster, history.settled)) not in list(made):
         made.append(found)

@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field
 from app.core.chunks import chunks
 from app.core.history.outliers import winsorised
 from app.services import history
-from app.services.forecasts.adjusted import STALE_AFTER
-from app.services.history import History
+from app.services.history import STALE_AFTER, History, sources
 from app.services.ingest import items
 from app.store import versions
 from app.store.frames import Schema, frame_page
@@ -58,7 +57,7 @@ def findings(db: sa.Connection) -> pl.DataFrame:
     gaps = past.gaps.sort("period", descending=True, maintain_order=True)
     returns = past.keys.with_columns(quantity=past.ledger.returns.round(6)).filter(pl.col("quantity") > 0)
     found = (
-        _dead_feeds(past),
+        _dead_feeds(db, past),
         gaps.with_columns(message=pl.col("reason").replace(_GAPS)),
         _spikes(past),
         returns.sort("quantity", descending=True).with_columns(message=pl.lit("Returns are not counted as demand.")),
@@ -82,9 +81,10 @@ def report(db: sa.Connection, kind: Kind | None, window: Window) -> DataCheck:
     )
 
 
-def _dead_feeds(past: History) -> pl.DataFrame:
-    oldest = past.calendar.first_day(past.cutoff - STALE_AFTER)
-    ends = past.keys.select("location", period=past.ends).unique(maintain_order=True)
+def _dead_feeds(db: sa.Connection, past: History) -> pl.DataFrame:
+    oldest = past.calendar.first_day(past.cutoff - STALE_AFTER[past.calendar.period])
+    ends = past.keys.select("location", period=past.ends).filter(~sources.named(db, past.keys))
+    ends = ends.unique(maintain_order=True)
     message = "The location has no known sales from this period on, while others do. Its orders will be 0."
     return ends.filter(pl.col("period") < oldest).with_columns(message=pl.lit(message))
 
@@ -111,7 +111,7 @@ def _spikes_among(past: History, part: slice) -> pl.DataFrame:
 def _without_history(db: sa.Connection, past: History) -> pl.DataFrame:
     rows = items.stored(db).select(KEYS)
     everywhere = pl.col("location") == items.EVERYWHERE
-    own = rows.filter(~everywhere).join(past.keys, on=KEYS, how="anti")
+    own = rows.filter(~everywhere).join(pl.concat([past.keys, sources.stored(db)]), on=KEYS, how="anti")
     shared = rows.filter(everywhere).join(past.keys, on="sku", how="anti").select("sku")
     message = "The item has no sales. Its orders follow its category until it has, or until it `replaces` a SKU."
     return pl.concat([own, shared], how="diagonal").sort(KEYS).with_columns(message=pl.lit(message))

@@ -98,6 +98,11 @@ class Ledger(Outline):
         return arrays
 
 
+def longest_horizon(calendar: Calendar) -> int:
+    """In periods. Days reach as far ahead as weeks do."""
+    return get_settings().max_horizon * (7 if calendar.period == "day" else 1)
+
+
 @versions.cached_by(versions.uploads_version)
 def load(db: sa.Connection) -> Ledger:
     """Every series that has sales, or inherits some."""

@@ -23,6 +23,9 @@ from app.store.paging import Page, Window, fetch_page
 from app.store.series import KEYS
 from app.store.versions import cached_by, snapshot, uploads_version
 
+STALE_AFTER = {"day": 14, "week": 2, "month": 2}
+"""Periods from the end of a location's history to the last day on which it is ordered for."""
+
 
 class SeriesKey(BaseModel):
     location: str

@@ -11,20 +11,44 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Ints
+from app.core.calendar import Calendar
 from app.core.chunks import SERIES_PER_CHUNK, chunks
 from app.core.history import censoring
+from app.core.inventory.state import Stock, Terms
 from app.services.history.ledger import Ledger
 from app.store import stock
 from app.store.blocks import STOCK
 from app.store.series import KEYS
 
 NO_REPORTS = pl.DataFrame(schema=stock.REPORT)
+_KEEPS_DAYS, _KEEPS_PERIODS = 32, 3  # with a shelf life of both, expiry is seldom what empties a shelf
 
 
 def reports(order_date: date, seen: pl.DataFrame) -> pl.DataFrame:
     """For `stock.append`, from a checked call's `location` and `sku`, with `on_hand` and `available`."""
     days = pl.Series("date", np.full(len(seen), order_date, "datetime64[D]"))
     return seen[KEYS].hstack([days, *(seen[name].cast(pl.Float64) for name in STOCK.columns)])
+
+
+def of_lines(order_date: date, series: pl.DataFrame, terms: Terms, held: Stock, calendar: Calendar) -> pl.DataFrame:
+    """The `reports` of a call's lines. Hand them to `with_orders` before they are stored.
+
+    Goods that soon expire leave a shelf empty without any demand, so only their selling out counts. Where customers
+    wait, no stock limits the sales.
+    """
+    perishes = terms.shelf_life < max(_KEEPS_PERIODS, _KEEPS_DAYS / calendar.days)
+    available = held.on_hand + (held.due * (held.due_in < 1)).sum(axis=1)
+    seen = {
+        "on_hand": np.where(perishes | terms.backorders, np.inf, held.on_hand),
+        "available": np.where(terms.backorders, np.nan, available),
+    }
+    found = reports(order_date, series[KEYS].hstack(pl.DataFrame(seen, nan_to_null=True)))
+    return found.with_columns(arrives_at_once=terms.lead < 1)
+
+
+def with_orders(sent: pl.DataFrame, quantity: pl.Series) -> pl.DataFrame:
+    """Reports `of_lines`, in which an order that arrives within the period is available too."""
+    return sent.with_columns(pl.col("available") + quantity * pl.col("arrives_at_once")).drop("arrives_at_once")
 
 
 def settled(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame = NO_REPORTS) -> Ints:
@@ -65,7 +89,7 @@ def this_morning(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame
 
 def _later(db: sa.Connection, book: Ledger, rows: Ints, dates: tuple[date, date], sent: pl.DataFrame) -> pl.DataFrame:
     """The reports that win over those in blocks, oldest first, each with its `row`."""
-    found = pl.concat([stock.unpacked(db, *dates, book.series[rows]), sent])
+    found = pl.concat([stock.unpacked(db, *dates, book.series[rows]), sent[list(stock.REPORT)]])
     return found.select("date", *STOCK.columns, row=book.lookup.rows(found))
 
 

@@ -20,6 +20,7 @@ FAR_DAYS = 5 * 365
 """No date may be this far from all others."""
 ODD_DAYS, ODD_SHARE = 300, 0.1
 """A small share of rows this far from the rest is taken for a mistyped year, unless `since` or `through` vouches."""
+_A_MONTH = np.timedelta64(28, "D")
 
 
 class WrongCalendar(InvalidInput):
@@ -78,7 +79,12 @@ def settle(
     refuse_strays(rows, stored, today, None if options.mode == "correct" else options)
     days = rows["date"].unique().sort().to_numpy()
     _refuse_outside(rows, days[0].item(), days[-1].item(), options, stored)
-    grain = options.grain or _grain(rows, days, calendar, stored, inquiry, options.mode in ("correct", "add"))
+    amends = options.mode in ("correct", "add")
+    if calendar.period == "day":
+        _question_totals(rows, days, options, stored, inquiry)
+    grain = (
+        "day" if calendar.period == "day" else options.grain or _grain(rows, days, calendar, stored, inquiry, amends)
+    )
     starts, latest = days, today
     if grain == "period":
         _refuse_other_calendar(days, calendar)
@@ -144,6 +150,23 @@ def _are_monthly(days: Dates) -> bool:
     return bool(not day_of_month.any() or not day_after.any() or same_day)
 
 
+def _question_totals(
+    rows: pl.DataFrame, days: Dates, options: SalesOptions, stored: pl.DataFrame, inquiry: Inquiry
+) -> None:
+    """Under a calendar of days, a week's or a month's total would pass for one day's sales, with none on the others."""
+    weekly, monthly = _are_weekly(days), _are_monthly(days) and np.diff(days).min(initial=_A_MONTH) >= _A_MONTH
+    if len(days) < 2 or not (weekly or monthly) or "quantity" not in rows:
+        return
+    other = "month" if monthly else "week"
+    if options.grain:
+        inquiry.notes.append(f"The dates are a {other} apart. Each row was taken as one day's sales, not as a total.")
+    elif (
+        options.mode not in ("correct", "add")
+        or not rows["location"].cast(pl.String).is_in(stored["location"].implode()).all()
+    ):
+        raise _other_calendar(other, "day")
+
+
 def _grain(
     rows: pl.DataFrame, days: Dates, calendar: Calendar, stored: pl.DataFrame, inquiry: Inquiry, amends: bool
 ) -> Grain:
@@ -175,16 +198,19 @@ def _grain(
 
 def _refuse_other_calendar(days: Dates, calendar: Calendar) -> None:
     if calendar.period == "week":
-        wrong = len(days) > 1 and _are_monthly(days) and np.diff(days).min() >= np.timedelta64(28, "D")
+        wrong = len(days) > 1 and _are_monthly(days) and np.diff(days).min() >= _A_MONTH
     else:
         wrong = len(days) > 1 and _are_weekly(days) and not _are_monthly(days)
     if wrong:
-        other = "month" if calendar.period == "week" else "week"
-        raise WrongCalendar(
-            f"The dates are a {other} apart, and the setting period is {calendar.period}.",
-            f"Set period to {other} in the settings (PATCH /settings), or send grain=day if these are single days.",
-            field="period",
-        )
+        raise _other_calendar("month" if calendar.period == "week" else "week", calendar.period)
+
+
+def _other_calendar(other: str, period: str) -> WrongCalendar:
+    return WrongCalendar(
+        f"The dates are a {other} apart, and the setting period is {period}.",
+        f"Set period to {other} in the settings (PATCH /settings), or send grain=day if these are single days.",
+        field="period",
+    )
 
 
 def _period_starts(days: Dates, settings: Preferences, options: SalesOptions, inquiry: Inquiry) -> Dates:
