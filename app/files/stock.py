@@ -32,6 +32,10 @@ _ON_HAND_NAMES = (
     Words("stock|inventory", Match.LOOSE),
     Words("(total)?(qty|quantity)|.*(onhand|physical).*", Match.POSSIBLE),
 )
+_EXPIRY_NAMES = (
+    *("expires on", "bbd", "sled", "sled bbd"),
+    Words("(batch|lot)?(expiry|expiration|expires|exp(?=date)|bestbefore|bestby|useby|sellby)(date)?"),
+)
 _PIPELINE = tuple(Column(f"in_transit_{k}", "number", (f"in transit w+{k + 1}",), minimum=0) for k in range(27))
 COLUMNS = (
     Column("location", "text", LOCATION_NAMES),
@@ -51,6 +55,7 @@ COLUMNS = (
     Column("due_date", "date", ("expected arrival", "expected date", "delivery date", "required by", "eta")),
     Column("order_date", "date", ("po date", "ordered on", "purchase date")),
     Column("reference", "text", ("purchase order", "po number", "order reference")),
+    Column("expiry_date", "date", _EXPIRY_NAMES),
     UNIT,
     Column("stock_unit", "text"),
 )
@@ -90,8 +95,9 @@ def read_stock(
 ) -> Table:
     """A row for each series: `row`, its keys, `on_hand`, `reserved`, `in_transit` or `open_orders`, and any `terms`.
 
-    `selling_at` are the locations that have sales. With `pooled_at`, each SKU's stock at all of the file's locations is
-    added up at that one, and `warehouse` says where most of it is.
+    Rows with an expiry date are also listed as `batches`. `selling_at` are the locations that have sales.
+    With `pooled_at`, each SKU's stock at all of the file's locations is added up at that one, and `warehouse` says
+    where most of it is.
     """
     spec = TableSpec("stock", (*COLUMNS, *_PIPELINE, *terms), units="on_hand", known=_KNOWN)
     with Inquiry(upload) as inquiry:
@@ -107,6 +113,7 @@ def read_stock(
         pooled_at = pooled_at or sole_location(rows, selling_at)
         rows = without_rejected(rows, selling_at, pooled_at, inquiry)
         lots = [cells.at_rows(rows["row"], cells.codes) for cells in table.others if says(cells.header, LOT)]
+        lots += rows.select(pl.selectors.by_name("expiry_date", require_all=False)).get_columns()
         rows = in_base_units(table, rows, ["on_hand", "reserved", "on_order", *pipeline], inquiry)
         if table.reading.layout == "wide":
             rows = _without_copies(rows, ["reserved", "on_order", *pipeline], pooled_at)

@@ -1,6 +1,7 @@
 """The rows of a stock report that belong to one series, made one: its lots add up, and its open orders are listed."""
 
 from collections.abc import Sequence
+from datetime import date
 
 import polars as pl
 
@@ -52,8 +53,18 @@ def one_row_each(
         rows = _pooled(rows, pooled_at, inquiry)
     sums = ["on_hand", "reserved", *pipeline]
     orders = pl.struct(*_ORDER, quantity="on_order").filter(pl.col("on_order") > 0)
-    rest = pl.exclude(*_SERIES, *sums, *_ORDER, "on_order", "lot").drop_nulls().first()
-    return rows.group_by(_SERIES, maintain_order=True).agg(rest, pl.col(sums).sum(), open_orders=orders)
+    rest = pl.exclude(*_SERIES, *sums, *_ORDER, "on_order", "lot", "expiry_date").drop_nulls().first()
+    series = rows.group_by(_SERIES, maintain_order=True).agg(rest, pl.col(sums).sum(), open_orders=orders)
+    if "expiry_date" not in rows:
+        return series
+    return series.join(_batches(rows), _SERIES, "left", nulls_equal=True, maintain_order="left")
+
+
+def _batches(rows: pl.DataFrame) -> pl.DataFrame:
+    """The stock of each expiry date, for the series that have any that expires. A lot below zero nets off its date."""
+    dated = rows.drop_nulls("expiry_date").group_by(*_SERIES, "expiry_date").agg(quantity=pl.sum("on_hand"))
+    dated = dated.filter(pl.col("quantity") > 0).filter(pl.col("expiry_date").min().over(_SERIES) < date.max)
+    return dated.sort("expiry_date").group_by(_SERIES).agg(batches=pl.struct("quantity", "expiry_date"))
 
 
 def _pooled(rows: pl.DataFrame, at: str, inquiry: Inquiry) -> pl.DataFrame:

@@ -18,6 +18,8 @@ _NAMES = {
     "min_order": "Minimum order",
     "min_stock": "Minimum stock",
     "order_every_days": "Days between orders",
+    "shelf_life_days": "Shelf life in days",
+    "source": "Supplied from",
     "placed_not_in_erp": "Placed, not in the ERP",
     "auto": "Automatic",
     "base_stock": "Base stock",

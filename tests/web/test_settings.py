@@ -22,3 +22,11 @@ def test_a_choice_is_shown_before_it_is_saved_and_can_be_taken_back(signed_in, a
 def test_an_objective_without_its_figures_is_refused(signed_in):
     refused = signed_in("admin").send("/settings", objective="service_level")
     assert refused.status_code == 422 and "service level" in words_of(refused).lower()
+
+
+def test_a_country_and_backorders_are_set_and_taken_back(signed_in, admin):
+    manager = signed_in("admin")
+    assert "Not a country" in words_of(manager.send("/settings", country="XX"))
+    for sent, stored in ((("de-by", "backorder"), ["DE-BY", "backorder"]), (("", "lost"), [None, "lost"])):
+        manager.send("/settings", country=sent[0], unmet_demand=sent[1])
+        assert [admin.get("/settings").json()[name] for name in ("country", "unmet_demand")] == stored

@@ -60,7 +60,7 @@ def upload_report(reply: Any) -> View:
 
 
 def settings(reply: Any) -> View:
-    yield from (f"{name}: {value}" for name, value in reply.items())
+    yield from (f"{name}: {'not set' if value is None else value}" for name, value in reply.items())
 
 
 def job(reply: Any) -> View:

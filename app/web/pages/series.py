@@ -1,7 +1,7 @@
 """Finding a series, and all that is known about one."""
 
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import polars as pl
 import sqlalchemy as sa
@@ -14,8 +14,9 @@ from app.services.fields import Text
 from app.services.flags import FLAGS
 from app.services.forecasts import serving
 from app.services.forecasts.serving import ForecastQuery
-from app.services.ingest import items, promotions
-from app.services.ingest.item_fields import ORDERING
+from app.services.history import events
+from app.services.ingest import items, promotions, suppliers
+from app.services.ingest.item_fields import CHOICES, ORDERING
 from app.services.ingest.sales import stored
 from app.services.ingest.selection import Selection
 from app.services.models import backtests, registry
@@ -26,6 +27,7 @@ from app.store import series
 from app.store.paging import Window
 from app.web import charts
 from app.web.access import page_router
+from app.web.figures import Span
 from app.web.pages.items import own_terms
 from app.web.paging import Rows
 from app.web.rendering import render
@@ -69,6 +71,7 @@ def show_series(
         location=location,
         sku=sku,
         whole=whole,
+        period=preferences.load(db).period,
         run=run,
         line=one and reasons.explained(db, one.lines, one.day)[0],
         changed=one and freshness.changes(db, one),
@@ -76,9 +79,11 @@ def show_series(
         stock=one and current.projected_stock(db, one),
         item=item,
         item_fields=ORDERING,
+        choices={name: get_args(words) for name, words in CHOICES.items()},
         overrides=changes,
         sales=_sales(db, location, sku) if wait else None,
         predictions=[_prediction(db, location, sku, model, changes) for model in models if wait],
+        events=_events(db, location, sku),
         unseen_from=champion and champion.cutoff,
         others=[model for model in registry.listing(db, _MODELS_OFFERED).items if not model.champion],
         compare=compare,
@@ -89,12 +94,21 @@ def show_series(
 
 def _item(db: sa.Connection, location: str, sku: str) -> dict[str, Any]:
     keys = pl.DataFrame({"location": [location], "sku": [sku]})
+    terms = items.terms_under(db, keys, preferences.load(db)).row(0, named=True)
+    supplier = suppliers.stored(db).filter(pl.col("supplier").eq_missing(terms["supplier"]))
     return {
-        "terms": items.terms_under(db, keys, preferences.load(db)).row(0, named=True),
+        "terms": terms,
+        "of_supplier": next(supplier.iter_rows(named=True), {}),
         "here_only": own_terms(db, location, sku),
         "everywhere": own_terms(db, None, sku),
         "categories": items.categories_of(db, location, sku),
     }
+
+
+def _events(db: sa.Connection, location: str, sku: str) -> list[Span]:
+    keys = pl.DataFrame({"location": [location], "sku": [sku]})
+    found = events.touching(db, keys, date.min, date.max)
+    return [Span(*row) for row in found["name", "first", "last"].iter_rows()]
 
 
 def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:

@@ -44,6 +44,8 @@ def save_settings(
 ) -> Response:
     stored, values = preferences.load(db), sent.model_dump(exclude_unset=True)
     require_unchanged(form, stored.model_dump())
+    if "country" in form:  # A blank clears it.
+        values["country"] = sent.country
     if objective:
         for name, label in _NEEDS[objective].items():
             if name not in values:
