@@ -4,7 +4,7 @@ Both are met by greedy marginal analysis: ranking units by their expected saving
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numba import njit
@@ -31,16 +31,21 @@ Goods = tuple[Floats, Floats, Floats, Ints]  # each line's price, pack, smallest
 class Budget:
     """The money rules for n lines.
 
-    unit_cost  (n,), NaN where unknown
-    supplier   (n,) positions in `minimum`
-    minimum    (S,) the least value of an order to each supplier, 0 for none
-    total      the most that all lines may cost
+    unit_cost   (n,), NaN where unknown
+    supplier    (n,) positions in `minimum`
+    minimum     (S,) the least value of an order to each supplier, 0 for none
+    total       the most that all lines' goods may cost
+    order_cost  (S,) what each order to a supplier costs, whatever is in it. One value may stand for all.
     """
 
     unit_cost: Floats
     supplier: Ints
     minimum: Floats
     total: float = math.inf
+    order_cost: Floats = field(default_factory=lambda: np.zeros(1))
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "order_cost", np.broadcast_to(self.order_cost, self.minimum.shape).astype(float))
 
     def take(self, rows: Rows) -> "Budget":
         return replace(self, unit_cost=self.unit_cost[rows], supplier=self.supplier[rows])
@@ -51,6 +56,11 @@ class Budget:
 
     def by_supplier(self, values: Floats | Bools) -> Floats:
         return np.bincount(self.supplier, values, len(self.minimum)).astype(float)
+
+    def ordering_cost(self, quantity: Floats) -> Floats:
+        """(n,) the cost of each supplier's order, in equal shares among the lines that are in it."""
+        lines = self.by_supplier(quantity > 0)
+        return np.asarray((self.order_cost / lines.clip(1))[self.supplier] * (quantity > 0))
 
     def shortfall(self, quantity: Floats) -> Floats:
         """(S,) the value that each supplier's order lacks: 0 if there is no order."""
