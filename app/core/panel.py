@@ -5,6 +5,7 @@ from typing import Protocol
 
 from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.calendar import Calendar
+from app.core.events import Events
 
 
 class PanelSource(Protocol):
@@ -38,6 +39,7 @@ class Panel:
     price     float32 (n, T + ahead), NaN where unknown; the columns past T are plans; None if never sent
     promo     float32 (n, T + ahead), 1 or 0, NaN where unknown; None if never sent
     unflagged (n, T), true where no `in_stock` was sent; None if it always was
+    events    past and future; None if there are none
     """
 
     calendar: Calendar
@@ -48,6 +50,7 @@ class Panel:
     price: Floats | None = None
     promo: Floats | None = None
     unflagged: Bools | None = None
+    events: Events | None = None
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -75,4 +78,5 @@ class Panel:
             price=None if self.price is None else self.price[rows],
             promo=None if self.promo is None else self.promo[rows],
             unflagged=None if self.unflagged is None else self.unflagged[rows],
+            events=None if self.events is None else self.events.take(rows),
         )

@@ -19,7 +19,7 @@ def borrow(forecast: Forecast, known: pl.DataFrame, new: pl.DataFrame) -> tuple[
     categories = [name for name in new.columns if name not in ("location", "sku")]
     lenders = known.with_columns(_row=pl.int_range(pl.len())).filter(~forecast.flags["no_history"])
     mean, variance = np.zeros((2, len(new), forecast.horizon), forecast.mean.dtype)
-    unit, peers = np.ones(len(new)), np.zeros(len(new), np.int64)
+    unit, peers, weekdays = np.ones(len(new)), np.zeros(len(new), np.int64), np.ones((len(new), 7))
     for tier in ([["sku"]], [["location", name] for name in categories], [[name] for name in categories]):
         seeking = peers == 0
         for shared in tier:
@@ -33,8 +33,10 @@ def borrow(forecast: Forecast, known: pl.DataFrame, new: pl.DataFrame) -> tuple[
             better = seeking & (group >= 0) & ((peers == 0) | (size[group] < peers))
             mean[better], variance[better] = pooled.mean[better], pooled.variance[better]
             unit[better], peers[better] = pooled.unit[better], size[group][better]
+            weekdays[better] = pooled.weekdays[better]
     flags = {"no_history": np.ones(len(new), bool)}
-    return Forecast(forecast.first, mean, variance, unit, forecast.correlation, flags), peers
+    borrowed = Forecast(forecast.first, mean, variance, unit, forecast.correlation, flags, weekdays=weekdays)
+    return replace(borrowed, calendar=forecast.calendar, event_names=forecast.event_names), peers
 
 
 def _pool(members: Forecast, size: Ints) -> Forecast:
@@ -43,4 +45,5 @@ def _pool(members: Forecast, size: Ints) -> Forecast:
     mean = np.add.reduceat(means, starts) / size[:, None]
     dispersion = members.variance + (means - mean.repeat(size, axis=0)) ** 2
     variance, unit = np.add.reduceat(dispersion, starts) / size[:, None], np.minimum.reduceat(members.unit, starts)
-    return replace(members.take(starts), mean=mean, variance=variance, unit=unit)
+    weekdays = np.add.reduceat(members.weekdays, starts) / size[:, None]
+    return replace(members.take(starts), mean=mean, variance=variance, unit=unit, weekdays=weekdays)

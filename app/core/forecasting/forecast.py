@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from app.core import distributions
-from app.core.arrays import Bools, Floats, Rows
+from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.calendar import Calendar
 from app.core.forecasting import totals
 
 FLAGS = {
@@ -18,12 +19,15 @@ FLAGS = {
     "dormant": "Nothing has sold for a quarter of a year or more, so the item may have ended.",
     "fallback_moving_average": "There was too little history to train the forecaster, so a moving average stands in.",
 }
+NAMED_EVENTS = 6
 # For one series. One value may stand for all of them.
 _SHAPES = {
     "zero_inflation": (),
     "ordinary": (2,),
     "longest_span": (),
     "corrections": (totals.SPANS, len(totals.SCORES)),
+    "weekdays": (7,),
+    "events": (NAMED_EVENTS, 3),
 }
 BY_SERIES = ("mean", "variance", "unit", *_SHAPES)
 
@@ -42,6 +46,9 @@ class Forecast:
     ordinary        (n, 2) the mean and variance of a distant period with no season or offer; NaN if not known
     longest_span    (n,) the most periods for which `corrections` were learned; 0 if none were
     corrections     (n, SPANS, SCORES) to the quantiles of demand, as in `totals`
+    weekdays        (n, 7) relative demand from Monday to Sunday within a period; all ones if unknown, and for days
+    events          (n, NAMED_EVENTS, 3) the next that move the forecast: the place in `event_names`, or -1 for none,
+                    the first column that it moves, and the column after the last
     """
 
     first: int
@@ -54,6 +61,10 @@ class Forecast:
     ordinary: Floats = field(default_factory=lambda: np.full(1, np.nan))
     longest_span: Floats = field(default_factory=lambda: np.zeros(1))
     corrections: Floats = field(default_factory=lambda: np.zeros(1))
+    weekdays: Floats = field(default_factory=lambda: np.ones(1))
+    calendar: Calendar = field(default_factory=Calendar)
+    events: Floats = field(default_factory=lambda: np.full(1, -1.0))
+    event_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, shape in _SHAPES.items():
@@ -84,6 +95,14 @@ class Forecast:
         periods = np.arange(self.horizon)
         share = ((end[:, None] - periods).clip(0, 1) - (launch[:, None] - periods).clip(0, 1)).clip(0)
         return replace(self, **{name: getattr(self, name) * share.astype(np.float32) for name in ("mean", "variance")})
+
+    def events_between(self, start: Floats | float, stop: Floats | float) -> Ints:
+        """(n, NAMED_EVENTS) places in `event_names` of the events that move demand between these times, and else -1.
+
+        Times are in periods after the first begins, for all series or for each. An event that recurs may come twice.
+        """
+        event, first, after = self.events.transpose(2, 1, 0)
+        return np.where((first < stop) & (after > start), event, -1).T.astype(np.int64)
 
     def moments(self) -> Floats:
         """(n, H, 3) each period's mean, variance and standard deviation, in steps of the unit."""

@@ -73,7 +73,8 @@ class Forecaster:
             "dormant": idle >= year * block.constants.dormancy,
             "fallback_moving_average": np.full(len(panel), self.fell_back),
         }
-        return _with_peaks(replace(forecast, first=panel.cutoff, flags=flags), coming_peaks(panel, peaks, horizon))
+        forecast = replace(forecast, first=panel.cutoff, calendar=panel.calendar, flags=flags)
+        return _with_peaks(forecast, coming_peaks(panel, peaks, horizon))
 
     def save(self) -> Saved:
         errors = self.errors.save()

@@ -45,7 +45,8 @@ class CrossValidation:
     """The last periods of history are cut into FOLDS stretches. Each is forecast by members trained on the others.
 
     With only earlier periods, the first stretches would know no season and overstate the errors. The last stretch is
-    held out from them all: nothing that is forecast in it depends on any later period.
+    held out from them all: nothing that is forecast in it depends on any later period. Series that share a
+    code in the (len(panel),) `family` are sampled together.
 
     rows         the n series of the panel that are forecast out of fold, and `unit` their units
     origins      the T periods from which they are
@@ -56,12 +57,12 @@ class CrossValidation:
     out_of_fold  by name, the mean for each row of the matrix
     """
 
-    def __init__(self, panel: PanelSource, horizon: int, seed: int, run: Runner) -> None:
+    def __init__(self, panel: PanelSource, horizon: int, seed: int, run: Runner, family: Ints | None = None) -> None:
         self.seed, self.run = seed, run
         rng, periods, year = np.random.default_rng(seed), panel.periods, panel.calendar.per_year
         self.stretch = min(max(year // 2, 9), periods // (FOLDS + 1))
         self.origins, settled = np.arange(periods - FOLDS * self.stretch, periods), periods - self.stretch
-        sample = _sample(panel, settled, _MAX_CELLS // max(periods, 1), rng)
+        sample = _sample(panel, settled, _MAX_CELLS // max(periods, 1), rng, family)
         sampled = panel.take(sample)
         design = _design(sampled.cut(settled), pooling.useful_groups(panel), horizon)
         self.depth = min(_DEPTH, design.horizon)
@@ -69,7 +70,8 @@ class CrossValidation:
         whole = with_seasons(panel, design, year, run, settled)
         effects = fit_effects(whole.take(sample), np.arange(periods) < settled)
         block = with_momentum(replace(whole, design=replace(design, effects=effects)), run).take(sample)
-        played = np.sort(rng.permutation(len(sample))[: _MAX_DECISIONS // max(len(self.origins), 1)])
+        ranks = np.argsort(rng.permutation(len(sample)))
+        played = _first(ranks, _MAX_DECISIONS // max(len(self.origins), 1), None if family is None else family[sample])
         self.rows, self.unit = sample[played], block.counts.unit[played]
         stretches = [*self.origins.reshape(FOLDS, self.stretch), NO_ORIGINS]
         designs, self._folds = zip(*run(partial(_fold, block, played, self.depth, seed), stretches), strict=True)
@@ -113,14 +115,22 @@ def _design(sampled: Panel, groups: list[str], horizon: int) -> FeatureSpec:
     return FeatureSpec(min(horizon, sampled.calendar.per_year), groups, prices, offers, features, [], Constants())
 
 
-def _sample(panel: PanelSource, settled: int, size: int, rng: np.random.Generator) -> Ints:
+def _sample(panel: PanelSource, settled: int, size: int, rng: np.random.Generator, family: Ints | None) -> Ints:
     """Up to `size` series in order, fast movers being likelier since they carry more of the cost."""
     if len(panel) <= size:
         return np.arange(len(panel))
     recent = slice(max(settled - panel.calendar.per_year // 4, 0), settled)
     sold = np.concatenate([np.nansum(panel.take(rows).sales[:, recent], axis=1) for rows in chunks(len(panel))])
     weight = np.sqrt(1 + sold / max(recent.stop - recent.start, 1))
-    return np.sort(np.argsort(rng.exponential(size=len(panel)) / weight)[: max(size, 1)])
+    return _first(rng.exponential(size=len(panel)) / weight, max(size, 1), family)
+
+
+def _first(keys: Floats | Ints, count: int, family: Ints | None) -> Ints:
+    """The rows with the `count` lowest keys, in order. Each takes the key of the first row of its family."""
+    if family is not None:
+        _, firsts, of = np.unique(family, return_index=True, return_inverse=True)
+        keys = keys[firsts[of]]
+    return np.sort(np.argsort(keys, kind="stable")[:count])
 
 
 def _fold(block: PooledPanel, played: Ints, depth: int, seed: int, origins: Ints) -> tuple[FeatureSpec, Fold]:
