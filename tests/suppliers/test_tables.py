@@ -71,8 +71,8 @@ def test_a_blank_keeps_a_suppliers_term_unless_the_row_replaces_it(erp):
     erp.post("/suppliers", [{"supplier": "Acme", "order_cost": 40, "lead_time_days": None}])
     terms = {"lead_time_days": 14, "order_days": ["monday", "thursday"], "minimum_value": 1250.5, "order_cost": 40}
     assert listed(erp, "/suppliers") == [{"supplier": "Acme"} | terms]
-    erp.post("/suppliers", [{"supplier": "Acme", "order_cost": 40}], mode="replace")
-    assert listed(erp, "/suppliers") == [{"supplier": "Acme", "order_cost": 40}]
+    erp.post("/suppliers", [{"supplier": "Acme", "order_days": ["Fri", "tuesday"]}], mode="replace")
+    assert listed(erp, "/suppliers") == [{"supplier": "Acme", "order_days": ["tuesday", "friday"]}]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ NAME = Column("supplier", "text", (*_OF_ITEMS["supplier"].aliases, Words("name",
 TERMS = (
     _OF_ITEMS["lead_time_days"],
     _OF_ITEMS["order_every_days"],
-    Column("order_days", "text", ("order day", "ordering days", "order weekdays")),
+    Column("order_days", "text", ("order day", "ordering days", "order weekdays"), is_list=True),
     Column("minimum_value", "number", ("minimum order value", "min order value", "min value", "mov"), minimum=0),
     Column("order_cost", "number", ("ordering cost", "cost per order", "fixed order cost"), minimum=0),
 )
