@@ -41,9 +41,38 @@ def was(name: str) -> pl.Expr:
 
 
 @dataclass(frozen=True)
+class Fingerprints:
+    """A number for each of the sorted `dates` that have rows. It changes whenever any of that date's rows do."""
+
+    dates: NDArray[np.datetime64]
+    numbers: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, db: sa.Connection, table: sa.Table) -> "Fingerprints":
+        """Reads no values. A row's version is named by the transaction that wrote it, and by where that put it.
+
+        Another server may give the same names to other rows, so the time at which this one started goes in too.
+        """
+        query = f"""SELECT date - '1970-01-01', bit_xor(hashtextextended(concat_ws(' ', xmin, ctid), (
+            SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint
+        ))) FROM {table.name} GROUP BY date ORDER BY date"""
+        days, numbers = np.array(driver(db).execute(query.encode()).fetchall(), np.int64).reshape(-1, 2).T
+        return cls(days.astype("datetime64[D]"), numbers)
+
+    def between(self, since: np.datetime64, until: np.datetime64) -> bytes:
+        """Names the rows from one date up to another, which is left out."""
+        chosen = slice(*np.searchsorted(self.dates, [since, until]))
+        return self.dates[chosen].tobytes() + self.numbers[chosen].tobytes()
+
+
+@dataclass(frozen=True)
 class Blocks:
     table: sa.Table
     columns: Mapping[str, Packing]
+
+    def only(self, *names: str) -> "Blocks":
+        """For reading some columns."""
+        return Blocks(self.table, {name: self.columns[name] for name in names})
 
     def scan(
         self,

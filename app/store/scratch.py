@@ -48,10 +48,10 @@ class RowFile:
     def records(self, rows: NDArray[Any] | slice) -> NDArray[np.void]:
         return self._mapped()[rows].copy()
 
-    def take(self, rows: NDArray[Any] | slice, fields: Iterable[str] = ()) -> Arrays:
+    def take(self, rows: NDArray[Any] | slice, fields: Iterable[str] = (), *columns: slice) -> Arrays:
         """A new array for each of these fields, or for all. A file with no batches has no fields."""
-        records = self._mapped()
-        return {name: np.array(records[name][rows], order="C") for name in fields or self._dtype.names or ()}
+        records, names = self._mapped(), fields or self._dtype.names or ()
+        return {name: np.require(records[name][rows, *columns], requirements="COA") for name in names}
 
     def _mapped(self) -> NDArray[np.void]:
         """Mapped anew for each read, so that the pages it touches do not stay in this process's memory."""

@@ -17,6 +17,7 @@ Arrays = dict[str, NDArray[Any]]
 Days = Iterable[tuple[date, Arrays]]
 """Each date in turn, with its cells: `series` ids and their values. A missing number is NaN, and a missing flag -1."""
 
+SALES_TOTALS = "sold", "in_stock", "has_total", "has_days", "loose_days"
 _SMALLEST_WEIGHT = 1e-6
 _BLANKS: dict[str, np.generic] = {
     "sold": np.float32(0),
@@ -36,7 +37,7 @@ class Aggregator:
     row_of   a row for each series id, or -1; its last element stands for all higher ids
     returns  (n,) the units returned so far
 
-    Periods are counted from the survey's first, and those before it are left out.
+    Periods are counted from the survey's first, and every date must be in one of them.
     """
 
     def __init__(self, calendar: Calendar, survey: Survey, places: Ints, row_of: Ints) -> None:
@@ -53,22 +54,21 @@ class Aggregator:
     def sales(self, days: Days) -> Iterator[tuple[int, Arrays]]:
         """Each period that has cells, with (n,) totals. `price` is the mean over the units sold."""
         for period, dates in self._by_period(days):
-            totals = _blank(len(self.places), _BLANKS)
+            totals = blank(len(self.places), _BLANKS)
             takings, units = np.zeros((2, len(self.places)), np.float32)
             for day, cells in dates:
                 rows, quantity = self._rows(cells), cells["quantity"]
                 _add_offers(rows, quantity, cells["price"], cells["promo"], takings, units, totals["promo"])
-                if period < len(self.survey.periods):
-                    sums = (totals[name] for name in ("sold", "in_stock", "has_total", "has_days", "loose_days"))
-                    loose = self.count(day, cells)[self.places]
-                    _add_sales(rows, quantity, cells["is_total"], cells["in_stock"], loose, self.returns, *sums)
+                sums = (totals[name] for name in SALES_TOTALS)
+                loose = self.count(day, cells)[self.places]
+                _add_sales(rows, quantity, cells["is_total"], cells["in_stock"], loose, self.returns, *sums)
             np.divide(takings, units, out=totals["price"], where=units > 0)
             yield period, totals
 
     def plans(self, days: Days) -> Iterator[tuple[int, Arrays]]:
         """Each period that has cells, with (n,) plans: the mean `price` of its dates, and a `promo` if any has one."""
         for period, dates in self._by_period(days):
-            totals = _blank(len(self.places), ("price", "promo"))
+            totals = blank(len(self.places), ("price", "promo"))
             prices, counts = np.zeros((2, len(self.places)), np.float32)
             for _, cells in dates:
                 rows = self._rows(cells)
@@ -80,31 +80,36 @@ class Aggregator:
         return self.row_of.take(cells["series"], mode="clip")
 
     def _by_period(self, days: Days) -> Iterator[tuple[int, Days]]:
-        periods = groupby(days, lambda dated: int(self.calendar.number(dated[0])) - self.survey.periods.start)
-        return ((period, dates) for period, dates in periods if period >= 0)
+        return groupby(days, lambda dated: int(self.calendar.number(dated[0])) - self.survey.periods.start)
 
 
 def on_every_period(periods: Ints, totals: Arrays, width: int, series: int) -> Arrays:
     """(series, width) arrays, from the (periods, series) totals of the periods that had cells."""
-    arrays, kept = _blank((series, width), _BLANKS), np.searchsorted(periods, width)
+    arrays = blank((series, width), totals)
     for name, values in totals.items():
-        arrays[name][:, periods[:kept]] = values[:kept, :series].T
+        arrays[name][:, periods] = values[:, :series].T
     return arrays
 
 
-def known_sales(totals: Arrays, coverage: Coverage, places: Ints, begins: Ints, periods: int) -> Floats:
-    """(n, periods) units sold: NaN where uploads left them unknown, and before the period that each series `begins`."""
-    own = {name: values[:, :periods] for name, values in totals.items()}
-    at = places, slice(periods)
-    by_days = coverage.by_days[at] & (own["loose_days"] >= coverage.needed_days[at])
-    by_total = own["has_total"] & coverage.complete[at]
-    by_silence = coverage.zero_totals[at] & ~own["has_days"]
-    known = (by_days | by_total | by_silence) & (np.arange(periods) >= begins[:, None])
-    return np.where(known, own["sold"], np.float32(np.nan))
+def known_sales(totals: Arrays, coverage: Coverage, places: Ints, begins: Ints, columns: range) -> Floats:
+    """The units `sold` in some columns, made NaN where uploads left them unknown and before each series `begins`."""
+    at = places, slice(columns.start, columns.stop)
+    known = coverage.by_days[at] & (totals["loose_days"] >= coverage.needed_days[at])
+    known |= totals["has_total"] & coverage.complete[at]
+    known |= coverage.zero_totals[at] & ~totals["has_days"]
+    late = np.flatnonzero(begins > columns.start)
+    known[late] &= np.array(columns) >= begins[late, None]
+    np.copyto(totals["sold"], np.nan, where=~known)
+    return totals["sold"]
 
 
-def _blank(shape: int | tuple[int, int], names: Iterable[str]) -> Arrays:
+def blank(shape: int | tuple[int, int], names: Iterable[str]) -> Arrays:
     return {name: np.full(shape, _BLANKS[name]) for name in names}
+
+
+def is_given(name: str, values: NDArray[Any]) -> Bools:
+    """Where a total differs from a blank one."""
+    return np.asarray((values != _BLANKS[name]) & ~np.isnan(values))
 
 
 @njit(cache=True, nogil=True)

@@ -148,4 +148,9 @@ def _load_or_compute(
 
 
 def _emptied(history: History, rows: Ints) -> Bools:
-    return np.asarray(history.take(rows).stockout[:, -1] != history.settled.take(rows).stockout[:, -1])
+    """Whether this morning's stock has added to each row's stockouts, or to those that it inherits."""
+    added = history.stockout_counts(rows) != history.settled.stockout_counts(rows)
+    if len(heirs := np.flatnonzero(history.predecessors[rows] >= 0)):
+        now, before = (each.take(rows[heirs]).stockout for each in (history, history.settled))
+        added[heirs] = (now != before).any(axis=1)
+    return np.asarray(added)

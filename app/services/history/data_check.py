@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from app.core.chunks import chunks
 from app.core.history.outliers import winsorised
 from app.services import history
-from app.services.history import STALE_AFTER, History, sources
+from app.services.history import STALE_AFTER, History, ledger, sources
 from app.services.ingest import items
 from app.store import versions
 from app.store.frames import Schema, frame_page
@@ -50,7 +50,7 @@ class DataCheck(Page[Finding]):
     history_through: date | None
 
 
-@versions.cached_by(versions.uploads_version)
+@versions.cached_by(ledger.version)
 def findings(db: sa.Connection) -> pl.DataFrame:
     """The columns of `Finding`, in the order of `Kind`."""
     past = history.settled(db)

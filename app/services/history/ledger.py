@@ -1,6 +1,7 @@
-"""Stored cells added up by series and period, once for each upload, into a temporary file that is read by row."""
+"""What was uploaded about each series and period, and which periods are known at each location."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -11,18 +12,22 @@ import sqlalchemy as sa
 
 from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.calendar import Calendar
-from app.core.chunks import SERIES_PER_CHUNK, chunks
 from app.core.history import censoring
-from app.core.history.aggregation import Aggregator, known_sales, on_every_period
+from app.core.history.aggregation import SALES_TOTALS, Aggregator, known_sales
 from app.core.history.coverage import RECENT, Coverage, Survey, reach
 from app.services import preferences
+from app.services.history import events, segments
+from app.services.history.segments import Segments
 from app.services.ingest import items
 from app.services.lookup import Lookup
+from app.services.preferences import Preferences
 from app.settings import get_settings
 from app.store import series, versions
 from app.store.blocks import PLANS, SALES
-from app.store.scratch import Arrays, RowFile, as_records
 from app.store.series import KEYS
+
+_LOOK_BACK = {"day": 7 * (RECENT + 1), "week": 26, "month": RECENT + 1}  # periods
+_FLAG_VALUES = np.array([0, 1, np.nan], np.float32)  # for 0, 1 and -1
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Outline:
     """
 
     calendar: Calendar
+    today: date
     series: pl.DataFrame
     row_of: Ints
     survey: Survey
@@ -45,7 +51,10 @@ class Outline:
 
     @cached_property
     def periods(self) -> int:
-        return int(reach(self.coverage.ended).max(initial=0))
+        """Under a calendar of days, today's sales may be unfinished, so they wait for tomorrow."""
+        ended = int(reach(self.coverage.ended).max(initial=0))
+        before_today = max(int(self.calendar.number(self.today)) - self.first, 0)
+        return min(ended, before_today) if self.calendar.period == "day" else ended
 
     @property
     def cutoff(self) -> int:
@@ -76,26 +85,81 @@ class Outline:
 
 @dataclass(frozen=True)
 class Ledger(Outline):
-    """What was uploaded about each series, before anything is inherited or inferred.
+    """What was uploaded about each series, before anything is inherited or inferred."""
 
-    returns    (n,) units, over all dates
-    unflagged  (n, 2): whether a stockout could be inferred in any period, and in the last
-    """
-
-    file: RowFile
-    returns: Floats
-    unflagged: Bools
+    sold: Segments
+    planned: Segments
 
     @cached_property
     def lookup(self) -> Lookup:
         return Lookup(self.series)
 
-    def take(self, rows: Rows) -> Arrays:
-        """`sales`, and `price` and `promo` if any was sent, as in a Panel. `in_stock` is 1, 0, or -1 for no flag."""
-        arrays = self.file.take(rows)
-        if "promo" in arrays:
-            arrays["promo"] = np.where(arrays["promo"] < 0, np.float32(np.nan), arrays["promo"])
-        return arrays
+    @cached_property
+    def ids(self) -> Ints:
+        """(n,) of the series, or -1 for one that only inherits."""
+        return self.series["series"].fill_null(-1).to_numpy()
+
+    @property
+    def returns(self) -> Floats:
+        """(n,) units, over all dates."""
+        return self.sold.returns(self.ids)
+
+    @cached_property
+    def last_is_unflagged(self) -> Bools:
+        """(n,) whether a stockout could be inferred in the last period."""
+        last = range(max(self.periods - 1, 0), self.periods)
+        return np.asarray(censoring.unflagged(*self.sales(slice(None), last)).any(axis=1))
+
+    def sales(self, rows: Rows, columns: range) -> tuple[Floats, Ints]:
+        """Sales as in a Panel, and `in_stock`, which is 1, 0, or -1 for no flag."""
+        totals = self.sold.take(self.ids[rows], self._numbers(columns), SALES_TOTALS)
+        places, begins = (values[rows] for values in self._places_and_beginnings)
+        return known_sales(totals, self.coverage, places, begins, columns), totals["in_stock"]
+
+    def offers(self, rows: Rows) -> dict[str, Floats]:
+        """`price` and `promo` as in a Panel, if any was sent. One that came with the sales wins over the plan."""
+        ids, found = self.ids[rows], {}
+        for name, tables in self._offer_tables.items():
+            values, *plans = (table.take(ids, self._offer_periods, [name])[name] for table in tables)
+            for planned in plans:
+                np.copyto(values, planned, where=~(values >= 0))
+            found[name] = values if name == "price" else _FLAG_VALUES[values]
+        return found
+
+    def fingerprint(self, columns: range) -> Hashable:
+        """Changes with anything that `sales` gives for these columns, by series id."""
+        periods, (places, begins), at = (
+            self._numbers(columns),
+            self._places_and_beginnings,
+            slice(columns.start, columns.stop),
+        )
+        begun, digest = (begins < columns.stop) & (self.ids >= 0), hashlib.sha256()
+        by_series = self.ids[begun], places[begun], (begins[begun] - columns.start).clip(0)
+        for values in (*by_series, *(each[:, at] for each in vars(self.coverage).values())):
+            digest.update(values.tobytes())
+        cells = self.sold.fingerprints.between(*self.calendar.start(np.array([periods.start, periods.stop])))
+        return self.calendar, periods, cells, digest.digest()
+
+    def _numbers(self, columns: range) -> range:
+        return range(self.first + columns.start, self.first + columns.stop)
+
+    @cached_property
+    def _places_and_beginnings(self) -> tuple[Ints, Ints]:
+        begins = self.calendar.number(self.series["first_date"].fill_null(date.max).to_numpy()) - self.first
+        return self.series["place"].to_numpy(), begins
+
+    @cached_property
+    def _offer_tables(self) -> dict[str, list[Segments]]:
+        tables = {
+            name: [each for each in (self.sold, self.planned) if each.until(name) > self.first]
+            for name in PLANS.columns
+        }
+        return {name: found for name, found in tables.items() if found}
+
+    @cached_property
+    def _offer_periods(self) -> range:
+        until = max(table.until(name) for name, tables in self._offer_tables.items() for table in tables)
+        return range(self.first, int(np.clip(until, self.cutoff, self.cutoff + longest_horizon(self.calendar))))
 
 
 def longest_horizon(calendar: Calendar) -> int:
@@ -103,39 +167,43 @@ def longest_horizon(calendar: Calendar) -> int:
     return get_settings().max_horizon * (7 if calendar.period == "day" else 1)
 
 
+def version(db: sa.Connection) -> str:
+    """Changes with the uploads, and when a day that they cover comes to its end."""
+    settings, last = _settings_and_last_date(db)
+    running = settings.period == "day" and last >= (today := settings.today())
+    return versions.uploads_version(db) + (f" {today}" if running else "")
+
+
 @versions.cached_by(versions.uploads_version)
+def _settings_and_last_date(db: sa.Connection) -> tuple[Preferences, date]:
+    _, last = series.extent(series.spans(db)) or (None, date.min)
+    return preferences.load(db), last
+
+
+@versions.cached_by(version)
 def load(db: sa.Connection) -> Ledger:
     """Every series that has sales, or inherits some."""
-    calendar, selling = preferences.load(db).calendar, series.selling(db)
+    settings, selling = preferences.load(db), series.selling(db)
     successors = _unsold_successors(db, selling.select(KEYS))
     successors = successors.join(series.find(db, skus=successors["sku"].unique().to_list()), on=KEYS, how="left")
-    chosen, aggregator = _aggregator(db, calendar, pl.concat([selling, successors.select(selling.columns)]))
-    sold, planned = _ByPeriod(aggregator.sales(SALES.scan(db))), _ByPeriod(aggregator.plans(PLANS.scan(db)))
-    outline = Outline(calendar, chosen, aggregator.row_of, aggregator.survey, aggregator.survey.coverage())
-    unflagged = np.zeros((len(chosen), 2), bool)
-
-    def batches() -> Iterator[np.ndarray]:
-        for rows in chunks(len(chosen)):
-            arrays = _by_series(outline, rows, sold, planned)
-            inferable = censoring.unflagged(arrays["sales"], arrays["in_stock"])
-            unflagged[rows] = np.column_stack([inferable.any(axis=1), inferable[:, -1:].any(axis=1)])
-            yield as_records(arrays)
-
-    file = RowFile(batches())
-    return Ledger(
-        calendar, chosen, outline.row_of, outline.survey, outline.coverage, file, aggregator.returns, unflagged
-    )
+    chosen = pl.concat([selling, successors.select(selling.columns)])
+    chosen, row_of, survey = _survey(db, settings.calendar, chosen, series.count(db))
+    places, locations = np.append(chosen["place"], 0)[row_of[:-1]], chosen["location"].unique(maintain_order=True)
+    sold, planned = segments.load(db, settings.calendar, locations, places, survey)
+    return Ledger(settings.calendar, settings.today(), chosen, row_of, survey, survey.coverage(), sold, planned)
 
 
-def recent(db: sa.Connection, calendar: Calendar, locations: list[str], since: date) -> Outline:
+def recent(db: sa.Connection, locations: list[str], since: date) -> Outline:
     """Some locations, from far enough before `since` to know their trading days and usual rows."""
-    start = calendar.first_day(calendar.number(since) - max(calendar.per_year // 2, RECENT + 1))
-    chosen, aggregator = _aggregator(db, calendar, series.find(db, locations).drop_nulls("first_date"), start)
-    survey = aggregator.survey
+    settings = preferences.load(db)
+    calendar, selling = settings.calendar, series.find(db, locations).drop_nulls("first_date")
+    start = calendar.first_day(calendar.number(since) - _LOOK_BACK[calendar.period])
+    chosen, row_of, survey = _survey(db, calendar, selling, since=start)
+    aggregator = Aggregator(calendar, survey, chosen["place"].to_numpy(), row_of)
     days = max(start, calendar.first_day(survey.periods.start)), calendar.last_day(survey.periods.stop - 1)
-    for day, cells in SALES.scan(db, chosen["series"], *days):
+    for day, cells in SALES.only("quantity", "is_total").scan(db, chosen["series"], *days):
         aggregator.count(day, cells)
-    return Outline(calendar, chosen, aggregator.row_of, survey, survey.coverage())
+    return Outline(calendar, settings.today(), chosen, row_of, survey, survey.coverage())
 
 
 def _unsold_successors(db: sa.Connection, selling: pl.DataFrame) -> pl.DataFrame:
@@ -147,10 +215,10 @@ def _unsold_successors(db: sa.Connection, selling: pl.DataFrame) -> pl.DataFrame
     return known[len(selling) :]
 
 
-def _aggregator(
-    db: sa.Connection, calendar: Calendar, chosen: pl.DataFrame, since: date = date.min
-) -> tuple[pl.DataFrame, Aggregator]:
-    """The series in order, and their aggregator from the period of `since`, or else of the first covered date."""
+def _survey(
+    db: sa.Connection, calendar: Calendar, chosen: pl.DataFrame, ids: int = 0, since: date = date.min
+) -> tuple[pl.DataFrame, Ints, Survey]:
+    """An Outline's `series`, its `row_of` for `ids` or more, and its survey from `since` or the first covered date."""
     chosen = chosen.sort(KEYS).with_columns(place=pl.col("location").rle_id().cast(pl.Int64))
     locations = chosen.select("location", "place").unique()
     spans = series.spans(db).join(locations, on="location")
@@ -158,47 +226,18 @@ def _aggregator(
     if extent := series.extent(spans):
         begins, ends = extent
         first, last = int(calendar.number(min(max(begins, since), ends))), int(calendar.number(ends))
-    ids = chosen["series"].fill_null(-1).to_numpy()
-    row_of = np.full(ids.max(initial=-1) + 2, -1, np.int32)
-    row_of[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
-    survey = Survey(calendar, range(first, last + 1), len(locations), spans)
-    return chosen, Aggregator(calendar, survey, chosen["place"].to_numpy(), row_of)
+    if calendar.period == "day":
+        spans = pl.concat([spans, _quiet_days(events.occurrences(db), locations)], how="diagonal")
+    known = chosen["series"].fill_null(-1).to_numpy()
+    row_of = np.full(max(known.max(initial=-1) + 1, ids) + 1, -1, np.int32)
+    row_of[known[known >= 0]] = np.flatnonzero(known >= 0)
+    return chosen, row_of, Survey(calendar, range(first, last + 1), len(locations), spans)
 
 
-class _ByPeriod:
-    """An out-of-core transpose: totals are written a period at a time, and read a chunk of series at a time.
-
-    offers  those of `price` and `promo` that have a value, each with the last period that has one
-    """
-
-    def __init__(self, totals: Iterator[tuple[int, Arrays]]) -> None:
-        self.offers: dict[str, int] = {}
-        self._periods: list[int] = []
-        self._chunks = 1
-        self._file = RowFile(self._tiles(period, arrays) for period, arrays in totals if len(arrays["price"]))
-
-    def _tiles(self, period: int, arrays: Arrays) -> np.ndarray:
-        self._periods.append(period)
-        self.offers |= {name: period for name in PLANS.columns if (arrays[name] >= 0).any()}
-        count = len(arrays["price"])
-        self._chunks = len(chunks(count))
-        shape = self._chunks, min(count, SERIES_PER_CHUNK)
-        return as_records({name: np.resize(values, shape) for name, values in arrays.items()})
-
-    def chunk(self, rows: slice, series: int, width: int) -> Arrays:
-        tiles = self._file.take(slice(rows.start // SERIES_PER_CHUNK, None, self._chunks))
-        return on_every_period(np.array(self._periods, int), tiles, width, series)
-
-
-def _by_series(outline: Outline, rows: slice, sold: _ByPeriod, planned: _ByPeriod) -> Arrays:
-    """One chunk of the ledger's file. A price or promo that came with the sales wins over what was planned."""
-    own, periods = outline.series[rows], outline.periods
-    latest = max([0, *sold.offers.values(), *planned.offers.values()])
-    width = min(max(periods, latest + 1), periods + get_settings().max_horizon)
-    totals, plans = sold.chunk(rows, len(own), width), planned.chunk(rows, len(own), width)
-    begins = outline.calendar.number(own["first_date"].fill_null(date.max).to_numpy()) - outline.first
-    return {
-        "sales": known_sales(totals, outline.coverage, own["place"].to_numpy(), begins, periods),
-        "in_stock": totals["in_stock"][:, :periods],
-        **{name: np.where(totals[name] >= 0, totals[name], plans[name]) for name in sold.offers | planned.offers},
-    }
+def _quiet_days(occurrences: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    """As a Survey's spans, the holidays and the events that are for whole locations."""
+    everywhere = pl.DataFrame({"location": [None], "place": [-1]}, locations.schema)
+    found = occurrences.filter(pl.col("category").is_null())
+    found = found.join(pl.concat([locations, everywhere]), on="location", nulls_equal=True)
+    grain = pl.when("is_holiday").then(pl.lit("holiday")).otherwise(pl.lit("event"))
+    return found.select("place", grain=grain, since="date", through="end")

@@ -15,6 +15,7 @@ from app.core.calendar import Calendar
 from app.core.history import supersession
 from app.core.history.coverage import RECENT, reach
 from app.core.panel import Panel
+from app.services import preferences
 from app.services.history import ledger, stockouts
 from app.services.history.ledger import Ledger
 from app.services.ingest import items
@@ -39,6 +40,7 @@ class History:
     uploads       the version of the uploads that it was made from
     categories    `items.categories` for each row, and `groups` their codes
     predecessors  (n,) the row whose sales each row inherits, or -1
+    backorders    (n,) true where customers wait, so that no stockout hides demand
     stockouts     sorted flat indices into the ledger's (n, T): those that came from order calls and not from a flag
     """
 
@@ -48,6 +50,7 @@ class History:
     categories: pl.DataFrame
     groups: dict[str, Ints]
     predecessors: Ints
+    backorders: Bools
     stockouts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     earlier: "History | None" = None
 
@@ -90,22 +93,32 @@ class History:
 
     def inferred(self, rows: Ints) -> Bools:
         """(rows, T), the rows' own `stockouts`."""
-        periods = self.ledger.periods
-        starts, stops = (np.searchsorted(self.stockouts, (rows + step) * np.int64(periods)) for step in (0, 1))
+        periods, (starts, stops) = self.ledger.periods, self._stockouts_of(rows)
         counts, found = stops - starts, np.zeros((len(rows), periods), bool)
         places = self.stockouts[np.arange(counts.sum()) + (stops - counts.cumsum()).repeat(counts)]
         found[np.arange(len(rows)).repeat(counts), places % max(periods, 1)] = True
         return found
+
+    def stockout_counts(self, rows: Ints) -> Ints:
+        starts, stops = self._stockouts_of(rows)
+        return stops - starts
+
+    def _stockouts_of(self, rows: Ints) -> list[Ints]:
+        """Where each row's start and stop."""
+        return [np.searchsorted(self.stockouts, (rows + step) * np.int64(self.ledger.periods)) for step in (0, 1)]
 
     @cached_property
     def _numbers(self) -> Ints:
         return np.arange(len(self))
 
     def _own(self, rows: Ints) -> Panel:
-        arrays, groups = self.ledger.take(rows), {name: codes[rows] for name, codes in self.groups.items()}
-        stockout = (arrays["in_stock"] == 0) | self.inferred(rows)
-        price, promo = arrays.get("price"), arrays.get("promo")
-        return Panel(self.calendar, self.first, arrays["sales"], stockout, groups, price, promo, arrays["in_stock"] < 0)
+        sales, in_stock = self.ledger.sales(rows, range(self.ledger.periods))
+        stockout, unflagged, waiting = (in_stock == 0) | self.inferred(rows), in_stock < 0, self.backorders[rows]
+        stockout[waiting] = unflagged[waiting] = False
+        groups, offers = {name: codes[rows] for name, codes in self.groups.items()}, self.ledger.offers(rows)
+        return Panel(
+            self.calendar, self.first, sales, stockout, groups, offers.get("price"), offers.get("promo"), unflagged
+        )
 
     @cached_property
     def keys(self) -> pl.DataFrame:
@@ -177,14 +190,14 @@ def load(db: sa.Connection) -> History:
 
 def _settled_version(db: sa.Connection) -> str:
     book = ledger.load(db)
-    return f"{uploads_version(db)} {stock.version(db, book.calendar.first_day(book.cutoff))}"
+    return f"{ledger.version(db)} {stock.version(db, book.calendar.first_day(book.cutoff))}"
 
 
 @cached_by(_settled_version)
 def settled(db: sa.Connection) -> History:
     """`load(db).settled`, in a time that does not grow with the catalogue once it is cached."""
     past = _uploaded(db)
-    return replace(past, stockouts=stockouts.settled(db, past.ledger, np.arange(len(past))))
+    return replace(past, stockouts=_of_lost_sales(past, stockouts.settled(db, past.ledger)))
 
 
 def with_this_morning(
@@ -194,12 +207,11 @@ def with_this_morning(
     book = past.ledger
     if past.periods < book.periods:
         return past
-    emptied = stockouts.this_morning(db, book, supersession.lineage(past.predecessors, rows), sent)
-    if not len(emptied := emptied[~past.inferred(emptied)[:, -1:].any(axis=1)]):
+    places = _of_lost_sales(past, stockouts.this_morning(db, book, supersession.lineage(past.predecessors, rows), sent))
+    at = np.searchsorted(past.stockouts, places)
+    if not (new := at == np.searchsorted(past.stockouts, places, "right")).any():
         return past
-    places = (emptied + 1) * book.periods - 1
-    merged = np.insert(past.stockouts, np.searchsorted(past.stockouts, places), places)
-    return replace(past, stockouts=merged, earlier=past)
+    return replace(past, stockouts=np.insert(past.stockouts, at[new], places[new]), earlier=past)
 
 
 def with_reports(db: sa.Connection, past: History, day: date, sent: pl.DataFrame) -> History:
@@ -208,10 +220,16 @@ def with_reports(db: sa.Connection, past: History, day: date, sent: pl.DataFrame
         return past
     rows = np.setdiff1d(past.rows(sent), -1)
     others = past.stockouts[~np.isin(past.stockouts // past.periods, rows)]
-    return replace(past, stockouts=np.union1d(others, stockouts.settled(db, past.ledger, rows, sent)))
+    return replace(
+        past, stockouts=np.union1d(others, _of_lost_sales(past, stockouts.among(db, past.ledger, rows, sent)))
+    )
 
 
-@cached_by(uploads_version)
+def _of_lost_sales(past: History, places: Ints) -> Ints:
+    return places[~past.backorders[places // max(past.ledger.periods, 1)]]
+
+
+@cached_by(ledger.version)
 def _uploaded(db: sa.Connection) -> History:
     book = ledger.load(db)
     keys = book.series.select(KEYS)
@@ -220,4 +238,6 @@ def _uploaded(db: sa.Connection) -> History:
     predecessors = np.full(len(keys), -1)
     predecessors[book.lookup.rows(links.select("location", sku="successor"))] = book.lookup.rows(links)
     groups = {column.name: column.to_numpy() for column in codes}
-    return History(uploads_version(db), book, book.periods, categories, groups, predecessors)
+    unmet = items.resolve(items.stored(db).select(*KEYS, "unmet_demand"), keys)["unmet_demand"]
+    backorders = (unmet.fill_null(preferences.load(db).unmet_demand) == "backorder").to_numpy()
+    return History(uploads_version(db), book, book.periods, categories, groups, predecessors, backorders)

@@ -4,7 +4,9 @@ Only the stock is stored. Flags are worked out from it on reading, so it does no
 or the order after it arrives first. `sent` is a call's own `reports`, which count before they are stored.
 """
 
+from collections.abc import Callable, Hashable
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,16 +14,24 @@ import sqlalchemy as sa
 
 from app.core.arrays import Ints
 from app.core.calendar import Calendar
-from app.core.chunks import SERIES_PER_CHUNK, chunks
+from app.core.chunks import chunks
 from app.core.history import censoring
 from app.core.inventory.state import Stock, Terms
 from app.services.history.ledger import Ledger
 from app.store import stock
-from app.store.blocks import STOCK
+from app.store.blocks import STOCK, Fingerprints
+from app.store.cache import LatestRound
 from app.store.series import KEYS
+from app.store.tables.data import stock_reports
 
 NO_REPORTS = pl.DataFrame(schema=stock.REPORT)
 _KEEPS_DAYS, _KEEPS_PERIODS = 32, 3  # with a shelf life of both, expiry is seldom what empties a shelf
+_WINDOW = 8  # periods
+_CELLS = 1_000_000  # that are held at once
+
+Cells = Ints
+"""(2, some): a series and a period in each column."""
+_SETTLED: LatestRound[Cells] = LatestRound()
 
 
 def reports(order_date: date, seen: pl.DataFrame) -> pl.DataFrame:
@@ -51,30 +61,32 @@ def with_orders(sent: pl.DataFrame, quantity: pl.Series) -> pl.DataFrame:
     return sent.with_columns(pl.col("available") + quantity * pl.col("arrives_at_once")).drop("arrives_at_once")
 
 
-def settled(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame = NO_REPORTS) -> Ints:
-    """Sorted flat indices into (series, periods): where these rows ran out, by reports from within the history."""
-    rows, found = rows[book.unflagged[rows, 0]], [np.empty(0, np.int64)]
-    if not len(rows):
-        return np.empty(0, np.int64)
-    dates = book.calendar.first_day(book.first), book.calendar.last_day(book.cutoff - 1)
-    later = _later(db, book, rows, dates, sent)
-    rows = rows[book.series["series"].gather(rows).arg_sort().to_numpy()]  # so that a part reads few blocks
-    for part in chunks(len(rows), 2 * SERIES_PER_CHUNK):
-        own = np.sort(rows[part])
-        seen = _standing(db, book, own, dates, later)
-        arrays = book.take(own)
-        told = censoring.StockReports(
-            np.searchsorted(own, seen["row"].to_numpy()), *(seen[name].to_numpy() for name in ("date", *STOCK.columns))
-        )
-        ran_out = censoring.infer_stockouts(book.calendar, book.first, arrays["sales"], arrays["in_stock"], told)
-        at, periods = np.nonzero(ran_out)
-        found.append(own[at] * book.periods + periods)
-    return np.sort(np.concatenate(found))
+def settled(db: sa.Connection, book: Ledger) -> Ints:
+    """Sorted flat indices into (series, periods): where stock ran out, by the reports from within the history.
+
+    They are worked out for a few periods' reports at a time, and again only where those or the sales have changed.
+    """
+    calendar, tables = book.calendar, [Fingerprints.of(db, table) for table in (STOCK.table, stock_reports)]
+    dated = np.unique(calendar.number(np.concatenate([table.dates for table in tables])))
+    work: dict[Hashable, Callable[[], Cells]] = {}
+    for start in (np.unique(dated[(dated >= book.first) & (dated < book.cutoff)] // _WINDOW) * _WINDOW).tolist():
+        columns = _reaching_back(book, start - book.first, min(start + _WINDOW, book.cutoff) - book.first)
+        since, until = calendar.start(book.first + np.array([columns.start, columns.stop]))
+        key = book.fingerprint(columns), *(table.between(since, until) for table in tables)
+        work[key] = partial(_by_id, db, book, columns)
+    ids, periods = np.hstack([np.empty((2, 0), np.int32), *_SETTLED.results(work)])
+    return _distinct(book.row_of[ids].astype(np.int64) * book.periods + (periods - book.first))
+
+
+def among(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame) -> Ints:
+    """`settled` for some rows, with a call's reports."""
+    found, columns = _infer(db, book, rows, range(book.periods), sent)
+    return np.sort(found * book.periods + columns)
 
 
 def this_morning(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame = NO_REPORTS) -> Ints:
-    """Those of the sorted `rows` whose last period ran out, as their shelf was empty the morning after the history."""
-    rows, morning = rows[book.unflagged[rows, 1]], book.calendar.first_day(book.cutoff)
+    """Flat indices of where these sorted rows ran out, as their shelf was empty the morning after the history."""
+    rows, morning = rows[book.last_is_unflagged[rows]], book.calendar.first_day(book.cutoff)
     if not len(rows):
         return np.empty(0, np.int64)
     told, empty = book.lookup.rows(sent), sent["on_hand"].to_numpy() <= 0
@@ -84,7 +96,51 @@ def this_morning(db: sa.Connection, book: Ledger, rows: Ints, sent: pl.DataFrame
         dates = morning, morning
         seen = _standing(db, book, untold, dates, _later(db, book, untold, dates, NO_REPORTS))
         emptied = np.union1d(emptied, seen["row"].to_numpy()[seen["on_hand"].to_numpy() <= 0])
-    return np.asarray(emptied)
+    found, columns = emptied.astype(np.int64), np.full(len(emptied), book.periods - 1)
+    if book.calendar.period == "day":
+        # Only a shelf that sold nothing yesterday may have been empty for longer.
+        sales, _ = book.sales(emptied, range(book.periods - 1, book.periods))
+        span = _reaching_back(book, book.periods, book.periods)
+        longer = _infer(db, book, emptied[sales[:, 0] == 0], span, sent, morning)
+        found, columns = np.hstack([[found, columns], longer])
+    return _distinct(found * book.periods + columns)
+
+
+def _reaching_back(book: Ledger, start: int, stop: int) -> range:
+    """The columns that reports from within these can speak of."""
+    return range(max(start - 1 - censoring.DAYS_BACK * (book.calendar.period == "day"), 0), stop)
+
+
+def _distinct(places: Ints) -> Ints:
+    return pl.Series(places).sort().unique(maintain_order=True).to_numpy()
+
+
+def _by_id(db: sa.Connection, book: Ledger, columns: range) -> Cells:
+    """In series ids and the calendar's numbers, which outlast a ledger."""
+    rows, found = _infer(db, book, np.flatnonzero(book.ids >= 0), columns, NO_REPORTS)
+    return np.array([book.ids[rows], book.first + found], np.int32)
+
+
+def _infer(
+    db: sa.Connection, book: Ledger, rows: Ints, columns: range, sent: pl.DataFrame, through: date | None = None
+) -> Cells:
+    """The rows and columns of the stockouts that reports from within these columns show, or up to `through`."""
+    calendar, first, found = book.calendar, book.first + columns.start, [np.empty((2, 0), np.int64)]
+    dates, later = (calendar.first_day(first), through or calendar.last_day(book.first + columns.stop - 1)), None
+    rows = rows[np.argsort(book.ids[rows])]  # so that a part reads few blocks
+    for part in chunks(len(rows), max(_CELLS // max(len(columns), 1), 1)):
+        own = np.sort(rows[part])
+        sales, in_stock = book.sales(own, columns)
+        if not censoring.unflagged(sales, in_stock).any():
+            continue
+        later = _later(db, book, rows, dates, sent) if later is None else later
+        seen = _standing(db, book, own, dates, later)
+        told = censoring.StockReports(
+            np.searchsorted(own, seen["row"].to_numpy()), *(seen[name].to_numpy() for name in ("date", *STOCK.columns))
+        )
+        at, periods = np.nonzero(censoring.infer_stockouts(calendar, first, sales, in_stock, told))
+        found.append(np.array([own[at], columns.start + periods]))
+    return np.hstack(found)
 
 
 def _later(db: sa.Connection, book: Ledger, rows: Ints, dates: tuple[date, date], sent: pl.DataFrame) -> pl.DataFrame:

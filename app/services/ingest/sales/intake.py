@@ -84,7 +84,7 @@ def _store(db: sa.Connection, read: Table, options: SalesOptions, inquiry: Inqui
         _refuse_vast(db, calendar)
     if merge.stored_any:
         versions.note_upload(db)
-    book = ledger.recent(db, calendar, locations["location"].to_list(), span.since)
+    book = ledger.recent(db, locations["location"].to_list(), span.since)
     gaps = warnings.gaps(book, span)
     return SalesUploadReport(
         dry_run=options.dry_run,

@@ -225,7 +225,7 @@ class Merge:
                 continue
             new = SALES.beside(self.db, sent, self.span.since, self.span.through).filter(~_was_counted, _quantity != 0)
             if not new.is_empty():
-                recent = ledger.recent(self.db, self.calendar, new["location"].unique().to_list(), self.span.since)
+                recent = ledger.recent(self.db, new["location"].unique().to_list(), self.span.since)
                 new = new.join(recent.series.select("location", "place").unique(), on="location")
                 zero = recent.survey.implies_zero(new["place"].to_numpy(), new["date"].to_physical().to_numpy())
                 self._refuse_change(new.filter(zero).with_columns(said=_quantity, stored=0.0))

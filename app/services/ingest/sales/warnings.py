@@ -25,7 +25,9 @@ def notes(rows: pl.DataFrame, book: Outline, span: Span, found: pl.DataFrame, be
         yield f"Empty quantities are unknown, not zero: {unknown:,}."
     for start in sorted({first_day(book.calendar, day) for day in (span.since, span.through)}):
         column = int(book.calendar.number(start)) - book.first
-        if start not in found["period"] and not book.known[:, column : column + 1].any():
+        if book.calendar.period == "day" and start == book.today:
+            yield "Today's sales are stored, and are history from tomorrow. Send any more of them with a mode."
+        elif start not in found["period"] and not book.known[:, column : column + 1].any():
             yield (
                 f"The {book.calendar.period} of {start} is only partly covered, so it is not history. Send the rest, "
                 "or if the rest had no sales, cover it with since and through."
