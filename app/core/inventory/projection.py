@@ -7,6 +7,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.forecasting.forecast import Forecast
+from app.core.inventory import long_life
 from app.core.inventory.paths import Paths, play
 from app.core.inventory.protection import Protection, protect
 from app.core.inventory.shortfall import Shortfall
@@ -20,10 +21,13 @@ PATHS_RATIO = 20.0  # the cost ratio, for each period of the cycle, above which 
 def by_totals(forecast: Forecast, terms: Terms) -> Bools:
     """(n,) the lines that are decided on total demand, and not on paths.
 
-    Paths follow lost sales exactly, which counts where stockouts are frequent. Totals know the tail, write-offs and
-    late deliveries.
+    Paths follow lost sales and expiry exactly, which counts where they are frequent. Totals know the tail, write-offs
+    and late deliveries, and are exact for backorders.
     """
-    return (terms.write_off > 0) | terms.uncertain | (~np.isnan(terms.service_level) & forecast.calibrated)
+    in_tail = ~np.isnan(terms.service_level) & forecast.calibrated
+    return ~terms.short_lived & (
+        (terms.write_off > 0) | terms.uncertain | terms.backorders | terms.perishable | in_tail
+    )
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,14 @@ class Projection:
 
     @cached_property
     def paths(self) -> Paths:
-        return play(self.forecast, self.stock, self.timeline)
+        return play(self.forecast, self.stock, self.terms, self.timeline, self.today)
 
     @cached_property
     def protection(self) -> Protection:
-        return protect(self.forecast, self.stock, self.terms, self.timeline, self.today)
+        stock, terms = self.stock, self.terms
+        if terms.perishable.any():
+            stock, terms = long_life.usable(self.forecast, stock, terms, self.timeline), long_life.as_write_offs(terms)
+        return protect(self.forecast, stock, terms, self.timeline, self.today)
 
     @cached_property
     def by_totals(self) -> Bools:
@@ -66,7 +73,7 @@ class Projection:
         """(n,) lines on paths whose aim lies beyond them. They get the totals' order, or the paths' last if more."""
         terms = self.terms
         dear = np.isnan(terms.service_level) & self.forecast.calibrated & (terms.ratio > PATHS_RATIO * terms.cycle)
-        return ~self.by_totals & (dear | (terms.service_level > _PATHS_LEVEL))
+        return ~self.by_totals & ~terms.short_lived & (dear | (terms.service_level > _PATHS_LEVEL))
 
     @property
     def demand_until_arrival(self) -> Floats:
@@ -95,15 +102,43 @@ class Projection:
         return chance
 
     def outcome(self, quantities: Floats) -> tuple[Floats, Floats]:
-        """For (n, M) quantities: the mean unit-periods for which the order is held, and sales lost, in the cycle."""
+        """As `Shortfall.outcome`."""
         return self.shortfall.outcome(quantities)
 
     def cost(self, quantities: Floats) -> Floats:
-        """(n, M) the cycle's holding, shortage and share of write-offs, for each of (n, M) quantities."""
-        held, lost = self.outcome(quantities)
-        if self.terms.write_off.any():
-            held = held + self.protection.write_offs(quantities - self.owed[:, None])
-        return self.terms.holding[:, None] * held + self.terms.shortage[:, None] * lost
+        """(n, M) the cycle's holding, shortage and share of write-offs and waste, for each of (n, M) quantities."""
+        terms, (held, lost) = self.terms, self.outcome(quantities)
+        if (((terms.write_off > 0) | terms.perishable) & ~terms.short_lived).any():
+            unsold = self.protection.unsold
+            held = held + unsold.units(quantities - self.owed[:, None]) * unsold.charge[:, None]
+        return terms.holding[:, None] * held + terms.shortage[:, None] * lost + self.waste_cost(quantities)
+
+    def waste_cost(self, quantities: Floats) -> Floats:
+        """(n, M) the part of `cost` that is for short-lived goods that expire."""
+        if not self.terms.short_lived.any():
+            return np.zeros(quantities.shape)
+        unsold = self.paths.unsold
+        return unsold.units(quantities - self.owed[:, None]) * (unsold.charge * self.terms.least_holding)[:, None]
+
+    def expected_waste(self, quantity: Floats) -> Floats:
+        """(n,) units of the stock, the open orders and the new (n,) `quantity` that are expected to expire."""
+        terms, free = self.terms, (quantity - self.owed).clip(0)
+        waste: Floats = np.zeros(len(self))
+        if (terms.perishable & ~terms.short_lived).any():
+            waste = long_life.expected_waste(self.forecast, self.stock, terms, self.timeline, free)
+        if terms.short_lived.any():
+            waste = np.where(
+                terms.short_lived, self.paths.expired + self.paths.unsold.units(free[:, None])[:, 0], waste
+            )
+        return waste
+
+    def paying(self, ratio: Floats, discount: Floats, least: Floats) -> Floats:
+        """(n,) `Shortfall.cheapest` on totals, or for short-lived goods on paths."""
+        arguments, short_lived = (ratio, discount, self.forecast.unit, least), self.terms.short_lived
+        if not short_lived.any():
+            return self.protection.cheapest(*arguments)
+        on_paths = self.paths.shortfall.cheapest(self.paths.unsold, *arguments)
+        return on_paths if short_lived.all() else np.where(short_lived, on_paths, self.protection.cheapest(*arguments))
 
     def cheapest(self, ratio: Floats) -> Floats:
         """(n,) the cheapest quantity on the paths, if a lost sale costs `ratio` unit-periods of holding."""

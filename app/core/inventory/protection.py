@@ -11,12 +11,13 @@ import numpy as np
 from numba import njit
 from scipy.special import ndtr
 
-from app.core.arrays import Floats
+from app.core.arrays import Bools, Floats
 from app.core.forecasting.forecast import Forecast
 from app.core.forecasting.totals import Shape, fill_total
-from app.core.inventory.shortfall import SCENARIOS, Shortfall
-from app.core.inventory.state import DELAY_CHANCES, Stock, Terms
+from app.core.inventory.shortfall import SCENARIOS, Shortfall, Unsold
+from app.core.inventory.state import DELAY_CHANCES, SOON, Stock, Terms
 from app.core.inventory.timeline import Timeline
+from app.core.inventory.weekdays import Pattern, patterns, share_gone
 
 _DELAYS = len(DELAY_CHANCES)
 _SCORES = np.linspace(-2.9, 4.4, SCENARIOS)
@@ -27,7 +28,6 @@ _HIGH = np.array([2.33])  # the score of the safety stock whose time on the shel
 _HIGH_LEVEL = ndtr(_HIGH)
 _CAPTURED = 0.25  # of the margin on an item's demand, what stocking it earns once further units are paid for
 _STARTS = 3  # deliveries from which an interval is tried, besides today and the order's own arrival
-_SOON = 1e-6
 
 
 def _cells(scores: Floats) -> Floats:
@@ -39,47 +39,30 @@ _CERTAIN_CHANCES = _cells(_SCORES)
 _UNCERTAIN_CHANCES = (_cells(_SPARSE_SCORES) * DELAY_CHANCES[:, None]).ravel()
 _UNSOLD_CHANCES = _cells(_SPARSE_SCORES[0])
 
-Line = tuple[Floats, Floats, float, float, Shape]  # running moments, ordinary ones, today, the forecast's reach, shape
+# Running moments, ordinary ones, today, the forecast's reach, the shape of totals, and the weekdays.
+Line = tuple[Floats, Floats, float, float, Shape, Pattern]
 Supply = tuple[float, Floats, Floats]  # on hand, on order, and the periods until each order is due
 
 
 @dataclass(frozen=True)
 class Protection:
-    """For n lines.
-
-    sold_in_time  (n, levels) quantiles of how much of the new order would sell before it is written off
-    write_off     (n,) what this cycle is charged for a unit that would not, in unit-periods of holding
-    worth_stocking  (n,) for a line with no stock at all, the cost ratio from which it pays to have some; else infinite
-    """
+    """`worth_stocking` is (n,): for a line with no stock at all, the cost ratio from which it pays to have some."""
 
     shortfall: Shortfall
-    sold_in_time: Floats
-    write_off: Floats
+    unsold: Unsold
     worth_stocking: Floats
 
-    def write_offs(self, quantities: Floats) -> Floats:
-        """(n, M) the charge for each of (n, M) quantities, in unit-periods of holding."""
-        unsold = (quantities[..., None] - self.sold_in_time.clip(0)[:, None]).clip(0) @ _UNSOLD_CHANCES
-        return np.asarray(unsold * self.write_off[:, None])
-
     def cheapest(self, ratio: Floats, discount: Floats, unit: Floats, least: Floats) -> Floats:
-        """(n,) quantities from `least` up whose last unit just pays, if a lost sale costs `ratio` unit-periods.
-
-        A sale that is certain to be lost counts in full, and a very unlikely one at the share `discount`.
-        """
-        scenarios = self.shortfall.short, self.shortfall.held, self.shortfall.chances
-        by_line = (np.array(values, np.float64) for values in (ratio, discount, unit, least))
-        quantity = _cheapest(*scenarios, self.sold_in_time, self.write_off, *by_line)
+        """As `Shortfall.cheapest`, with at least a unit for a line that is worth stocking."""
+        quantity = self.shortfall.cheapest(self.unsold, ratio, discount, unit, least)
         return np.where(ratio > self.worth_stocking, np.maximum(quantity, unit), quantity)
 
 
 def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, today: float) -> Protection:
     """`today` is the order's morning, in periods after the start of the forecast. No line depends on another."""
     unit, moments = forecast.unit.astype(np.float64), forecast.moments()
-    # Where a forecast knows no ordinary period, the cycle's rate goes on.
-    cycle = [steps.of_cycle(values).sum(axis=1) / terms.cycle for values in (steps.mean, steps.variance)]
-    mean, variance = np.where(np.isnan(forecast.ordinary.T), cycle, forecast.ordinary.T) / [unit, unit**2]
-    demand = steps.of_cycle(steps.mean)
+    mean, variance = ordinary_period(forecast, terms, steps) / [unit, unit**2]
+    demand, held = steps.of_cycle(steps.mean), steps.of_cycle(steps.length)
     to_come = 1 - demand.cumsum(axis=1) / demand.sum(axis=1, keepdims=True).clip(1e-300)
     short, sold_in_time, safety = _protect(
         np.pad(moments.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))),
@@ -89,7 +72,8 @@ def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, tod
         (terms.lead, terms.cycle, _effective_delays(terms), terms.write_off_after * (terms.write_off > 0)),
         float(today),
         unit,
-        to_come.clip(0, 1).round(12),
+        (to_come.clip(0, 1).round(12), held, terms.backorders),
+        patterns(forecast),
     )
     # A stay on the shelf spans many cycles. Were buying final, this one would bear the whole write-off, and were it
     # decided afresh in each, only its share. It bears the geometric mean of the two.
@@ -98,8 +82,14 @@ def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, tod
     # How many items end is known only as far ahead as the history reaches.
     charge *= np.where(forecast.calibrated, (forecast.longest_span / terms.write_off_after.clip(1)).clip(0, 1), 1)
     chances = np.where(terms.uncertain[:, None], _UNCERTAIN_CHANCES, _CERTAIN_CHANCES)
-    shortfall = Shortfall(short, steps.of_cycle(steps.length), chances)
-    return Protection(shortfall, sold_in_time, charge, _worth_stocking(stock, terms, sold_in_time / unit[:, None]))
+    shortfall, unsold = Shortfall(short, held, chances, terms.backorders), Unsold(sold_in_time, _UNSOLD_CHANCES, charge)
+    return Protection(shortfall, unsold, _worth_stocking(stock, terms, sold_in_time / unit[:, None]))
+
+
+def ordinary_period(forecast: Forecast, terms: Terms, steps: Timeline) -> Floats:
+    """(2, n) the mean and variance of a distant period. Where a forecast knows none, the cycle's rate goes on."""
+    cycle = [steps.of_cycle(values).sum(axis=1) / terms.cycle for values in (steps.mean, steps.variance)]
+    return np.where(np.isnan(forecast.ordinary.T), cycle, forecast.ordinary.T)
 
 
 def _worth_stocking(stock: Stock, terms: Terms, sold_in_time: Floats) -> Floats:
@@ -109,7 +99,8 @@ def _worth_stocking(stock: Stock, terms: Terms, sold_in_time: Floats) -> Floats:
     """
     sales, unsold = ((values * _UNSOLD_CHANCES).sum(axis=1) for values in (sold_in_time.clip(0), sold_in_time < 0.5))
     cost = terms.write_off_after + unsold * terms.write_off / terms.holding.clip(1e-12)
-    return np.where((stock.position <= 0) & (sales > 0), cost / (_CAPTURED * sales.clip(1e-12)), np.inf)
+    hidden = (stock.position <= 0) & (sales > 0) & ~terms.backorders
+    return np.where(hidden, cost / (_CAPTURED * sales.clip(1e-12)), np.inf)
 
 
 def _effective_delays(terms: Terms) -> Floats:
@@ -136,17 +127,23 @@ def _protect(
     terms: tuple[Floats, Floats, Floats, Floats],
     today: float,
     unit: Floats,
-    to_come: Floats,
+    cycle_steps: tuple[Floats, Floats, Bools],
+    weekdays: tuple[Floats, Floats],
 ) -> tuple[Floats, Floats, Floats]:
-    """`to_come` is (n, C): the share of the cycle's demand after each of its steps."""
+    """`cycle_steps` has the (n, C) share of the cycle's demand after each step, their lengths, and who backorders."""
+    to_come, held, backorders = cycle_steps
     (lead, cycle, delays, write_off_after), n, sparse = terms, len(running), SCENARIOS // _DELAYS
     short, sold_in_time, safety = np.empty((n, to_come.shape[1], SCENARIOS)), np.zeros((n, sparse)), np.zeros(n)
     need, in_cycle, scratch = np.empty(SCENARIOS), np.empty(SCENARIOS), np.empty((2, SCENARIOS))
     for i in range(n):
-        reach = min(np.ceil(today + lead[i] + delays[i, -1] + cycle[i] - _SOON), running.shape[1] - 1)
-        line = running[i], ordinary[i], today, reach, (shapes[0], shapes[1][i], shapes[2][i], shapes[3][i])
+        reach = min(np.ceil(today + lead[i] + delays[i, -1] + cycle[i] - SOON), running.shape[1] - 1)
+        shape = shapes[0], shapes[1][i], shapes[2][i], shapes[3][i]
+        line = running[i], ordinary[i], today, reach, shape, (weekdays[0][i], weekdays[1])
         supply = stock[0][i], stock[1][i], stock[2][i]
-        if delays[i, -1] > delays[i, 0]:
+        if backorders[i]:
+            _backlog(line, supply, lead[i] + held[i].cumsum(), delays[i], short[i])
+            short[i] *= unit[i]
+        elif delays[i, -1] > delays[i, 0]:
             for j in range(_DELAYS):
                 # This order may come on time and the next one late, which makes the cycle longer.
                 arrival, end = lead[i] + min(delays[i, j], 0.0), lead[i] + delays[i, j] + cycle[i]
@@ -154,7 +151,7 @@ def _protect(
                 _need(line, supply, arrival, end, grid, need[part], in_cycle[part], scratch)
         else:
             _need(line, supply, lead[i], lead[i] + cycle[i], (_LEVELS, _SCORES), need, in_cycle, scratch)
-        for c in range(to_come.shape[1]):
+        for c in range(0 if backorders[i] else to_come.shape[1]):
             for s in range(SCENARIOS):
                 short[i, c, s] = (need[s] - np.rint(to_come[i, c] * in_cycle[s])) * unit[i]
         if write_off_after[i] > 0:
@@ -164,6 +161,20 @@ def _protect(
             _total(line, 0.0, lead[i] + cycle[i], (_HIGH_LEVEL, _HIGH), need[:1])
             safety[i] = need[0] - _span(line, 0.0, lead[i])[1]
     return short, sold_in_time, safety
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _backlog(line: Line, supply: Supply, ends: Floats, delays: Floats, out: Floats) -> None:
+    """What customers wait for at each of the `ends`: all demand until then, less all supply. This is exact."""
+    certain, sparse = delays[-1] <= delays[0], SCENARIOS // _DELAYS
+    for c in range(len(ends)):
+        for j in range(1 if certain else _DELAYS):
+            end, part = ends[c] + delays[j], out[c] if certain else out[c, j * sparse : (j + 1) * sparse]
+            if certain:
+                _total(line, 0.0, end, (_LEVELS, _SCORES), part)
+            else:
+                _total(line, 0.0, end, (_SPARSE_LEVELS[j], _SPARSE_SCORES[j]), part)
+            part -= supply[0] + _arriving(supply, 0.0, end)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -181,7 +192,7 @@ def _need(
     (_, due, due_in), total, earlier = supply, scratch[0, : len(out)], scratch[1, : len(out)]
     out[:] = -np.inf
     for d in range(len(due)):
-        if due[d] > 0 and arrival + _SOON < due_in[d] < end - _SOON:
+        if due[d] > 0 and arrival + SOON < due_in[d] < end - SOON:
             _uncovered(line, supply, arrival, due_in[d], _STARTS, grid, earlier, in_cycle, total)
             np.maximum(out, earlier, out)
     _uncovered(line, supply, arrival, end, _STARTS, grid, earlier, in_cycle, total)
@@ -205,7 +216,7 @@ def _uncovered(
     _total(line, 0.0, end, grid, out)
     in_cycle[:] = out
     out -= on_hand + _arriving(supply, 0.0, end)
-    if arrival <= _SOON:
+    if arrival <= SOON:
         return
     _total(line, arrival, end, grid, in_cycle)
     _lower(out, in_cycle, _arriving(supply, arrival, end))
@@ -213,7 +224,7 @@ def _uncovered(
     for _ in range(starts):
         best = (np.inf, np.inf)
         for d in range(len(due)):
-            if due[d] > 0 and _SOON < due_in[d] < arrival - _SOON:
+            if due[d] > 0 and SOON < due_in[d] < arrival - SOON:
                 _, mean, variance, _ = _span(line, due_in[d], end)
                 rough = (mean + 2 * np.sqrt(variance) - _arriving(supply, due_in[d], end), due_in[d])
                 best = rough if last < rough < best else best
@@ -235,7 +246,7 @@ def _arriving(supply: Supply, start: float, end: float) -> float:
     _, due, due_in = supply
     total = 0.0
     for d in range(len(due)):
-        total += due[d] * (start - _SOON <= due_in[d] < end - _SOON)
+        total += due[d] * (start - SOON <= due_in[d] < end - SOON)
     return total
 
 
@@ -256,41 +267,9 @@ def _span(line: Line, start: float, end: float) -> tuple[float, float, float, fl
 @njit(inline="always")
 def _so_far(line: Line, time: float, moment: int) -> float:
     """The running sum of a moment, prorated within a period. Past the forecast's reach, periods are ordinary."""
-    running, ordinary, today, reach, _ = line
+    running, ordinary, today, reach, _, weekdays = line
     within = min(today + time, reach)
     period = min(int(within), int(reach) - 1)
     rate = running[period + 1, moment] - running[period, moment]
-    return float(running[period, moment] + (within - period) * rate + (today + time - within) * ordinary[moment])
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _cheapest(
-    short: Floats,
-    held: Floats,
-    chances: Floats,
-    sold_in_time: Floats,
-    write_off: Floats,
-    ratio: Floats,
-    discount: Floats,
-    unit: Floats,
-    least: Floats,
-) -> Floats:
-    """Bisect for the first unit whose holding and write-off outweigh the sale that it may save."""
-    quantity = np.zeros(len(short))
-    for i in range(len(short)):
-        low, high = int(least[i] / unit[i]), int(short[i, -1].max() / unit[i]) + 1
-        while low < high:
-            middle, cost, unsold = (low + high) // 2, 0.0, 0.0
-            level = (middle + 0.5) * unit[i]
-            for c in range(held.shape[1]):
-                unsold = 0.0
-                for s in range(SCENARIOS):
-                    unsold += chances[i, s] * (level > short[i, c, s])
-                cost += held[i, c] * unsold
-            for s in range(sold_in_time.shape[1]):
-                cost += write_off[i] * _UNSOLD_CHANCES[s] * (level > sold_in_time[i, s])
-            sold = 1 - unsold
-            pays = ratio[i] * sold * (discount[i] + (1 - discount[i]) * sold) > cost
-            low, high = (middle + 1, high) if pays else (low, middle)
-        quantity[i] = low * unit[i]
-    return quantity
+    part = share_gone(weekdays, period, within - period)
+    return float(running[period, moment] + part * rate + (today + time - within) * ordinary[moment])

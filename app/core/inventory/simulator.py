@@ -75,15 +75,27 @@ def simulate(
         order = decide(t, on_hand, arrivals[:, t:], lasting)
         arrivals = arrivals + order[:, None] * lands
         received = arrivals[:, t] + 0  # a copy, so that this period's arrivals are not kept whole
-        available = on_hand + received if dynamics.shipped is None else on_hand + received - dynamics.shipped(order)
-        (left, unmet), expired = sell(available, wanted), 0 * wanted
+        arriving = received if dynamics.shipped is None else received - dynamics.shipped(order)
+        keeps = None
         if lasting is not None:
             lasting = lasting + received[:, None] * dynamics.keeps[:, : lasting.shape[1]]
-            expired, lasting = sell(left, lasting[:, 0])[0], lasting[:, 1:]
-            left = left - expired
-        on_hand = left if dynamics.backorders is None else left - unmet * dynamics.backorders
+            keeps, lasting = lasting[:, 0], lasting[:, 1:]
+        on_hand, left, unmet, expired = step(on_hand, arriving, wanted, keeps, dynamics.backorders)
         periods.append(Period(order, received, left, unmet, expired))
     return periods
+
+
+def step(
+    on_hand: Quantity, arriving: Quantity, wanted: Quantity, lasting: Quantity, backorders: Quantity
+) -> tuple[Quantity, Quantity, Quantity, Quantity]:
+    """One period: the next `on_hand`, and a Period's `left`, `unmet` and `expired`.
+
+    `lasting` is the most that can still be sold afterwards. It and `backorders` may be None.
+    """
+    left, unmet = sell(on_hand + arriving, wanted)
+    expired = 0 * wanted if lasting is None else sell(left, lasting)[0]
+    left = left if lasting is None else left - expired
+    return left if backorders is None else left - unmet * backorders, left, unmet, expired
 
 
 def shipped(source: Ints, quantity: Floats) -> Floats:
@@ -180,7 +192,7 @@ def replay(
         stock = aged(Stock.with_pipeline(on_hand, expected), lasting, terms)
         quantity = np.where(t % terms.cycle == 0, order(t, stock), 0)
         if source is not None:
-            quantity = _within_stock(source, quantity, on_hand + in_transit[:, 0] + quantity * (lead[:, t] == 0))
+            quantity = within_stock(source, quantity, on_hand + in_transit[:, 0] + quantity * (lead[:, t] == 0))
         placed[:, t] = quantity
         return placed[:, t]
 
@@ -198,7 +210,7 @@ def replay(
     return Replay(wanted, ordered, left, lost, scored, *costs, value, received, expired, waste * expired)
 
 
-def _within_stock(source: Ints, quantity: Floats, available: Floats) -> Floats:
+def within_stock(source: Ints, quantity: Floats, available: Floats) -> Floats:
     """Transfers that counted on a delivery which turns out late shrink to what their source has."""
     asked = shipped(source, quantity)
     share = np.where(asked > available + 1e-9, available.clip(0) / asked.clip(1e-9), 1)

@@ -9,6 +9,7 @@ from app.core.arrays import Bools, Floats, Rows
 
 Quantity = Any  # a float, a numpy array or a torch tensor
 SOON = 1e-6  # times closer than this many periods are the same time
+_SHORT_LIFE = 14  # periods
 
 
 def sell(available: Quantity, demand: Quantity) -> tuple[Quantity, Quantity]:
@@ -77,6 +78,11 @@ class Terms:
         return np.clip(self.shortage / np.maximum(self.holding, 1e-12), 1e-6, 1e6)
 
     @property
+    def least_holding(self) -> Floats:
+        """The holding cost, or where that is next to nothing, the one that `ratio` stands for."""
+        return np.asarray(np.maximum(self.holding, np.maximum(self.shortage / 1e6, 1e-12)))
+
+    @property
     def uncertain(self) -> Bools:
         """Whether the lead time is."""
         return np.asarray(self.delays[:, -1] > self.delays[:, 0])
@@ -84,6 +90,11 @@ class Terms:
     @property
     def perishable(self) -> Bools:
         return np.isfinite(self.shelf_life)
+
+    @property
+    def short_lived(self) -> Bools:
+        """Whether goods expire so soon that each batch is followed to its end."""
+        return np.asarray(self.shelf_life <= np.maximum(self.cycle, _SHORT_LIFE))
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,33 @@
-"""The time from an order until the next order can arrive, cut into steps at every delivery."""
+"""The time from an order until the next order can arrive, cut into steps at every delivery and expiry."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
+from app.core.calendar import Calendar
 from app.core.forecasting.forecast import Forecast
-from app.core.inventory.state import Stock, Terms
+from app.core.inventory.state import SOON, Stock, Terms
+from app.core.inventory.weekdays import in_demand
 
-LOOK_AHEAD = 2  # periods after the cycle whose demand tells how long leftovers would linger
+LOOK_AHEAD = 2
 _TICKS = 10**6  # times are whole numbers of ticks a period, so that equal times compare equal
 
 
+def look_ahead(calendar: Calendar) -> int:
+    """The periods after the cycle whose demand tells how long leftovers would linger. Days make a whole week."""
+    return 7 if calendar.period == "day" else 2
+
+
 def periods_reached(terms: Terms, today: float = 0.0) -> Ints:
-    """(n,) how many periods of the forecast have begun by the end of each line's cycle, at the latest."""
-    return np.asarray(np.ceil(today + terms.lead + terms.delays[:, -1] + terms.cycle - 1e-6), np.int64)
+    """(n,) how many periods of the forecast have begun when each line's cycle, or its short shelf life, is over."""
+    span = np.maximum(terms.delays[:, -1] + terms.cycle, np.where(terms.short_lived, terms.shelf_life, 0))
+    return np.asarray(np.ceil(today + terms.lead + span - SOON), np.int64)
 
 
-def horizon_needed(terms: Terms, today: float = 0.0) -> int:
+def horizon_needed(terms: Terms, calendar: Calendar | None = None) -> int:
     """How many periods of forecast a timeline reads."""
-    return int(periods_reached(terms, today).max(initial=0)) + LOOK_AHEAD
+    return int(periods_reached(terms).max(initial=0)) + look_ahead(calendar or Calendar())
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,9 @@ class Timeline:
     mean       (n, K) demand in the step, prorated from the forecast
     variance   (n, K)
     arriving   (n, K) open orders; those due after the cycle are left out
+    lasting    (n, K) the most of the stock and of those orders that has not expired when the step ends
     in_cycle   (n, K) true from the new order's arrival on
+    in_date    (n, K) true from then until it expires
     afterwards (n,) mean demand a period just after the cycle
     """
 
@@ -38,7 +48,9 @@ class Timeline:
     mean: Floats
     variance: Floats
     arriving: Floats
+    lasting: Floats
     in_cycle: Bools
+    in_date: Bools
     afterwards: Floats
 
     def of_cycle(self, values: Floats) -> Floats:
@@ -51,25 +63,53 @@ class Timeline:
 
 def timeline(forecast: Forecast, stock: Stock, terms: Terms, today: float = 0.0) -> Timeline:
     """`today` is the order's morning, in periods after the start of the forecast."""
-    lead, due_in = np.rint(terms.lead * _TICKS)[:, None], np.rint(stock.due_in * _TICKS)
-    end = lead + np.maximum(np.rint(terms.cycle * _TICKS), 1)[:, None]
-    before, after = (np.arange(np.ceil(span.max(initial=1)) + 1) * _TICKS for span in (terms.lead, terms.cycle))
-    cuts = np.hstack([np.minimum(before, lead), lead + after, np.where(stock.due > 0, due_in, 0)])
-    cuts = np.sort(np.minimum(cuts, end))
-    cuts[:, 1:] = np.where(cuts[:, 1:] == cuts[:, :-1], end, cuts[:, 1:])
-    cuts = np.sort(cuts)[:, : (cuts < end).sum(axis=1).max(initial=1) + 1]
-    starts, real = cuts[:, :-1], cuts[:, :-1] < end
+    return _steps(forecast, stock, terms, today, 0 * terms.lead, terms.cycle)
+
+
+def until_expiry(forecast: Forecast, stock: Stock, terms: Terms, today: float) -> Timeline:
+    """The steps from the cycle's end until the new order expires. Only short-lived lines have any."""
+    lasts = np.maximum(np.where(terms.short_lived, terms.shelf_life, 0), terms.cycle)
+    return _steps(forecast, stock, terms, today, _ticks(terms.lead) + _ticks(terms.cycle).clip(1), lasts)
+
+
+def _steps(forecast: Forecast, stock: Stock, terms: Terms, today: float, since: Floats, span: Floats) -> Timeline:
+    """From the (n,) tick `since` until `span` periods after the new order's arrival."""
+    lead, life, due_in = _ticks(terms.lead)[:, None], _ticks(terms.shelf_life)[:, None], _ticks(stock.due_in)
+    end = lead + np.maximum(_ticks(span), 1)[:, None]
+    before, after = (np.arange(np.ceil(each.max(initial=1)) + 1) * _TICKS for each in (terms.lead, span))
+    cuts = [np.minimum(before, lead), lead + after, np.where(stock.due > 0, due_in, 0)]
+    if perishable := terms.perishable.any():
+        dated = np.where((stock.batches > 0) & terms.perishable[:, None], _ticks(stock.expires_in), 0)
+        cuts += [dated, np.where(stock.due > 0, due_in + life, 0), life, lead + life]
+    edges = np.sort(np.hstack(cuts).clip(since[:, None], end))
+    edges[:, 1:] = np.where(edges[:, 1:] == edges[:, :-1], end, edges[:, 1:])
+    edges = np.sort(edges)[:, : (edges < end).sum(axis=1).max(initial=1) + 1]
+    starts, ends, real = edges[:, :-1], edges[:, 1:], edges[:, :-1] < end
     arriving = np.stack([(stock.due * (due_in == start[:, None])).sum(axis=1) for start in starts.T], axis=1)
-    at = today + np.hstack([cuts, end + LOOK_AHEAD * _TICKS]) / _TICKS
+    lasting = np.full(starts.shape, np.inf)
+    if perishable:
+        lasting = stock.lasting(ends / _TICKS, terms.shelf_life)
+        for due, comes in zip(stock.due.T[..., None], due_in.T[..., None], strict=True):
+            lasting += due * ((comes < ends) & (ends < comes + life))
+        lasting[~terms.perishable] = np.inf
+    ahead = look_ahead(forecast.calendar)
+    at = in_demand(forecast, today + np.hstack([edges, end + ahead * _TICKS]) / _TICKS)
     mean, variance = _between(forecast.mean, at), _between(forecast.variance, at)
+    in_cycle = real & (starts >= lead)
     return Timeline(
-        length=np.diff(cuts) / _TICKS,
+        length=np.diff(edges) / _TICKS,
         mean=mean[:, :-1].copy(),
         variance=variance[:, :-1].copy(),
         arriving=arriving * real,
-        in_cycle=real & (starts >= lead),
-        afterwards=mean[:, -1] / LOOK_AHEAD,
+        lasting=lasting,
+        in_cycle=in_cycle,
+        in_date=in_cycle & (starts < lead + life),
+        afterwards=mean[:, -1] / ahead,
     )
+
+
+def _ticks(periods: Floats) -> Floats:
+    return np.rint(periods * _TICKS)
 
 
 def _between(per_period: Floats, at: Floats) -> Floats:

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.arrays import Bools, Floats
+from app.core.inventory.state import SOON
 from app.core.planning.constraints import Decision
+from app.core.planning.excess import excess_stock
 from app.core.planning.lot_sizing import TINY
 
 FLAGS = {
@@ -16,8 +18,12 @@ FLAGS = {
     "no_room_for_lot": "Stock is needed, but the smallest lot would pass the maximum stock.",
     "lot_not_worth_it": "Stock is needed, but the smallest lot would cost more than going without for now.",
     "high_stockout_chance": "Even with this order, stock will probably run out before the next one arrives.",
+    "excess": "Stock and open orders are more than even high demand would use in a quarter after the next arrival.",
+    "will_expire": "A fifth or more of the stock and the orders is expected to expire unsold.",
+    "expires_within_cycle": "The shelf life is shorter than the time between orders, so the shelf will stand empty.",
 }
 HIGH_CHANCE = 0.5
+_MUCH_WASTE = 0.2
 
 
 def constraint(decision: Decision) -> NDArray[np.str_]:
@@ -42,14 +48,23 @@ def constraint(decision: Decision) -> NDArray[np.str_]:
 
 def working(decision: Decision) -> dict[str, Floats]:
     projection, quantity = decision.projection, decision.quantity
-    lost_before = (projection.paths.lost * ~projection.timeline.in_cycle).sum(axis=1)
+    steps, lost, waits = projection.timeline, projection.paths.lost, projection.terms.backorders
+    before, after_expiry = ((lost * when).sum(axis=1) for when in (~steps.in_cycle, steps.in_cycle & ~steps.in_date))
+    unmet = projection.shortfall.unmet(quantity) + after_expiry
+    # Those who wait for this order are counted once: before its arrival, or if it is too small, at the cycle's end.
+    waiting = np.maximum(before, unmet)
     return {
         "demand_until_arrival": projection.demand_until_arrival,
         "demand_after_arrival": projection.demand_in_cycle,
         "stock_at_arrival": projection.stock_at_arrival,
         "unconstrained_quantity": decision.wanted,
-        "stockout_chance": projection.stockout_chance(quantity),
-        "expected_lost_sales": lost_before + projection.outcome(quantity[:, None])[1][:, 0],
+        "stockout_chance": np.maximum(
+            projection.stockout_chance(quantity), 1 - np.exp(-after_expiry / projection.forecast.unit)
+        ),
+        "expected_lost_sales": (before + unmet) * ~waits,
+        "expected_backorders": waiting * waits,
+        "expected_waste": projection.expected_waste(quantity),
+        "excess_stock": excess_stock(decision, projection.forecast.calendar),
     }
 
 
@@ -60,11 +75,24 @@ def flags(decision: Decision, constraint: NDArray[np.str_], stockout_chance: Flo
         **decision.flags,
         **{name: raised & limits.stocked for name, raised in _supply_flags(decision).items()},
         "high_stockout_chance": (stockout_chance > HIGH_CHANCE) & limits.stocked & (constraint != "fixed"),
-        "reserved_exceeds_stock": np.less(stock.on_hand, limits.reserved),
+        "reserved_exceeds_stock": np.less(stock.on_hand.clip(0), limits.reserved),
+        "excess": excess_stock(decision, decision.projection.forecast.calendar) > 0,
+        **_expiry_flags(decision),
         "max_stock_exceeded": room < -TINY,
         "max_stock_too_low": limits.max_stock < steps.mean.sum(axis=1) - 1e-6,
         "no_room_for_lot": nothing & (constraint == "max_stock") & (room >= -TINY),
         "lot_not_worth_it": nothing & np.isin(constraint, ["min_order", "pack_size"]),
+    }
+
+
+def _expiry_flags(decision: Decision) -> dict[str, Bools]:
+    projection, terms = decision.projection, decision.problem.terms
+    if not terms.perishable.any():
+        return {}
+    much = np.maximum(_MUCH_WASTE * (projection.stock.position + decision.quantity), projection.forecast.unit)
+    return {
+        "will_expire": projection.expected_waste(decision.quantity) >= much,
+        "expires_within_cycle": terms.shelf_life < terms.cycle - SOON,
     }
 
 

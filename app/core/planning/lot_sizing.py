@@ -65,7 +65,15 @@ def long_run_cost(projection: Projection, lot: Floats, floor: Floats) -> Floats:
     rate = np.maximum(projection.timeline.afterwards, TINY)
     sold = np.maximum(rate * terms.cycle, (lot - floor) / _LEVELS)[:, None] * np.arange(_LEVELS)
     passed = sold < np.maximum(lot - floor, TINY)[:, None]
-    running = projection.cost((lot[:, None] - sold).clip(0)).cumsum(axis=1) / np.arange(1, _LEVELS + 1)
+    levels, count = (lot[:, None] - sold).clip(0), np.arange(1, _LEVELS + 1)
+    running = projection.cost(levels).cumsum(axis=1) / count
+    if terms.short_lived.any():
+        # What the lot adds to waste is paid once, and it lasts no longer than its shelf life.
+        waste, usual = projection.waste_cost(levels), projection.waste_cost(floor[:, None])
+        cycles = count * (sold[:, 1] / (rate * terms.cycle))[:, None]
+        cycles = np.minimum(cycles, (terms.shelf_life / terms.cycle).clip(1)[:, None])
+        running += usual + (waste[:, :1] - usual) / cycles - waste.cumsum(axis=1) / count
+        passed &= sold < (rate * terms.shelf_life)[:, None]
 
     # Open orders that come after this cycle wait on the shelf behind what is left of the lot.
     later = stock.due * (stock.due_in >= (terms.lead + terms.cycle)[:, None] - 1e-6)

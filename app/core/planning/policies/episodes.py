@@ -9,7 +9,7 @@ from torch import Tensor
 from app.core import distributions
 from app.core.arrays import Floats, Ints
 from app.core.inventory.simulator import landings, simulate
-from app.core.inventory.timeline import LOOK_AHEAD
+from app.core.inventory.timeline import look_ahead
 from app.core.networks import Weights
 from app.core.planning.policies import order_network
 from app.core.planning.policies.order_network import Architecture, PolicyInputs
@@ -74,7 +74,7 @@ class Sampler:
         self.mean = np.stack([f.mean / unit for f in simulation.forecasts], axis=1).astype(np.float32)
         self.variance = np.stack([f.variance / unit**2 for f in simulation.forecasts], axis=1).astype(np.float32)
         self.zero_inflation = np.stack([f.zero_inflation for f in simulation.forecasts], axis=1)
-        self.demand = simulation.demand / unit
+        self.demand, self.look_ahead = simulation.demand / unit, look_ahead(simulation.forecasts[0].calendar)
         self.size = np.sqrt(self.variance[:, :, 0].mean(axis=1, dtype=float) + 0.3)
 
     def draw(self) -> Episodes:
@@ -87,7 +87,7 @@ class Sampler:
         t = (
             rng.integers(max(periods - _ORDERS - lead, 0) + 1, size=_BATCH) + np.arange(_ORDERS + lead)[:, None]
         ) % periods
-        ahead = np.arange(lead + 1 + LOOK_AHEAD).clip(0, depth - 1)
+        ahead = np.arange(lead + 1 + self.look_ahead).clip(0, depth - 1)
         mean, variance = (a[rows, t[:_ORDERS]][..., ahead].reshape(-1, len(ahead)) for a in (self.mean, self.variance))
         afterwards, until = mean[:, lead + 1 :].mean(axis=1), slice(lead + 1)
         leads, ratios = np.full(len(mean), float(lead)), np.tile(ratio, _ORDERS)

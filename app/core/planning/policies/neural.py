@@ -38,7 +38,7 @@ class Neural:
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
         terms, (least, most) = projection.terms, self.architecture.ratios
         timely = self.architecture.covers(terms) & (projection.timeline.in_cycle.sum(axis=1) == 1)
-        timely &= ~projection.by_totals & bool(self.weights)
+        timely &= ~projection.by_totals & ~terms.short_lived & bool(self.weights)
         below, above = terms.ratio < least, (terms.ratio > most) | projection.in_tail
         outside = ~timely | below | above
         quantity = self._by_order_network(projection) if timely.any() else np.zeros(len(projection))
@@ -65,7 +65,7 @@ class Neural:
 
     def _by_safety_network(self, projection: Projection) -> Floats:
         shift = self.scaling.shift(_doubled(self.safety_weights), torch.tensor(self.scaling.inputs(projection)))
-        return self.fallback.on_totals(projection, shift.numpy())
+        return self.fallback.at_margin(projection, shift.numpy())
 
     def save(self) -> Saved:
         values = {"order_network": asdict(self.architecture), "safety_network": asdict(self.scaling)}
@@ -87,7 +87,7 @@ def fit(simulation: Simulation, seed: int, other: Other) -> Neural:
     safety_weights: Weights = {}
     if simulation.decisions:
         timely, by_cost = (
-            shape.covers(terms) & ~by_totals(simulation.forecasts[0], terms),
+            shape.covers(terms) & ~by_totals(simulation.forecasts[0], terms) & ~terms.short_lived,
             np.isnan(terms.service_level),
         )
         if (rows := by_cost & timely).any():

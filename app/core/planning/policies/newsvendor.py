@@ -20,7 +20,8 @@ from app.core.planning.simulation import Simulation
 # The evidence given to the textbook ratio. Periods count as well as decisions, since all series share a season's luck.
 _PRIOR_DECISIONS, _PRIOR_PERIODS = 100, 1.5
 _SPEED_PENALTY = 0.5  # a few fast movers decide `by_speed`, so 0.1 of it must save half a percent
-TOTALS_PENALTY = 20.0  # a few stockouts decide the cost at a high ratio, so they are weaker evidence
+# For each kind of line. A few stockouts decide the cost at a high ratio, so they are weaker evidence than daily waste.
+PENALTIES = {"totals": 20.0, "backorder": 5.0, "expiry": 1.0}
 TOTALS_DECISIONS = 10_000  # that are tuned on. They take longer, and little is learned from them.
 _PATHS_DECISIONS = 30_000
 _LARGEST = 2.0
@@ -34,6 +35,7 @@ class Newsvendor:
     exposure         of the lines that those were learned on. They fade for lines with less.
     totals_shift     on total demand
     overlap          the share of the lead time over which an unlikely stockout is counted as one and the same
+    backorder_shift  where customers wait, and `expiry_shift` for short-lived goods
     """
 
     shift: float = 0.0
@@ -41,13 +43,15 @@ class Newsvendor:
     exposure: float = 0.0
     totals_shift: float = 0.0
     overlap: float = 0.6
+    backorder_shift: float = 0.0
+    expiry_shift: float = 0.0
 
     def order(self, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
         quantity: Floats = np.zeros(len(projection))
-        if not projection.by_totals.all():
-            quantity = self.on_paths(projection) * ~projection.by_totals
-        if (on_totals := projection.by_totals | projection.in_tail).any():
-            quantity = np.maximum(quantity, self.on_totals(projection) * on_totals)
+        if (plain := ~projection.by_totals & ~projection.terms.short_lived).any():
+            quantity = self.on_paths(projection) * plain
+        if (others := ~plain | projection.in_tail).any():
+            quantity = np.maximum(quantity, self.at_margin(projection) * others)
         return quantity, {}
 
     def on_paths(self, projection: Projection) -> Floats:
@@ -59,15 +63,22 @@ class Newsvendor:
         ratio = np.where(projection.in_tail, np.minimum(terms.ratio, PATHS_RATIO * terms.cycle), terms.ratio)
         return projection.cheapest(_corrected(ratio, terms.cycle, shift))
 
-    def on_totals(self, projection: Projection, shift: Floats | float = 0.0, least: Floats | float = 0.0) -> Floats:
-        """With a further `shift`, and from the quantity `least` up."""
-        terms, unit = projection.terms, projection.forecast.unit
-        ratio = _corrected(terms.ratio, terms.cycle, self.totals_shift + shift)
-        discount = terms.cycle / (terms.cycle + self.overlap * terms.lead)
-        return projection.protection.cheapest(ratio, discount, unit, least + 0 * unit)
+    def at_margin(self, projection: Projection, shift: Floats | float = 0.0, least: Floats | float = 0.0) -> Floats:
+        """By `Projection.paying`, with a further `shift`, and from the quantity `least` up."""
+        terms, kind = projection.terms, kinds(projection.terms)
+        shift = shift + np.select(list(kind.values()), [getattr(self, f"{name}_shift") for name in kind])
+        ratio = _corrected(terms.ratio, np.where(terms.backorders, 1, np.minimum(terms.cycle, terms.shelf_life)), shift)
+        overlap = self.overlap * np.minimum(terms.lead, (terms.shelf_life - terms.cycle).clip(0))
+        return projection.paying(ratio, terms.cycle / (terms.cycle + overlap), least + 0 * ratio)
 
     def save(self) -> Saved:
         return Saved({"newsvendor": asdict(self)})
+
+
+def kinds(terms: Terms) -> dict[str, Bools]:
+    """Each line is of one kind. A correction that is learned on one kind is not applied to another."""
+    backorder = terms.backorders & ~terms.short_lived
+    return {"totals": ~backorder & ~terms.short_lived, "backorder": backorder, "expiry": terms.short_lived}
 
 
 def _corrected(ratio: Floats, cycle: Floats, shift: Floats | float) -> Floats:
@@ -92,20 +103,21 @@ def fit(simulation: Simulation, seed: int, other: Other) -> Newsvendor:
     if not simulation.decisions:
         return best
     terms = simulation.terms
-    on_totals, by_cost = by_totals(simulation.forecasts[0], terms), np.isnan(terms.service_level)
-    if (rows := by_cost & ~on_totals).any():
+    at_margin, by_cost = by_totals(simulation.forecasts[0], terms) | terms.short_lived, np.isnan(terms.service_level)
+    if (rows := by_cost & ~at_margin).any():
         best = replace(best, exposure=round(float(np.median(_exposure(terms)[rows])), 6))
         steps = [("shift", 0.3), ("shift", 0.15), ("by_speed", 0.1)]
         best = _search(partial(_penalised_cost, simulation.sample(rows, _PATHS_DECISIONS)), best, steps)
-    if (rows := by_cost & on_totals).any():
-        best = _search(
-            partial(_penalised_cost, simulation.sample(rows, TOTALS_DECISIONS)), best, [("totals_shift", 0.3)]
-        )
+    for kind, of_kind in kinds(terms).items():
+        if (rows := by_cost & at_margin & of_kind).any():
+            cost = partial(_penalised_cost, simulation.sample(rows, TOTALS_DECISIONS))
+            best = _search(cost, best, [(f"{kind}_shift", 0.3)])
     return best
 
 
 def _penalised_cost(simulation: Simulation, policy: Newsvendor) -> float:
-    squares = policy.shift**2 + (2 * policy.by_speed) ** 2 + TOTALS_PENALTY * policy.totals_shift**2
+    squares = policy.shift**2 + (2 * policy.by_speed) ** 2
+    squares += sum(penalty * getattr(policy, f"{kind}_shift") ** 2 for kind, penalty in PENALTIES.items())
     penalty = prior_strength(simulation) * squares + _SPEED_PENALTY * policy.by_speed**2
     return float(simulation.play(policy.order).cost.sum() * (1 + penalty))
 

@@ -18,7 +18,7 @@ from app.core.inventory.simulator import landings, lead_times, scored_periods, s
 from app.core.inventory.state import Stock
 from app.core.networks import Weights, descend, forward, new_layers
 from app.core.planning.constraints import projected
-from app.core.planning.policies.newsvendor import TOTALS_PENALTY, Newsvendor, prior_strength
+from app.core.planning.policies.newsvendor import PENALTIES, Newsvendor, prior_strength
 from app.core.planning.simulation import Simulation
 
 CONTEXT = (
@@ -80,7 +80,7 @@ def fit(scaling: Scaling, base: Newsvendor, simulation: Simulation, seed: int) -
     sells, on_hand, due = _tensors(sellable(simulation.history, terms).clip(0, 1e30), opening.on_hand, arrivals)
     landing, shifts = _tensors(np.array(list(landings(lead, arrivals.shape[1]))), _SHIFTS)
     weights = new_layers((len(scaling.context), _HIDDEN, 2), torch.Generator().manual_seed(seed))
-    prior = TOTALS_PENALTY * prior_strength(simulation)
+    prior = PENALTIES["totals"] * prior_strength(simulation)
 
     def log_cost() -> Tensor:
         shift = scaling.shift(weights, inputs.flatten(0, 1)).view(periods, n, 1)
@@ -112,8 +112,8 @@ def _tabled(scaling: Scaling, base: Newsvendor, simulation: Simulation) -> list[
             ample = np.rint(100 * (empty.timeline.mean.sum(axis=1) / empty.forecast.unit + 10)) * empty.forecast.unit
             full = replace(empty, stock=replace(empty.stock, on_hand=ample))
             inputs[t, due] = scaling.inputs(empty)
-            tables[0, t, due] = np.column_stack([ample + base.on_totals(full, shift, -ample) for shift in _SHIFTS])
-            tables[1, t, due] = np.column_stack([base.on_totals(empty, shift) for shift in _SHIFTS])
+            tables[0, t, due] = np.column_stack([ample + base.at_margin(full, shift, -ample) for shift in _SHIFTS])
+            tables[1, t, due] = np.column_stack([base.at_margin(empty, shift) for shift in _SHIFTS])
     return _tensors(inputs, tables)
 
 
