@@ -173,7 +173,7 @@ def live_service(database_url):
 @pytest.fixture(scope="session")
 def shared_data():
     """The public data sets, which are not part of the repository."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("RESTOCK_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip(f"The public data sets are not in {folder}")
+        pytest.skip(f"The public data sets are not in {folder}. Set RESTOCK_TEST_DATA to their folder.")
     return folder
