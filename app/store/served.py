@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from app.store.tables.validation import served_forecasts
 
 KEPT = 26
+_KEPT_BY_DAY = 56
 
 _SERVED = sa.select(served_forecasts).order_by(served_forecasts.c.first)
 _HORIZON = sa.select(served_forecasts.c.horizon).filter_by(
@@ -21,7 +22,8 @@ def horizon(db: sa.Connection, heading: dict[str, Any]) -> int:
 
 
 def put(db: sa.Connection, heading: dict[str, Any], horizon: int, content: bytes) -> None:
-    newest = sa.select(served_forecasts.c.first).order_by(served_forecasts.c.first.desc()).limit(KEPT)
+    kept = _KEPT_BY_DAY if heading["period"] == "day" else KEPT
+    newest = sa.select(served_forecasts.c.first).order_by(served_forecasts.c.first.desc()).limit(kept)
     db.execute(sa.delete(served_forecasts).filter_by(first=heading["first"]))
     db.execute(sa.insert(served_forecasts).values(**heading, horizon=horizon, content=content))
     db.execute(sa.delete(served_forecasts).where(served_forecasts.c.first.not_in(newest)))

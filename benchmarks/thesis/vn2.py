@@ -88,4 +88,6 @@ def orders(model: Model, forecast: Forecast, stock: Stock, terms: Terms) -> Floa
 
 
 def model_rule(model: Model, panel: Panel, terms: Terms) -> Rule:
-    return lambda t, stock: orders(model, model.forecast(panel.cut(t), horizon_needed(terms)), stock, terms)
+    return lambda t, stock: orders(
+        model, model.forecast(panel.cut(t), horizon_needed(terms, panel.calendar)), stock, terms
+    )

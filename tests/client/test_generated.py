@@ -58,3 +58,15 @@ def test_promotions_lower_the_price_and_raise_sales(chain):
     promoted = chain.sales().with_columns(relative).filter("promo").drop_nans()
     assert promoted["price"].mean() < 0.9
     assert promoted["quantity"].mean() > 1.3
+
+
+def test_days_follow_weekdays_closed_sundays_holidays_and_the_event():
+    chain = generate(400, 400, calendar=Calendar("day"))
+    daily = chain.sales().group_by("date").agg(pl.col("quantity").mean()).with_columns(day=pl.col("date").dt.weekday())
+    usual, sold = dict(daily.group_by("day").agg(pl.median("quantity")).rows()), dict(daily.drop("day").rows())
+    assert usual[6] > 1.5 * usual[2]
+    assert sold[date(2025, 7, 4)] < 0.8 * usual[5]
+    assert sold[chain.events["date"][-2]] > 1.4 * usual[5]
+    assert chain.events["date"][-1] > daily["date"].max()
+    sundays = chain.sales().filter(pl.col("date").dt.weekday() == 7).group_by("location").agg(pl.sum("quantity"))
+    assert sundays.filter(quantity=0)["location"].to_list() == ["Demo store 2"]

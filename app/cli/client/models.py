@@ -21,7 +21,9 @@ def train(
     url: options.Url = LOCAL_URL,
     forecaster: Annotated[str, typer.Option(help=_FORECASTERS)] = "auto",
     policy: Annotated[str, typer.Option(help=_POLICIES)] = "auto",
-    horizon: Annotated[int | None, typer.Option(help="Periods to learn. By default, 13 weeks or 12 months.")] = None,
+    horizon: Annotated[
+        int | None, typer.Option(help="Periods to learn. Default: 28 days, 13 weeks, 12 months.")
+    ] = None,
     seed: options.Seed = None,
     promote: Annotated[Literal["if_better", "always", "never"], typer.Option(help="When it serves.")] = "if_better",
     wait: options.Wait = True,
@@ -47,7 +49,7 @@ def backtest(
         list[str] | None, typer.Option("--scenario", help="smoke, semi_strict, strict or rolling. Repeatable.")
     ] = None,
     windows: Annotated[int | None, typer.Option(help="How many rolling origins.")] = None,
-    periods: Annotated[int | None, typer.Option(help="Hidden in each window. By default, 8 weeks or 3 months.")] = None,
+    periods: Annotated[int | None, typer.Option(help="In each window. Default: 28 days, 8 weeks, 3 months.")] = None,
     seed: options.Seed = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Also save the report as HTML.")] = None,
     wait: options.Wait = True,

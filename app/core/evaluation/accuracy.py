@@ -1,11 +1,13 @@
 """A backtest's forecasts beside what happened, scenario by scenario."""
 
+from calendar import day_name
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
+from app.core.calendar import weekday
 from app.core.evaluation import exceptions, segments
 from app.core.evaluation.metrics import Points, number
 from app.core.evaluation.report import Accuracy, ChartLine, ForecastExceptions, Overfitting, Scenario, SeriesChart
@@ -14,7 +16,7 @@ from app.core.forecasting.forecaster import Forecaster
 from app.core.inventory.state import Terms
 from app.core.panel import Panel
 
-_CHART_YEARS = 3
+_CHARTED = {"day": 182, "week": 156, "month": 36}  # periods
 
 
 def estimated_demand(panel: Panel, forecaster: Forecaster) -> Floats:
@@ -70,6 +72,7 @@ class Truth:
             by_horizon=scored.points.scores_by_horizon(),
             by_class=apart({name: members[:, None, None] for name, members in self._classes.items()}),
             by_segment=apart({name: periods[:, scored.columns] for name, periods in self._special.items()}),
+            by_weekday=apart({name: days[scored.columns] for name, days in self._weekdays.items()}),
         )
 
     def suspicious(self, scored: Scored, terms: Terms) -> ForecastExceptions:
@@ -80,7 +83,7 @@ class Truth:
 
     def chart(self, row: int, lines: list[Scored]) -> SeriesChart:
         panel, first = self.panel, min(scored.columns[0, 0] for scored in lines)
-        shown = slice(min(first, max(panel.periods - _CHART_YEARS * panel.calendar.per_year, 0)), None)
+        shown = slice(min(first, max(panel.periods - _CHARTED[panel.calendar.period], 0)), None)
         return SeriesChart(
             location=self.keys[row][0],
             sku=self.keys[row][1],
@@ -106,6 +109,12 @@ class Truth:
     @cached_property
     def _dates(self) -> np.ndarray:
         return self.panel.calendar.start(np.arange(self.panel.first, self.panel.cutoff))
+
+    @cached_property
+    def _weekdays(self) -> dict[str, Bools]:
+        if self.panel.calendar.period != "day":
+            return {}
+        return {name.lower(): weekday(self._dates) == day for day, name in enumerate(day_name)}
 
     @cached_property
     def _classes(self) -> dict[str, Bools]:

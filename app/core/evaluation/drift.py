@@ -14,7 +14,7 @@ from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import Terms
 from app.core.panel import Panel
 
-RECENT = 4  # periods that drift is judged on
+_RECENT = {"day": 14, "week": 4, "month": 4}  # periods that drift is judged on
 _BIASED = 0.15  # of the forecast
 _OUTSIDE, _TOO_OFTEN_OUTSIDE = 0.2, 0.3  # shares of demand outside the 80% band
 _SIGMAS = 3.0
@@ -39,7 +39,7 @@ class Monitoring(BaseModel):
     retrained: bool = Field(False, description="Whether the champion has since been trained on all those periods.")
     signs: list[str] = Field([], description="What shows the drift, in sentences.")
     periods: list[PeriodScore] = Field([], description="Oldest first. Empty until sales arrive for a served forecast.")
-    recent: Scores | None = Field(None, description=f"The last {RECENT} of those periods.")
+    recent: Scores | None = Field(None, description="The last four of those periods, or 14 if they are days.")
     earlier: Scores | None = Field(None, description="The ones before.")
     by_horizon: dict[str, Scores] = Field({}, description="Every served forecast, by periods ahead.")
     suspicious: list[ForecastException] = Field([], description="The series that went most wrong recently, by money.")
@@ -70,8 +70,9 @@ def assess(keys: exceptions.Keys, panel: Panel, demand: Floats, terms: Terms, se
     if not len(origins):
         return Monitoring()
 
-    scored, recent = columns[origins, steps], points.strung(origins[-RECENT:], steps[-RECENT:])
-    usual = exceptions.usual_demand(demand[:, : scored[-RECENT:][0]], panel.calendar.per_year)
+    last = _RECENT[panel.calendar.period]
+    scored, recent = columns[origins, steps], points.strung(origins[-last:], steps[-last:])
+    usual = exceptions.usual_demand(demand[:, : scored[-last:][0]], panel.calendar.per_year)
     faults = exceptions.faults(recent, usual[:, None], np.zeros(recent.mean.shape, bool))
     signs = signs_of_drift(recent)
     return Monitoring(
@@ -82,7 +83,7 @@ def assess(keys: exceptions.Keys, panel: Panel, demand: Floats, terms: Terms, se
             for k, day in enumerate(panel.calendar.start(panel.first + scored).tolist())
         ],
         recent=recent.scores(),
-        earlier=points.strung(origins[:-RECENT], steps[:-RECENT]).scores() if len(origins) > RECENT else None,
+        earlier=points.strung(origins[:-last], steps[:-last]).scores() if len(origins) > last else None,
         by_horizon=points.scores_by_horizon(),
         suspicious=exceptions.rank("served", recent, faults, terms, keys).series,
     )

@@ -47,7 +47,8 @@ def faults(points: Points, usual: Floats, peaks: Bools) -> dict[Fault, Bools]:
 def rank(forecaster: str, points: Points, found: dict[Fault, Bools], terms: Terms, keys: Keys) -> ForecastExceptions:
     """Each series once, under the first of its faults."""
     error = np.nan_to_num(points.mean - points.actual)
-    money = np.maximum(error * terms.holding[:, None, None], -error * terms.shortage[:, None, None])
+    too_many = terms.holding + terms.waste / terms.shelf_life.clip(1)
+    money = np.maximum(error * too_many[:, None, None], -error * terms.shortage[:, None, None])
     taken, counts, listed = np.zeros(len(error), bool), {}, []
     for fault, where in found.items():
         rows = np.flatnonzero(where.any(axis=(1, 2)) & ~taken)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from app.core.arrays import Bools, Floats, Ints
+from app.core.calendar import Calendar
 from app.core.forecasting.forecast import Forecast
 
 LEVELS = np.arange(1, 10) / 10  # of the quantile loss; the first and the last bound the 80% band
@@ -58,12 +59,18 @@ def since_launch(history: Floats) -> Floats:
     return np.where(np.logical_or.accumulate(history > 0, axis=1), history, np.nan)
 
 
-def scaled_errors(actual: Floats, forecast: Floats, history: Floats) -> Floats:
-    """(n, H) absolute errors over the mean step between neighbouring periods of (n, T) history. Their mean is MASE.
+def week_length(calendar: Calendar) -> int:
+    """The periods from one to the next that is like it: 7 for days, and otherwise 1."""
+    return 7 if calendar.period == "day" else 1
+
+
+def scaled_errors(actual: Floats, forecast: Floats, history: Floats, lag: int = 1) -> Floats:
+    """(n, H) absolute errors over the mean step between periods `lag` apart in (n, T) history. Their mean is MASE.
 
     NaN where the actual is unknown, or the history never moved.
     """
-    step = known_mean(np.abs(np.diff(since_launch(history))), axis=1)
+    history = since_launch(history)
+    step = known_mean(np.abs(history[:, lag:] - history[:, :-lag]), axis=1)
     return ratio(np.abs(forecast - actual), step[:, None])
 
 
@@ -90,7 +97,7 @@ class Points:
         quantiles = forecast.quantiles(LEVELS).astype(np.float32)
         over = quantiles - actual[..., None]
         pinball = (over * ((over > 0) - LEVELS)).mean(axis=-1)
-        scaled = scaled_errors(actual, forecast.mean, history)
+        scaled = scaled_errors(actual, forecast.mean, history, week_length(forecast.calendar))
         columns = actual, forecast.mean, quantiles[..., 0], quantiles[..., -1], pinball, scaled
         return cls(*(column[:, None].astype(np.float32) for column in columns))
 
@@ -104,15 +111,7 @@ class Points:
 
     def scores(self, where: Bools | bool = True) -> Scores:
         """Every metric, over the points that `where` picks. It broadcasts to (n, W, H)."""
-        picked = where & ~np.isnan(self.actual)
-        scored = picked.any(axis=(1, 2))
-        sums = {name: values[scored] for name, values in self._sums(picked).items()}
-        whole = _metrics({name: values.sum(keepdims=True) for name, values in sums.items()})
-        scores = {
-            name: Score(pooled=number(whole[name][0]), per_series=number(known_mean(v)), left_out=np.isnan(v).sum())
-            for name, v in _metrics(sums).items()
-        }
-        return Scores(series=scored.sum(), points=picked.sum(), **scores)
+        return _scores(self._sums(where & ~np.isnan(self.actual)))
 
     @cached_property
     def by_series(self) -> dict[str, Floats]:
@@ -124,11 +123,17 @@ class Points:
         return {name: scores for name, where in groups.items() if (scores := self.scores(where)).points}
 
     def scores_by_horizon(self) -> dict[str, Scores]:
-        ahead = np.arange(self.mean.shape[2])
-        return self.scores_apart({str(step + 1): ahead == step for step in ahead})
+        known = ~np.isnan(self.actual)
+        return {
+            str(step + 1): _scores(self._sums(known, slice(step, step + 1)))
+            for step in np.flatnonzero(known.any(axis=(0, 1)))
+        }
 
-    def _sums(self, picked: Bools) -> dict[str, Floats]:
-        return {name: np.einsum("nwh,nwh->n", term, picked, dtype=float) for name, term in self._terms.items()}
+    def _sums(self, picked: Bools, ahead: slice = slice(None)) -> dict[str, Floats]:
+        return {
+            name: np.einsum("nwh,nwh->n", term[..., ahead], picked[..., ahead], dtype=float)
+            for name, term in self._terms.items()
+        }
 
     @cached_property
     def _terms(self) -> dict[str, Floats]:
@@ -158,6 +163,18 @@ class Points:
             "small_miss": small * miss / (actual + 1),
         }
         return {name: np.nan_to_num(term) for name, term in terms.items()}
+
+
+def _scores(by_series: dict[str, Floats]) -> Scores:
+    """From each series' sums of `Points._terms`."""
+    scored = by_series["points"] > 0
+    sums = {name: values[scored] for name, values in by_series.items()}
+    whole = _metrics({name: values.sum(keepdims=True) for name, values in sums.items()})
+    scores = {
+        name: Score(pooled=number(whole[name][0]), per_series=number(known_mean(v)), left_out=np.isnan(v).sum())
+        for name, v in _metrics(sums).items()
+    }
+    return Scores(series=scored.sum(), points=sums["points"].sum(), **scores)
 
 
 def _metrics(total: dict[str, Floats]) -> dict[str, Floats]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from app.core.calendar import Period
 from app.core.evaluation.costs import Costs, Saving
 from app.core.evaluation.metrics import Scores
 
@@ -29,7 +30,8 @@ class Accuracy(BaseModel):
     overall: Scores
     by_horizon: dict[str, Scores] = Field(description="By periods ahead, from 1.")
     by_class: dict[str, Scores] = Field(description="smooth, erratic, intermittent and lumpy series.")
-    by_segment: dict[str, Scores] = Field(description="promoted, seasonal_peak and short_history periods.")
+    by_segment: dict[str, Scores] = Field(description="promoted, event, seasonal_peak and short_history periods.")
+    by_weekday: dict[str, Scores] = Field({}, description="Where the periods are days.")
 
 
 class Overfitting(BaseModel):
@@ -91,7 +93,9 @@ class ForecastException(BaseModel):
     location: str
     sku: str
     fault: Fault
-    money: float = Field(description="Units missed at the shortage cost, plus units too many at the holding cost.")
+    money: float = Field(
+        description="Units missed at the shortage cost, plus units too many at what they cost to hold."
+    )
     actual: float = Field(description="Demand in the periods at fault.")
     forecast: float = Field(description="What was forecast for them.")
 
@@ -119,13 +123,16 @@ class ReplayTerms(BaseModel):
     lead_time_days: list[float] = Field(description="In whole periods, as they were replayed.")
     order_every_days: list[float]
     holding_cost: list[float] = Field(description="Of a unit for a period.")
-    shortage_cost: list[float] = Field(description="Of a lost sale.")
+    shortage_cost: list[float] = Field(description="Of a lost sale, or of a unit that waits for a period.")
     objectives: dict[str, int] = Field(description="How many were ordered for `money`, `costs` and a `service_level`.")
+    backorders: int = Field(0, description="How many have customers who wait.")
+    perishable: int = Field(0, description="How many have a shelf life.")
+    transferred: int = Field(0, description="How many are supplied by another location that was replayed with them.")
 
 
 class Report(BaseModel):
     summary: str
-    period: Literal["week", "month"]
+    period: Period
     series: int = Field(description="How many were scored for accuracy.")
     windows: list[HoldoutWindow] = Field(description="Oldest first. The last one is the strict scenario's.")
     stockouts_estimated: int = Field(description="Hidden periods that sold out, scored with their lost sales added.")

@@ -7,7 +7,7 @@ from app.core.evaluation.report import TotalsCoverage
 from app.core.forecasting.forecast import Forecast
 
 LEVELS = np.array([0.9, 0.95, 0.99, 0.999])
-_SPAN_DAYS = (7, 28, 56, 91, 140, 210)
+_SPAN_DAYS = (1, 3, 7, 28, 56, 91, 140, 210)
 
 
 def spans(period_days: float) -> list[int]:

@@ -60,7 +60,8 @@ class Training:
         return Trial(models, forecasts, {name: self._by_origin(model) for name, model in forecasters.items()})
 
     def _by_origin(self, model: Model) -> list[Forecast]:
-        panel, horizon = self.panel.take(self.replayed), horizon_needed(in_whole_periods(self.terms))
+        panel = self.panel.take(self.replayed)
+        horizon = horizon_needed(in_whole_periods(self.terms.take(self.replayed)), panel.calendar)
         window = range(self.trained, min(self.trained + self.periods, panel.periods))
-        longest = max(horizon, tails.spans(panel.calendar.days)[-1])
+        longest = max(horizon, min(tails.spans(panel.calendar.days)[-1], panel.periods - self.trained))
         return [model.forecast(panel.cut(t), longest if t == self.trained else horizon) for t in window]

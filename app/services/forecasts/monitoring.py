@@ -8,6 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Ints
+from app.core.calendar import Calendar
 from app.core.chunks import chunks
 from app.core.evaluation import drift
 from app.core.evaluation.accuracy import estimated_demand
@@ -24,7 +25,7 @@ from app.store.cache import memoized
 from app.store.database import try_lock
 
 MAX_SERIES = 5000  # those with the largest forecasts, which carry the cost
-HORIZON = 4
+_HORIZON = {"day": 7, "week": 4, "month": 4}
 
 
 def record(db: sa.Connection, model_id: int, forecast: StoredForecast) -> None:
@@ -32,7 +33,7 @@ def record(db: sa.Connection, model_id: int, forecast: StoredForecast) -> None:
 
     Only the champion's count, and only for periods that it was not trained on and that are not known already.
     """
-    past, horizon = forecast.history, min(forecast.pooled.horizon, HORIZON)
+    past, horizon = forecast.history, min(forecast.pooled.horizon, _HORIZON[forecast.history.calendar.period])
     first = past.calendar.first_day(past.cutoff)
     heading = {"first": first, "model": model_id, "period": past.calendar.period, "data_version": past.version}
     if past.periods < past.ledger.periods or served.horizon(db, heading) >= horizon:
@@ -41,7 +42,7 @@ def record(db: sa.Connection, model_id: int, forecast: StoredForecast) -> None:
     # A call that finds another one recording does not wait for it.
     if champion is None or champion.id != model_id or champion.cutoff > first or not try_lock(db, "served forecasts"):
         return
-    served.put(db, heading, horizon, _pack(forecast))
+    served.put(db, heading, horizon, _pack(forecast, horizon))
 
 
 def report(db: sa.Connection) -> Monitoring:
@@ -73,7 +74,7 @@ def _assess(db: sa.Connection, stored: History, rows: list[sa.Row[*tuple[Any, ..
     if not len(scored):
         return Monitoring()
     made = [
-        _unpack(row.model, int(calendar.number(row.first)), table, place, scored)
+        _unpack(row.model, calendar, int(calendar.number(row.first)), table, place, scored)
         for row, table, place in zip(rows, tables, places, strict=True)
     ]
     keys, panel = stored.keys[scored], stored.take(scored)
@@ -81,11 +82,11 @@ def _assess(db: sa.Connection, stored: History, rows: list[sa.Row[*tuple[Any, ..
     return drift.assess(keys.rows(), panel, demand, terms_of(as_quoted(items.terms(db, keys)), calendar), made)
 
 
-def _pack(forecast: StoredForecast) -> bytes:
+def _pack(forecast: StoredForecast, horizon: int) -> bytes:
     keys, buffer = forecast.history.keys, io.BytesIO()
     next_period = np.concatenate([forecast.take(rows).mean[:, 0].copy() for rows in chunks(len(keys))])
     rows = np.argsort(-next_period, kind="stable")[:MAX_SERIES]
-    largest = forecast.take(rows).head(HORIZON)
+    largest = forecast.take(rows).head(horizon)
     columns = {name: getattr(largest, name) for name in ("mean", "variance", "unit")} | {
         "lumpiness": largest.zero_inflation
     }
@@ -93,13 +94,14 @@ def _pack(forecast: StoredForecast) -> bytes:
     return buffer.getvalue()
 
 
-def _unpack(model: int, first: int, table: pl.DataFrame, places: Ints, scored: Ints) -> Served:
+def _unpack(model: int, calendar: Calendar, first: int, table: pl.DataFrame, places: Ints, scored: Ints) -> Served:
     """Lay a stored forecast out on the `scored` rows of the history. `places` are its own, -1 if deleted since."""
     table, rows = table.filter(places >= 0), np.searchsorted(scored, places[places >= 0])
-    mean, variance = np.full((2, len(scored), HORIZON), np.nan)
+    mean, variance = np.full((2, len(scored), _HORIZON[calendar.period]), np.nan)
     unit, zero_inflation = np.ones(len(scored)), np.zeros(len(scored))
     for whole, part in ((mean, table["mean"].to_numpy()), (variance, table["variance"].to_numpy())):
         whole[rows, : part.shape[1]] = part
     unit[rows], zero_inflation[rows] = table["unit"].to_numpy(), table["lumpiness"].to_numpy()
-    forecast = Forecast(first, np.nan_to_num(mean), np.nan_to_num(variance), unit, zero_inflation=zero_inflation)
+    moments = np.nan_to_num(mean), np.nan_to_num(variance)
+    forecast = Forecast(first, *moments, unit, zero_inflation=zero_inflation, calendar=calendar)
     return Served(model, forecast, ~np.isnan(mean))

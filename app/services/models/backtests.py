@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.calendar import Calendar
 from app.core.evaluation.backtest import MAX_CHARTS, MAX_POINTS, Backtest, Experiment
+from app.core.evaluation.metrics import week_length
 from app.core.evaluation.report import Report, Scenario, SeriesChart
 from app.core.model import Recipe
 from app.errors import Conflict, InvalidInput, NotFound
@@ -20,7 +21,7 @@ from app.services.terms import replayed_terms
 from app.store import backtests, versions
 from app.store.paging import Page, Window, fetch_page
 
-_PERIODS = {"week": 8, "month": 3}
+_PERIODS = {"day": 28, "week": 8, "month": 3}
 _WINDOWS = 3
 _MIN_HISTORY = 3  # periods: one to forecast from, one seen and one unseen
 _KEEP_CHARTS = 10  # backtests
@@ -53,7 +54,7 @@ class BacktestRequest(BaseModel):
         None, ge=1, le=26, description=f"Rolling origins: {_WINDOWS}, or fewer for a short history or no `rolling`."
     )
     periods: Horizon | None = Field(
-        None, description="Hidden in each window: 8 weeks or 3 months, or fewer for a short history."
+        None, description="Hidden in each window: 28 days, 8 weeks or 3 months, or fewer for a short history."
     )
     seed: Seed = 0
 
@@ -138,7 +139,8 @@ def _plan(request: BacktestRequest, calendar: Calendar, stored: int) -> Experime
     if stored < _MIN_HISTORY:
         detail = f"A backtest needs {_MIN_HISTORY} complete periods of history, and there are {stored}."
         raise TooLittleHistory(detail, "Upload more sales (POST /sales).")
-    periods = request.periods or max(min(_PERIODS[calendar.period], stored // ((request.windows or 1) + 2)), 1)
+    fitting, week = min(_PERIODS[calendar.period], stored // ((request.windows or 1) + 2)), week_length(calendar)
+    periods = request.periods or fitting // week * week or max(fitting, 1)
     usual_windows = max(min(_WINDOWS, stored // 2 // periods), 1) if "rolling" in request.scenarios else 1
     windows = request.windows or usual_windows
     if (needed := (windows + 1) * periods + 1) > stored:
