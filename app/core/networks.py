@@ -27,6 +27,11 @@ def without_constant_inputs(weights: Weights, inputs: Tensor) -> Weights:
     return weights | {"weight0": weights["weight0"] * (2 * inputs.std(0)).clamp(max=1)[:, None]}
 
 
+def doubled(weights: Weights) -> Weights:
+    """In double precision, a line rounds the same way alone as in bulk."""
+    return {name: tensor.double() for name, tensor in weights.items()}
+
+
 def forward(weights: Weights, inputs: Tensor) -> Tensor:
     """(copies, m, outputs) from (m, inputs), or from (copies, m, inputs)."""
     values, layer = inputs @ weights["weight0"] + weights["bias0"], 1

@@ -6,7 +6,7 @@ import torch
 
 from app.core.inventory.projection import project
 from app.core.inventory.state import Stock
-from app.core.planning.policies import neural, order_network, safety_network
+from app.core.planning.policies import neural, order_network
 from app.core.planning.policies.base_stock import BaseStock
 from app.core.planning.policies.newsvendor import Newsvendor
 from tests.core import zipkin
@@ -53,5 +53,5 @@ def test_the_network_can_be_base_stock_exactly():
     weights = order_network.new_weights(shape, 0)
     weights |= {"bias1": torch.tensor([[bias]], dtype=torch.float64), "noise": torch.zeros_like(weights["noise"])}
     assert 0 < np.count_nonzero(expected) < 200
-    network = neural.Neural(Newsvendor(), shape, weights, safety_network.Scaling(5), {})
+    network = neural.Neural(Newsvendor(), shape, weights, {})
     assert network.order(projection)[0] == pytest.approx(expected, abs=1e-5)

@@ -46,12 +46,18 @@ def long_run_cost(order, shortage, lead):
         states.append(new)
         successors.append(np.maximum(pipeline[:, :1] - demand, 0) + (coming.astype(int) @ digits)[:, None])
         new = np.setdiff1d(successors[-1], np.concatenate(states))
-    states, successors = np.concatenate(states), np.concatenate(successors)
+    states = np.concatenate(states)
+    share = stationary(states, np.concatenate(successors), chance)
+    gap = states[:, None] % 100 - demand
+    return share @ np.maximum(gap, -shortage * gap) @ chance
+
+
+def stationary(states, successors, chance):
+    """The long-run share of each state, given the one that follows it after each demand."""
     by_value, n = states.argsort(), len(states)
     to = by_value[np.searchsorted(states, successors.ravel(), sorter=by_value)]
-    step = sparse.csr_array((np.tile(chance, n), (to, np.arange(n).repeat(len(demand)))), (n, n))
+    step = sparse.csr_array((np.tile(chance, n), (to, np.arange(n).repeat(len(chance)))), (n, n))
     share = np.full(n, 1 / n)
     for _ in range(150):
         share = step @ share
-    gap = states[:, None] % 100 - demand
-    return share @ np.maximum(gap, -shortage * gap) @ chance / share.sum()
+    return share / share.sum()

@@ -51,9 +51,9 @@ def _left_over(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, 
     )
     deviation = np.sqrt(variance * (1 + forecast.correlation * (times - 1).clip(0))) + 1e-9
     # Demand is taken as normal, and never below 0.
-    excess = deviation * (_normal_loss((mean - expired) / deviation) - _normal_loss(mean / deviation))
+    excess = deviation * (normal_loss((mean - expired) / deviation) - normal_loss(mean / deviation))
     return np.asarray(excess.max(axis=1, initial=0) * terms.perishable)
 
 
-def _normal_loss(z: Floats) -> Floats:
+def normal_loss(z: Floats) -> Floats:
     return np.asarray(np.exp(-z * z / 2) / np.sqrt(2 * np.pi) - z * ndtr(-z))

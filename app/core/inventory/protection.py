@@ -69,7 +69,7 @@ def protect(forecast: Forecast, stock: Stock, terms: Terms, steps: Timeline, tod
         np.column_stack([mean, variance, np.sqrt(variance)]),
         (forecast.correlation, forecast.zero_inflation, forecast.longest_span, forecast.corrections),
         (stock.on_hand / unit, stock.due / unit[:, None], np.array(stock.due_in, np.float64, order="C")),
-        (terms.lead, terms.cycle, _effective_delays(terms), terms.write_off_after * (terms.write_off > 0)),
+        (terms.lead, terms.cycle, effective_delays(terms), terms.write_off_after * (terms.write_off > 0)),
         float(today),
         unit,
         (to_come.clip(0, 1).round(12), held, terms.backorders),
@@ -103,7 +103,7 @@ def _worth_stocking(stock: Stock, terms: Terms, sold_in_time: Floats) -> Floats:
     return np.where(hidden, cost / (_CAPTURED * sales.clip(1e-12)), np.inf)
 
 
-def _effective_delays(terms: Terms) -> Floats:
+def effective_delays(terms: Terms) -> Floats:
     """Delays with the same mean and less spread: where orders are frequent, a later one overtakes a late one.
 
     With independent lead times, the variance of the number of open orders is the integral of F(1 - F) over the cycle

@@ -135,6 +135,7 @@ class Replay:
     `lost` is the demand that stock did not meet in its period, which with backorders is served later.
     `scored` leaves out the periods before the first order could arrive, and those whose demand is unknown.
     Holding, shortage and waste cost nothing there. `stock_value` is NaN where there is no unit cost.
+    `source` is (n,), as in `shipped`.
     """
 
     demand: Floats
@@ -150,6 +151,7 @@ class Replay:
     expired: Floats | float = 0.0
     waste_cost: Floats | float = 0.0
     order_cost: Floats | float = 0.0
+    source: Ints | None = None
 
     @property
     def cost(self) -> Floats:
@@ -207,7 +209,7 @@ def replay(
     unsold = np.zeros(n) if sellable is None else np.clip(closing - sellable, 0, ordered.sum(axis=1))
     costs = holding * left, shortage * unmet, write_off_rates(terms, scored) * unsold[:, None]
     lost, value = np.minimum(unmet, wanted), left * terms.unit_cost[:, None]
-    return Replay(wanted, ordered, left, lost, scored, *costs, value, received, expired, waste * expired)
+    return Replay(wanted, ordered, left, lost, scored, *costs, value, received, expired, waste * expired, 0.0, source)
 
 
 def within_stock(source: Ints, quantity: Floats, available: Floats) -> Floats:

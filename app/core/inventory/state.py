@@ -42,6 +42,7 @@ class Terms:
     backorders       true where customers wait for what is not in stock
     shelf_life       from a unit's arrival until it expires; infinite for none
     waste            cost of a unit that expires
+    safety_stock     for a source, what its network wants the cycle to end with, in place of a policy; otherwise NaN
     """
 
     lead: Floats
@@ -56,6 +57,7 @@ class Terms:
     backorders: Bools = field(default_factory=lambda: np.zeros(1, bool))
     shelf_life: Floats = field(default_factory=lambda: np.full(1, np.inf))
     waste: Floats = field(default_factory=lambda: np.zeros(1))
+    safety_stock: Floats = field(default_factory=lambda: np.full(1, np.nan))
 
     def __post_init__(self) -> None:
         for name, given in vars(self).items():

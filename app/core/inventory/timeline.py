@@ -94,7 +94,7 @@ def _steps(forecast: Forecast, stock: Stock, terms: Terms, today: float, since: 
         lasting[~terms.perishable] = np.inf
     ahead = look_ahead(forecast.calendar)
     at = in_demand(forecast, today + np.hstack([edges, end + ahead * _TICKS]) / _TICKS)
-    mean, variance = _between(forecast.mean, at), _between(forecast.variance, at)
+    mean, variance = between(forecast.mean, at), between(forecast.variance, at)
     in_cycle = real & (starts >= lead)
     return Timeline(
         length=np.diff(edges) / _TICKS,
@@ -112,7 +112,7 @@ def _ticks(periods: Floats) -> Floats:
     return np.rint(periods * _TICKS)
 
 
-def _between(per_period: Floats, at: Floats) -> Floats:
+def between(per_period: Floats, at: Floats) -> Floats:
     """The total between neighbouring times in `at`. Past the last period, its rate goes on."""
     rates = per_period.astype(np.float64)
     period = np.minimum(at.astype(np.int64), rates.shape[1] - 1)

@@ -68,7 +68,7 @@ class Newsvendor:
         terms, kind = projection.terms, kinds(projection.terms)
         shift = shift + np.select(list(kind.values()), [getattr(self, f"{name}_shift") for name in kind])
         ratio = _corrected(terms.ratio, np.where(terms.backorders, 1, np.minimum(terms.cycle, terms.shelf_life)), shift)
-        overlap = self.overlap * np.minimum(terms.lead, (terms.shelf_life - terms.cycle).clip(0))
+        overlap = self.overlap * terms.lead * ~terms.short_lived
         return projection.paying(ratio, terms.cycle / (terms.cycle + overlap), least + 0 * ratio)
 
     def save(self) -> Saved:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
 
 from app.core.inventory.state import Stock, Terms
 from app.core.planning.planner import plan
 from app.core.planning.problem import PlanningProblem
-from tests.core.zipkin import poisson
+from tests.core.zipkin import poisson, stationary
 
 
 def expiring_terms(n, lead, life=3, shortage=100, waste=100):
@@ -35,14 +35,3 @@ def cost_with_expiry(order, lead, life=3, mean=4, shortage=100, waste=100):
         costs.append((waste * left[..., 0] + shortage * (-gap[..., -1]).clip(0)) @ chance)
         new = np.setdiff1d(successors[-1], np.concatenate(states))
     return stationary(np.concatenate(states), np.concatenate(successors), chance) @ np.concatenate(costs)
-
-
-def stationary(states, successors, chance):
-    """The long-run share of each state, given the one that follows it after each demand."""
-    by_value, n = states.argsort(), len(states)
-    to = by_value[np.searchsorted(states, successors.ravel(), sorter=by_value)]
-    step = sparse.csr_array((np.tile(chance, n), (to, np.arange(n).repeat(len(chance)))), (n, n))
-    share = np.full(n, 1 / n)
-    for _ in range(150):
-        share = step @ share
-    return share / share.sum()
