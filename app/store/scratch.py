@@ -51,7 +51,7 @@ class RowFile:
     def take(self, rows: NDArray[Any] | slice, fields: Iterable[str] = (), *columns: slice) -> Arrays:
         """A new array for each of these fields, or for all. A file with no batches has no fields."""
         records, names = self._mapped(), fields or self._dtype.names or ()
-        return {name: np.require(records[name][rows, *columns], requirements="COA") for name in names}
+        return {name: np.require(records[name][rows, *columns], requirements=["C", "O", "A"]) for name in names}
 
     def _mapped(self) -> NDArray[np.void]:
         """Mapped anew for each read, so that the pages it touches do not stay in this process's memory."""

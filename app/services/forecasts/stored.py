@@ -24,7 +24,7 @@ from app.core.forecasting.forecast import BY_SERIES, Forecast, concatenate
 from app.core.forecasting.forecaster import Forecaster
 from app.errors import Conflict
 from app.services import compute
-from app.services.history import History
+from app.services.history import History, weekdays
 from app.services.models.registry import ServingModel
 from app.store import forecasts
 from app.store.cache import memoized
@@ -74,7 +74,8 @@ class StoredForecast:
             return chosen
         pooled = replace(self.pooled, source=history)
         pieces = (pooled.take(rows[emptied[part]]) for part in chunks(len(emptied)))
-        return overlaid(chosen, emptied, concatenate(list(compute.runner()(self.forecaster.predict, pieces))))
+        again = concatenate(list(compute.runner()(self.forecaster.predict, pieces)))
+        return overlaid(chosen, emptied, replace(again, weekdays=chosen.weekdays[emptied]))
 
     def save(self, db: sa.Connection) -> None:
         """Share it with other processes, and with this one after a restart. Never waits."""
@@ -136,13 +137,14 @@ def _load_or_compute(
         pooled = PooledSource(past, forecaster.design, horizon, past.periods).sharing(**tables)
         file = RowFile(forecasts.batches(db, key, horizon, _ROWS))
         return StoredForecast(key, past, forecaster, pooled, forecaster.predict(pooled.take(slice(1))), file)
-    factors, file = RowFile(), RowFile()
+    factors, file, patterns = RowFile(), RowFile(), weekdays.patterns(db, past)
     pooled = forecaster.pool(
         past, horizon, compute.runner(), lambda factor: factors.append(as_records({"factor": factor}))
     )
     pieces = (replace(pooled.take(rows), known=factors.take(rows)["factor"]) for rows in chunks(len(past)))
-    for part in compute.runner()(forecaster.predict, pieces):
-        file.append(as_records({name: getattr(part, name) for name in BY_SERIES} | part.flags))
+    for rows, part in zip(chunks(len(past)), compute.runner()(forecaster.predict, pieces), strict=True):
+        arrays = {name: getattr(part, name) for name in BY_SERIES} | {"weekdays": patterns[rows]}
+        file.append(as_records(arrays | part.flags))
     ctypes.CDLL(None).malloc_trim(0)  # Or glibc keeps what the chunks used, and polars has an allocator of its own.
     return StoredForecast(key, past, forecaster, pooled, part.take(np.array([0])), file)
 

@@ -5,6 +5,7 @@ from datetime import date
 import polars as pl
 import sqlalchemy as sa
 
+from app.core.events import Events
 from app.services import preferences
 from app.services.history import holidays
 from app.services.ingest import events, items
@@ -25,6 +26,17 @@ def occurrences(db: sa.Connection) -> pl.DataFrame:
     own = own.with_columns(name=pl.col("name").str.to_lowercase().replace_strict(spelling, default=pl.col("name")))
     both = [own.with_columns(is_holiday=False), public.with_columns(end="date", is_holiday=True)]
     return pl.concat(both, how="diagonal").sort(pl.all())
+
+
+def of_series(db: sa.Connection, categories: pl.DataFrame) -> Events | None:
+    """For a Panel whose rows have these `items.categories`."""
+    found = occurrences(db)
+    # Numbered, since a category may have any name.
+    names = {f"category {at}": name for at, name in enumerate(found["category"].drop_nulls().unique().sort())}
+    values = {alias: pl.when(pl.col("category") == name).then("category_value") for alias, name in names.items()}
+    own = {alias: categories[name] for alias, name in names.items() if name in categories}
+    rows = found.select("name", "date", "end", "location", holiday="is_holiday", **values)
+    return Events.from_rows(rows, categories.select("location", **own))
 
 
 def touching(db: sa.Connection, keys: pl.DataFrame, first: date, last: date) -> pl.DataFrame:

@@ -12,11 +12,12 @@ from pydantic import BaseModel
 
 from app.core.arrays import Bools, Dates, Ints, Rows
 from app.core.calendar import Calendar
+from app.core.events import Events
 from app.core.history import supersession
 from app.core.history.coverage import RECENT, reach
 from app.core.panel import Panel
 from app.services import preferences
-from app.services.history import ledger, stockouts
+from app.services.history import events, ledger, stockouts
 from app.services.history.ledger import Ledger
 from app.services.ingest import items
 from app.store import series, stock
@@ -51,6 +52,7 @@ class History:
     groups: dict[str, Ints]
     predecessors: Ints
     backorders: Bools
+    events: Events | None
     stockouts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     earlier: "History | None" = None
 
@@ -116,9 +118,8 @@ class History:
         stockout, unflagged, waiting = (in_stock == 0) | self.inferred(rows), in_stock < 0, self.backorders[rows]
         stockout[waiting] = unflagged[waiting] = False
         groups, offers = {name: codes[rows] for name, codes in self.groups.items()}, self.ledger.offers(rows)
-        return Panel(
-            self.calendar, self.first, sales, stockout, groups, offers.get("price"), offers.get("promo"), unflagged
-        )
+        panel = Panel(self.calendar, self.first, sales, stockout, groups, offers.get("price"), offers.get("promo"))
+        return replace(panel, unflagged=unflagged, events=self.events and self.events.take(rows))
 
     @cached_property
     def keys(self) -> pl.DataFrame:
@@ -240,4 +241,13 @@ def _uploaded(db: sa.Connection) -> History:
     groups = {column.name: column.to_numpy() for column in codes}
     unmet = items.resolve(items.stored(db).select(*KEYS, "unmet_demand"), keys)["unmet_demand"]
     backorders = (unmet.fill_null(preferences.load(db).unmet_demand) == "backorder").to_numpy()
-    return History(uploads_version(db), book, book.periods, categories, groups, predecessors, backorders)
+    return History(
+        uploads_version(db),
+        book,
+        book.periods,
+        categories,
+        groups,
+        predecessors,
+        backorders,
+        events.of_series(db, categories),
+    )

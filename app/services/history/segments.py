@@ -87,7 +87,8 @@ def load(
         return Segment(periods, file, len(places), given, own, locations)
 
     def work(found: Fingerprints, is_sales: bool) -> dict[Hashable, Callable[[], Segment]]:
-        size, wanted = _PERIODS[calendar.period], {}
+        size = _PERIODS[calendar.period]
+        wanted: dict[Hashable, Callable[[], Segment]] = {}
         for start in (np.unique(calendar.number(found.dates) // size) * size).tolist():
             periods = range(start, start + size)
             at, loose = survey.loose(periods)

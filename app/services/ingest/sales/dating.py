@@ -154,7 +154,7 @@ def _question_totals(
     rows: pl.DataFrame, days: Dates, options: SalesOptions, stored: pl.DataFrame, inquiry: Inquiry
 ) -> None:
     """Under a calendar of days, a week's or a month's total would pass for one day's sales, with none on the others."""
-    weekly, monthly = _are_weekly(days), _are_monthly(days) and np.diff(days).min(initial=_A_MONTH) >= _A_MONTH
+    weekly, monthly = _are_weekly(days), _are_monthly(days) and (np.diff(days) >= _A_MONTH).all()
     if len(days) < 2 or not (weekly or monthly) or "quantity" not in rows:
         return
     other = "month" if monthly else "week"
