@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from app.files import subtotals
 from app.files.columns import UNNAMED, Layout
 from app.files.errors import BadTable
 from app.files.grid import Grid, Mask
@@ -26,7 +27,23 @@ def drop_non_data_rows(grid: Grid, layout: Layout, spec: TableSpec, inquiry: Inq
     repeated = np.logical_and.reduce([grid.any(grid.texts == grid.header[at], [at]) for at in named] or [blank])
     totals = _totals(grid, layout, spec, blank | repeated) & ~blank
     inquiry.count("of totals", int(totals.sum()))
-    return grid.keep(~(blank | repeated | totals))
+    last, data = np.flatnonzero(~blank)[-1:], ~(blank | repeated | totals)
+    kept = subtotals.settle(grid.keep(data), layout, inquiry) if spec.units else grid.keep(data)
+    if totals[last].any():
+        _refuse_subtotals(grid, _numbers(layout, spec), np.isin(grid.rows, kept.rows), totals)
+    return kept
+
+
+def _numbers(layout: Layout, spec: TableSpec) -> list[int]:
+    named = (column.name for column in spec.columns if column.kind == "number")
+    return [layout.fields[name] for name in named if name in layout.fields] + layout.spread[-_COLUMNS_CHECKED:]
+
+
+def _refuse_subtotals(grid: Grid, numbers: list[int], data: Mask, totals: Mask) -> None:
+    if _are_multiples(grid, numbers, data, totals, (2, 3), all):
+        detail = "The rows add up to a multiple of the table's total, so some are subtotals of the others."
+        remedy = "Remove the subtotals. In a pivot table, choose the tabular layout, with a column for each label."
+        raise BadTable(detail, remedy, row=int(grid.rows[totals][-1]))
 
 
 def _totals(grid: Grid, layout: Layout, spec: TableSpec, blank: Mask) -> Mask:
@@ -38,7 +55,7 @@ def _totals(grid: Grid, layout: Layout, spec: TableSpec, blank: Mask) -> Mask:
     unnamed = [at for at, name in enumerate(grid.header) if name.startswith(UNNAMED)]
     labels = [0, *unnamed, *(at for column, at in found if column.kind != "number")]
     keys = [at for column, at in found if column.required and column.kind != "number"]
-    numbers = [at for column, at in found if column.kind == "number"] + layout.spread[-_COLUMNS_CHECKED:]
+    numbers = _numbers(layout, spec)
     says_total = grid.texts.str.contains(TOTAL)
     keyless = grid.any(grid.texts.is_null(), keys)
     sure: Mask = grid.any(says_total, [at for column, at in found if column.kind == "date"])
@@ -56,10 +73,6 @@ def _totals(grid: Grid, layout: Layout, spec: TableSpec, blank: Mask) -> Mask:
         # A grand total in a language that is not known here.
         sums = [(values[last], values[data].sum()) for values in map(figures, map(grid.column, numbers))]
         sure[last] = data.sum() > 3 and len(set(sums)) > 2 and all(2 * own == whole for own, whole in sums)
-    if sure.any() and sure[np.flatnonzero(~blank)[-1]] and _are_multiples(grid, numbers, data, sure, (2, 3), all):
-        detail = "The rows add up to a multiple of the table's total, so some are subtotals of the others."
-        remedy = "Remove the subtotals. In a pivot table, choose the tabular layout, with a column for each label."
-        raise BadTable(detail, remedy, row=int(grid.rows[sure][-1]))
     return sure
 
 

@@ -50,6 +50,9 @@ class ReadOptions(BaseModel):
         {}, description="How a figure on several rows of a series counts, as `on_hand:add` or `on_order:once`."
     )
     rounded: Literal["keep", "skip"] | None = Field(None, description="What to do with codes such as 4.00638E+12.")
+    subtotals: Literal["skip", "location", "keep"] | None = Field(
+        None, description="What the rows are that add up those below them, as in a compact pivot table."
+    )
     date_order: DateOrder | None = Field(None, description="Settles dates such as 03/04/2026.")
     year: int | None = Field(None, ge=1900, lt=2200, description="The first year of columns headed as Jan, Feb.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark, which settles numbers such as 1,234.")
@@ -126,7 +129,7 @@ class Answers(ReadOptions):
 
 NEVER_REMEMBERED = {"values", "year", "sheet"}
 """These differ between files that have the same headers."""
-ONLY_IN_DOUBT = {"date_order", "decimal", "negatives", "grain", "dated_by", "encoding"}
+ONLY_IN_DOUBT = {"date_order", "decimal", "negatives", "grain", "dated_by", "encoding", "subtotals"}
 """Remembered, these give way to a file whose cells show otherwise."""
 
 

@@ -224,6 +224,9 @@ A period's total is dated on its first day.
 """
 PLANS = Blocks(plan_blocks, {"price": NUMBER, "promo": FLAG})
 """By period, on its first day."""
-SENT_PLANS = Blocks(sent_plan_blocks, PLANS.columns)
-"""The same on the dates as sent, from which a new calendar's periods are made."""
+SENT_PLANS = Blocks(sent_plan_blocks, {**PLANS.columns, "is_one_day": FLAG})
+"""The same on the dates as sent, from which a new calendar's periods are made.
+
+`is_one_day` is set under a calendar of days, where a date stands for nothing more.
+"""
 STOCK = Blocks(stock_blocks, {"on_hand": NUMBER, "available": NUMBER})

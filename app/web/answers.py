@@ -38,6 +38,10 @@ OPTIONS: dict[str, tuple[str, dict[str, str]]] = {
             "issues": "Sales, and the others are receipts",
         },
     ),
+    "subtotals": (
+        "Rows that add up those below them are",
+        {"skip": "Groups, to leave out", "location": "Locations", "keep": "Products"},
+    ),
     "blank": ("A blank quantity means", {"zero": "Nothing was sold", "unknown": "Sales are unknown"}),
     "mode": (
         "Where stored sales differ",

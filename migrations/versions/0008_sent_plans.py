@@ -15,5 +15,6 @@ def upgrade() -> None:
         sa.Column("series", sa.LargeBinary, nullable=False),
         sa.Column("price", sa.LargeBinary),
         sa.Column("promo", sa.LargeBinary),
+        sa.Column("is_one_day", sa.LargeBinary),
     )
     op.execute("INSERT INTO sent_plan_blocks SELECT date, block, series, price, promo FROM plan_blocks")

@@ -45,6 +45,7 @@ _READING_OPTIONS = {
     "negatives": ("MEANING", "Negative quantities are: returns, sales or issues."),
     "repeat": ("FIELD:add|once", "How a figure on several rows of a series counts. Repeatable."),
     "rounded": ("keep|skip", "What to do with codes such as 4.00638E+12."),
+    "subtotals": ("MEANING", "Rows that add up those below them: skip, location or keep."),
     "date_order": ("dmy|mdy|ymd", "Settles 03/04/2026."),
     "year": ("YEAR", "The first year of columns headed as Jan, Feb."),
     "decimal": ("point|comma", "The decimal mark. Settles 1,234."),

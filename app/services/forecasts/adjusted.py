@@ -8,9 +8,10 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Bools, Dates, Floats, Ints
-from app.core.calendar import Calendar
+from app.core.calendar import Calendar, weekday
 from app.core.forecasting import cold_start
 from app.core.forecasting.forecast import Forecast
+from app.core.inventory.weekdays import in_demand
 from app.services.forecasts import stored
 from app.services.forecasts.stored import StoredForecast
 from app.services.history import STALE_AFTER as _STALE_AFTER
@@ -120,7 +121,8 @@ def _within_lifetime(forecast: Forecast, series: pl.DataFrame, calendar: Calenda
     launch = periods_until(series["launch_date"], calendar, forecast.first, -np.inf)
     end = periods_until(series["discontinue_date"], calendar, forecast.first, np.inf)
     flags = forecast.flags | {"not_launched": launch > 0, "discontinued": end < reach}
-    return replace(forecast.between(launch, end), flags=flags)
+    lifetime = in_demand(forecast, np.column_stack([launch, end]).clip(0, forecast.horizon))
+    return replace(forecast.between(*lifetime.T), flags=flags)
 
 
 def _with_overrides(
@@ -132,9 +134,8 @@ def _with_overrides(
     if changes.is_empty():
         return forecast, notes
     line, old, unit = changes["line"].to_numpy(), forecast.mean.astype(float), forecast.unit[:, None]
-    mean, used = _overridden_means(
-        old, changes, calendar.start(forecast.first + np.arange(forecast.horizon + 1)), reach
-    )
+    starts = calendar.start(forecast.first + np.arange(forecast.horizon + 1))
+    mean, used = _overridden_means(old, forecast.weekdays, changes, starts, reach)
     # Variance beyond a Poisson's grows as the mean to the power 1.5, as it does in the forecasters' own dispersion.
     variance = mean * unit + (forecast.variance - old * unit).clip(0) * (mean / old.clip(1e-3)) ** 1.5
     variance = np.where(mean == old, forecast.variance, variance)
@@ -147,7 +148,9 @@ def _with_overrides(
     return changed, notes
 
 
-def _overridden_means(old: Floats, changes: pl.DataFrame, starts: Dates, reach: Ints) -> tuple[Floats, Bools]:
+def _overridden_means(
+    old: Floats, weekdays: Floats, changes: pl.DataFrame, starts: Dates, reach: Ints
+) -> tuple[Floats, Bools]:
     """The means, and which changes count. On each day the latest change wins, for that day's share of its period.
 
     `starts` has the first day of each period, and of the one after the last.
@@ -161,7 +164,11 @@ def _overridden_means(old: Floats, changes: pl.DataFrame, starts: Dates, reach: 
         covering = np.flatnonzero((first <= since) & (since <= last) & (period < reach[line]))[::-1]
         lines, latest = np.unique(line[covering], return_index=True)
         change, was = covering[latest], old[lines, period]
-        share = (until - since) / (starts[period + 1] - starts[period])
+        part, whole = (
+            weekdays[lines] @ np.bincount(weekday(np.arange(*days)), minlength=7)
+            for days in ((since, until), starts[period : period + 2])
+        )
+        share = part / whole
         mean[lines, period] += share * (
             np.where(np.isnan(factor[change]), quantity[change], was * factor[change]) - was
         )

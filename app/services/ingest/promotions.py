@@ -69,6 +69,26 @@ def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False) -> Upload
     return UploadReport(dry_run=dry_run, read=read.reading, notes=notes, changes=changes[:LISTED_CHANGES], **counts)
 
 
+def spread_over_days(db: sa.Connection, calendar: Calendar) -> None:
+    """Before a change to days. A value that is alone in its period, and on the first day, was sent for all of it."""
+    for part in in_parts(series.find(db), blocks=1):
+        if (sent := SENT_PLANS.read(db, part["series"])).is_empty():
+            continue
+        numbers = calendar.number(sent["date"].to_numpy())
+        sent = sent.with_columns(period=calendar.start(numbers), following=calendar.start(numbers + 1))
+        is_first = (pl.col("date") == pl.col("period")) & pl.col("is_one_day").is_null()
+        whole = sent.select(
+            "series",
+            *(pl.when(is_first, pl.count(name).over("series", "period") == 1).then(name) for name in PLANS.columns),
+            date=pl.date_ranges("period", "following", closed="left"),
+        )
+        days = whole.filter(pl.any_horizontal(pl.col(PLANS.columns).is_not_null())).explode("date")
+        cells = SENT_PLANS.beside(db, days, datetime.date.min, datetime.date.max)
+        SENT_PLANS.save(
+            db, cells.with_columns(*(pl.coalesce(name, was(name)) for name in PLANS.columns), is_one_day=True)
+        )
+
+
 def regroup(db: sa.Connection, calendar: Calendar) -> None:
     """Put the stored plans in the periods of a new calendar. Needs the writer's lock."""
     db.execute(sa.delete(PLANS.table))
@@ -94,7 +114,12 @@ def _keep_as_sent(db: sa.Connection, rows: pl.DataFrame, calendar: Calendar) -> 
     cells = SENT_PLANS.beside(db, rows, calendar.first_day(periods.min()), calendar.last_day(periods.max()))
     cells = cells.with_columns(period=_periods(cells, calendar))
     is_sent = {name: pl.col(name).is_not_null().any().over("series", "period") for name in PLANS.columns}
-    SENT_PLANS.save(db, cells.with_columns(pl.when(is_sent[name]).then(name).otherwise(was(name)) for name in is_sent))
+    has_value = pl.any_horizontal(pl.col(PLANS.columns).is_not_null())
+    cells = cells.with_columns(
+        *(pl.when(is_sent[name]).then(name).otherwise(was(name)) for name in is_sent),
+        is_one_day=pl.when(has_value).then(calendar.period == "day" or None).otherwise(was("is_one_day")),
+    )
+    SENT_PLANS.save(db, cells.with_columns(pl.when(has_value).then("is_one_day")))  # An emptied cell goes whole.
 
 
 def page(db: sa.Connection, chosen: Selection, window: Window) -> Page[Promotion]:
@@ -107,7 +132,7 @@ def delete(db: sa.Connection, chosen: Selection) -> Deleted:
         ids, calendar = chosen.series(db)["series"], preferences.load(db).calendar
         # The whole of each period that starts within the dates.
         since = calendar.first_day(calendar.number(chosen.since - datetime.timedelta(days=1)) + 1)
-        SENT_PLANS.revise(db, ids, since, calendar.last_day(calendar.number(chosen.through)), list(PLANS.columns))
+        SENT_PLANS.revise(db, ids, since, calendar.last_day(calendar.number(chosen.through)), list(SENT_PLANS.columns))
         if count := PLANS.revise(db, ids, chosen.since, chosen.through, list(PLANS.columns)):
             versions.note_upload(db)
     return Deleted(deleted=count)
