@@ -16,6 +16,10 @@ from app.core.planning.lot_sizing import TINY, Lots, long_run_cost
 FLAGS = {
     "raised_to_supplier_minimum": "The quantity was raised to reach the supplier's minimum order value.",
     "below_supplier_minimum": "The supplier's minimum order value is out of reach, or not worth reaching yet.",
+    "supplier_minimum_unreachable": "The supplier's minimum order value is more than its items can hold, or sell in a "
+    "year, so it is not ordered from. Check the minimum, the unit costs and the maximum stocks.",
+    "order_cost_too_high": "An order to this supplier costs more than its items would ever earn, so it is not ordered "
+    "from. Check the order cost and the prices.",
     "cut_by_budget": "The budget went to units that save more for the money.",
     "over_budget": "The planners' own quantities cost more than the budget.",
     "no_unit_cost": "The item has no unit cost, so it counts for nothing towards a budget or a supplier's minimum.",
@@ -53,6 +57,11 @@ class Budget:
     @property
     def price(self) -> Floats:
         return np.nan_to_num(self.unit_cost)
+
+    @property
+    def counts_value(self) -> bool:
+        """Whether there is a minimum or a total."""
+        return bool(self.minimum.any()) or math.isfinite(self.total)
 
     def by_supplier(self, values: Floats | Bools) -> Floats:
         return np.bincount(self.supplier, values, len(self.minimum)).astype(float)
@@ -124,7 +133,7 @@ def allocate(
     short = (budget.shortfall(quantity) > 0)[budget.supplier]
     topped = _meet_minimums(quantity, fixed, promised, curve, budget) if short.any() else quantity
     over = topped @ budget.price > budget.total + _CRUMB
-    final = _meet_budget(topped, fixed, curve, budget) if over else topped
+    final = _meet_budget_in_worthwhile_orders(topped, fixed, curve, budget) if over else topped
     unmet = (topped < quantity) | ((budget.shortfall(final) > 0)[budget.supplier] & (final > 0))
     counted = (budget.minimum[budget.supplier] > 0) | math.isfinite(budget.total)
     return final, {
@@ -148,10 +157,28 @@ def _meet_minimums(
     steps = _steps(ranked, price, quantity, np.where(fixed | (own_gap == 0), 0, np.inf))
     raised, missing, saved = _reach(steps, (price, curve.pack, curve.smallest, budget.supplier), quantity, gap)
     cycles = np.maximum(budget.minimum / np.maximum(budget.by_supplier(curve.rate * price), TINY), 1)
-    pays = budget.by_supplier(curve.gain) + saved / cycles > 0
+    pays = budget.by_supplier(curve.gain) + (saved - budget.order_cost) / cycles > 0
     due = budget.by_supplier((fixed | promised) & (quantity > 0)) > 0
     waits = (gap > 0) & ((missing > _CRUMB) | ~(pays | due))
     return np.where(waits[budget.supplier], quantity * fixed, raised)
+
+
+def _meet_budget_in_worthwhile_orders(
+    target: Floats, fixed: Bools, curve: MarginalValueCurve, budget: Budget
+) -> Floats:
+    """An order that is cut until it saves less than its cost gives its money to the others, the worst ones first."""
+    optional = (budget.order_cost > 0) & (budget.by_supplier(fixed & (target > 0)) == 0)
+    while True:
+        final = _meet_budget(target, fixed, curve, budget)
+        was_cut = optional & (budget.by_supplier(final < target) > 0) & (budget.by_supplier(final) > 0)
+        if not was_cut.any():
+            return final
+        units = np.diff(np.minimum(curve.breakpoints, final[:, None]), prepend=0)
+        net = budget.by_supplier((np.where(units > 0, curve.saving, 0) * units).sum(axis=1)) - budget.order_cost
+        if not (losing := was_cut & (net < 0)).any():
+            return final
+        worse_half = np.flatnonzero(losing)[net[losing].argsort(kind="stable")][: (losing.sum() + 1) // 2]
+        target = target * ~np.isin(budget.supplier, worse_half)
 
 
 def _meet_budget(target: Floats, fixed: Bools, curve: MarginalValueCurve, budget: Budget) -> Floats:
