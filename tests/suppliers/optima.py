@@ -1,4 +1,4 @@
-"""Solved problems with an order cost, and the exact cost of any policy in them. Demand is Poisson, and holding costs 1."""
+"""Solved problems with an order cost, Poisson demand and holding cost 1, and the exact cost of any policy in them."""
 
 from dataclasses import dataclass, replace
 

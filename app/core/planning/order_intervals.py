@@ -16,7 +16,9 @@ from app.core.planning.allocation import Budget
 from app.core.planning.lot_sizing import TINY
 from app.core.planning.problem import PlanningProblem
 
-_REVIEWS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 21, 26, 30, 35, 42, 52, 63, 77, 91, 119, 154, 203, 273, 364])
+_REVIEWS = np.array(
+    [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 21, 26, 30, 35, 42, 52, 63, 77, 91, 119, 154, 203, 273, 364]
+)
 """The intervals that are tried, in the supplier's shortest cycle. None is longer than a year."""
 
 
@@ -68,13 +70,15 @@ def largest_order(problem: PlanningProblem) -> Floats:
 
 
 def _rates(problem: PlanningProblem, cycles: Floats, price: Floats) -> tuple[Floats, Floats]:
-    """For (n, G) ascending cycles: (n, 3, G) a period's cost, its cost with no stock, and its purchases; and turnover."""
+    """For (n, G) ascending cycles: (n, 3, G) a period's cost, cost with no stock and purchases, and the turnover."""
     terms, limits = problem.terms, problem.limits
     holding, backorders, promised = terms.holding[:, None], terms.backorders[:, None], ~np.isnan(terms.service_level)
     shortage = terms.shortage[:, None] * np.where(promised[:, None], cycles / terms.cycle[:, None], 1)
     ends = np.broadcast_to(limits.ends_in, len(cycles))[:, None].clip(0)
     times = np.minimum(terms.lead[:, None] + np.pad(cycles, ((0, 0), (1, 0))), ends)
-    mean, sd = (values * np.reshape(limits.stocked, (-1, 1)) for values in _totals(problem.forecast, problem.today, times))
+    mean, sd = (
+        values * np.reshape(limits.stocked, (-1, 1)) for values in _totals(problem.forecast, problem.today, times)
+    )
     demand = mean[:, 1:] - mean[:, :1]
 
     # The newsvendor's cost of uncertainty. A unit that is left over waits for the whole cycle, and may expire.

@@ -1,4 +1,4 @@
-"""Whether a supplier with an order cost is ordered from today: the reorder point of an (s, S) policy, for all its lines.
+"""Whether a supplier with an order cost is ordered from today: an (s, S) policy's reorder point, for all its lines.
 
 An order is placed when no wait is cheaper by the period than the order is over the time that it lasts, its own cost
 included. For one line with backorders, that is Zheng and Federgruen's condition for the best reorder point.

@@ -11,8 +11,8 @@ from app.core.inventory.timeline import horizon_needed
 from app.core.planning import allocation, explanation, order_intervals, order_timing
 from app.core.planning.allocation import Budget, MarginalValueCurve
 from app.core.planning.constraints import Decision, decide
-from app.core.planning.order_timing import Urgency
 from app.core.planning.lines import Columns, described, in_pieces
+from app.core.planning.order_timing import Urgency
 from app.core.planning.problem import Order, Plan, PlanningProblem
 
 
@@ -99,7 +99,7 @@ def _pool(
 
 
 def _lasting(problem: PlanningProblem, cycle: Floats) -> PlanningProblem:
-    """With other cycles. A service level holds for a cycle of any length, so the shortage cost that it implies grows."""
+    """With other cycles. A service level holds for the longer one, so the shortage cost that it implies grows."""
     terms = problem.terms
     shortage = terms.shortage * np.where(np.isnan(terms.service_level) | terms.backorders, 1, cycle / terms.cycle)
     return replace(problem, terms=replace(terms, cycle=cycle, shortage=shortage))
@@ -112,16 +112,14 @@ def _allocate(
         return quantity, dict.fromkeys(allocation.FLAGS, np.zeros(len(quantity), bool))
     promised = ~np.isnan(problem.terms.service_level)
     final, flags = allocation.allocate(quantity, fixed, promised, MarginalValueCurve(**curve), budget)
-    if (below := flags["below_supplier_minimum"] & (final == 0)).any():
+    if (never := flags["below_supplier_minimum"] & (final == 0)).any():
         most = np.maximum(order_intervals.largest_order(problem), quantity)
-        flags["supplier_minimum_unreachable"] = below & (budget.shortfall(most) > 0)[budget.supplier]
-    return final, flags
+        never &= (budget.shortfall(most) > 0)[budget.supplier]
+    return final, flags | {"supplier_minimum_unreachable": never}
 
 
-def _explain(
-    order: Order, run: Runner, problem: PlanningProblem, budget: Budget, lines: _Lines, own: Floats
-) -> None:
-    """Work the figures out again for the lines whose quantity is not their `own`, or whose longer order fell through."""
+def _explain(order: Order, run: Runner, problem: PlanningProblem, budget: Budget, lines: _Lines, own: Floats) -> None:
+    """Work the figures out again where the quantity is not the line's `own`, or its longer order fell through."""
     working, final = lines.working, lines.working["quantity"]
     is_placed = budget.by_supplier(final)[budget.supplier] > 0
     cycle = np.where(is_placed, working["cover_periods"], problem.terms.cycle)
