@@ -2,25 +2,27 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from app.core.arrays import Bools, Dates, Floats, Ints
+from app.core.arrays import Bools, Dates, Floats
 from app.core.calendar import Calendar
-from app.core.inventory.state import DELAY_LEVELS, Stock, Terms
+from app.core.inventory.state import DELAY_LEVELS, Terms
 from app.core.panel import PanelSource
+from app.core.planning.allocation import Budget
 from app.core.planning.problem import Limits
-from app.services import lead_times, preferences
+from app.services import lead_times, networks, preferences
 from app.services.ingest.item_fields import COSTS
+from app.services.lists import as_lists, entries
 from app.services.preferences import LONGEST_LEAD_TIME
 
 Objective = Literal["money", "service_level", "costs"]
 SMALLEST_PACK = 1e-6
-MOST_DELIVERIES = 64  # for one item; neighbours beyond that are merged, so that one long list does not widen all
+PATIENCE_DAYS = 30  # under money, a customer who waits this long costs the unit's margin
 
 
 def numbers(items: pl.DataFrame, name: str, blank: float = np.nan) -> Floats:
@@ -48,7 +50,8 @@ def with_lead_times(db: sa.Connection, items: pl.DataFrame, order_date: date) ->
     days = np.where(estimate.learned[:, None], days, numbers(items, "lead_time_days")[:, None])
     columns = {"planned_lead_time_days": pl.Series(days[:, -1]), "lead_time_quantiles": pl.Series(days[:, :-1])}
     if "open_orders" in items:
-        columns["open_order_days"] = _as_lists(estimate.arrivals(0.5), items["open_orders"])
+        arrivals = pl.Series(estimate.arrivals(0.5), dtype=pl.Float64)
+        columns["open_order_days"] = as_lists(entries(items["open_orders"])[0], arrivals, len(items))
     return items.with_columns(**columns)
 
 
@@ -59,40 +62,44 @@ def as_quoted(items: pl.DataFrame) -> pl.DataFrame:
 
 
 def replayed_terms(db: sa.Connection, items: pl.DataFrame, past: PanelSource) -> tuple[Terms, Limits]:
-    """For playing rows from `items.terms` over their history. An item ends there when it is replaced."""
-    items = with_lead_times(db, items, preferences.load(db).today())
-    items = items.with_columns(discontinue_date=pl.min_horizontal("discontinue_date", "replaced_on"))
+    """For playing rows from `items.terms` over their history. An item ends there when it is replaced.
+
+    A supplier's order days count as evenly spaced. `networks.source_rows` and `budget_of` give what links the rows.
+    """
+    items = with_lead_times(db, networks.with_store_terms(items), preferences.load(db).today())
+    spacing = 7 / (pl.col("order_days").str.count_matches(",") + 1)
+    items = items.with_columns(
+        discontinue_date=pl.min_horizontal("discontinue_date", "replaced_on"),
+        order_every_days=pl.max_horizontal("order_every_days", spacing),
+    )
     return terms_of(items, past.calendar), limits_of(items, past.calendar, past.first)
 
 
 def arrival_dates(items: pl.DataFrame, order_date: date) -> Dates:
-    return np.asarray(np.datetime64(order_date) + _whole_days(numbers(items, "planned_lead_time_days")))
+    return np.asarray(np.datetime64(order_date) + whole_days(numbers(items, "planned_lead_time_days")))
 
 
 def terms_of(items: pl.DataFrame, calendar: Calendar, order_date: date | None = None) -> Terms:
     """The terms of rows from `with_lead_times`. With no `order_date`, days count as parts of an average period.
 
-    Under a service level, a lost sale costs what would make that level the cheapest.
+    A line's `cover_days` take the place of its `order_every_days`.
     """
     every, days = numbers(items, "order_every_days"), numbers(items, "planned_lead_time_days")
+    if "cover_days" in items:
+        every = np.where(np.isnan(cover := numbers(items, "cover_days")), every, cover)
     if order_date is None:
         lead, cycle = days / calendar.days, every / calendar.days
     else:
         arrival = arrival_dates(items, order_date)
         lead = calendar.position(arrival) - calendar.position(order_date)
-        cycle = calendar.position(arrival + _whole_days(np.nan_to_num(every))) - calendar.position(arrival)
+        cycle = calendar.position(arrival + whole_days(np.nan_to_num(every))) - calendar.position(arrival)
     cycle = np.where(np.isnan(every), 1, cycle)
     delays = np.maximum((items["lead_time_quantiles"].to_numpy() - days[:, None]) / calendar.days, -lead[:, None])
+    return Terms(lead, cycle, delays=delays, **_costs(items, calendar, cycle))
 
-    holding, shortage, level = (numbers(items, name) for name in COSTS)
-    cost, price = _cost_and_price(items)
-    holding = np.where(np.isnan(holding), cost * numbers(items, "carrying_rate") * calendar.days / 365, holding)
-    by_money = objectives(items) == "money"
-    shortage = np.select(
-        [by_money, np.isnan(level)], [(price - cost).clip(0), shortage], holding * cycle * level / (1 - level)
-    )
-    write_off = cost * by_money, numbers(items, "write_off_days") / calendar.days
-    return Terms(lead, cycle, holding, shortage, level, *write_off, unit_costs(items), delays)
+
+def has_backorders(items: pl.DataFrame) -> Bools:
+    return (items["unmet_demand"] == "backorder").to_numpy()
 
 
 def objectives(items: pl.DataFrame) -> NDArray[np.str_]:
@@ -134,24 +141,56 @@ def limits_of(items: pl.DataFrame, calendar: Calendar, since: float) -> Limits:
     )
 
 
-def stock_of(items: pl.DataFrame, calendar: Calendar, order_date: date) -> Stock:
-    """The stock of a call's items, from `with_lead_times`. Negative stock counts as none."""
-    line, quantity = _entries(items["in_transit"])
-    due, due_in = quantity.to_numpy(), _places(line).astype(float)
-    if items["open_orders"].null_count() < len(items):
-        (ordered, orders), days = _entries(items["open_orders"]), _entries(items["open_order_days"])[1].to_numpy()
-        counted = np.isfinite(days)
-        expected = calendar.position(np.datetime64(order_date) + _whole_days(days[counted]))
-        due_in = np.append(due_in, expected - calendar.position(order_date))
-        line, due = np.append(line, ordered[counted]), np.append(due, orders.struct["quantity"].to_numpy()[counted])
-        by_date = np.lexsort((due_in, line))
-        line, due, due_in = line[by_date], due[by_date], due_in[by_date]
+def budget_of(items: pl.DataFrame, total: float | None = None) -> Budget | None:
+    """The `minimum_value` and `order_cost` of the rows' suppliers, and the most that all may cost. None with none."""
+    minimum, order_cost = numbers(items, "minimum_value", 0), numbers(items, "order_cost", 0)
+    bound = (minimum > 0) | (order_cost > 0)
+    if total is None and not bound.any():
+        return None
+    supplier = items["supplier"].rank("dense").fill_null(0).cast(pl.Int64).to_numpy() * bound
+    minimums, order_costs = np.zeros((2, supplier.max() + 1))
+    minimums[supplier], order_costs[supplier] = minimum, order_cost
+    cost = np.where(items["source"].is_null().to_numpy(), unit_costs(items), 0)
+    return Budget(cost, supplier, minimums, np.inf if total is None else total, order_costs)
 
-    slot = _places(line) * MOST_DELIVERIES // np.maximum(np.bincount(line)[line], MOST_DELIVERIES)
-    quantities, times = np.zeros((2, len(items), slot.max(initial=0) + 1))
-    np.add.at(quantities, (line, slot), due)
-    np.maximum.at(times, (line, slot), due_in)
-    return Stock(numbers(items, "on_hand").clip(0), quantities, times)
+
+def whole_days(days: Floats) -> NDArray[np.timedelta64]:
+    return np.ceil(days).astype("timedelta64[D]")
+
+
+def _costs(items: pl.DataFrame, calendar: Calendar, cycle: Floats) -> dict[str, Any]:
+    """The fields of Terms that hold the objective.
+
+    Under a service level, a shortage costs what would make that level the cheapest. Two costs that were given outright
+    leave an expired unit at no cost, unless its own is known.
+    """
+    given, shortage, level = (numbers(items, name) for name in COSTS)
+    (cost, price), known, waits = _cost_and_price(items), unit_costs(items), has_backorders(items)
+    holding = np.where(np.isnan(given), cost * numbers(items, "carrying_rate") * calendar.days / 365, given)
+    by_money, life = np.isnan(given) & np.isnan(level), _shelf_lives(items)
+    margin = (price - cost).clip(0) * np.where(waits, calendar.days / PATIENCE_DAYS, 1)
+    by_level = holding * np.where(waits, 1, cycle) * level / (1 - level)
+    write_off_days = numbers(items, "write_off_days")
+    return {
+        "holding": holding,
+        "shortage": np.where(by_money, margin, np.where(np.isnan(level), shortage, by_level)),
+        "service_level": level,
+        "write_off": cost * (by_money & (life > write_off_days)),
+        "write_off_after": write_off_days / calendar.days,
+        "unit_cost": known,
+        "backorders": waits,
+        "shelf_life": life / calendar.days,
+        "waste": np.where(np.isnan(given), cost, np.nan_to_num(known)) * np.isfinite(life),
+    }
+
+
+def _shelf_lives(items: pl.DataFrame) -> Floats:
+    """In whole days. A line that has batches and no shelf life keeps until it would be written off."""
+    days = np.floor(numbers(items, "shelf_life_days", np.inf))
+    if "usable_batches" not in items:
+        return days
+    dated = items["usable_batches"].list.len().fill_null(0).to_numpy() > 0
+    return np.where(dated & np.isinf(days), numbers(items, "write_off_days"), days)
 
 
 def _cost_and_price(items: pl.DataFrame) -> tuple[Floats, Floats]:
@@ -159,27 +198,3 @@ def _cost_and_price(items: pl.DataFrame) -> tuple[Floats, Floats]:
     cost, price, share = numbers(items, "unit_cost"), numbers(items, "selling_price"), 1 - numbers(items, "margin")
     cost = np.where(cost > 0, cost, np.where(price > 0, price, 1) * share)
     return cost, np.where(np.isnan(price), cost / share, price)
-
-
-def _as_lists(values: Floats, like: pl.Series) -> pl.Series:
-    """The values, cut into lists as long as those of `like`."""
-    if not len(values):
-        return pl.Series([[]], dtype=pl.List(pl.Float64)).new_from_index(0, len(like))
-    found = pl.DataFrame({"line": _entries(like)[0], "values": values}).group_by("line").agg("values")
-    lines = pl.DataFrame({"line": np.arange(len(like))})
-    return lines.join(found, "line", "left", maintain_order="left")["values"].fill_null([])
-
-
-def _whole_days(days: Floats) -> NDArray[np.timedelta64]:
-    return np.ceil(days).astype("timedelta64[D]")
-
-
-def _entries(lists: pl.Series) -> tuple[Ints, pl.Series]:
-    """The entries of all the lists, and before them the row that each came from."""
-    lengths = np.nan_to_num(lists.list.len().to_numpy()).astype(np.int64)
-    return np.arange(len(lists)).repeat(lengths), lists.explode(empty_as_null=False, keep_nulls=False)
-
-
-def _places(line: Ints) -> Ints:
-    """0, 1, 2 and so on within each run of equal, ascending values."""
-    return np.arange(len(line)) - np.searchsorted(line, line)

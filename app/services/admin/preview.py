@@ -46,7 +46,7 @@ def of(db: sa.Connection, changes: Preferences) -> SettingsPreview:
 
     panel, year = past.take(rows), old.calendar.per_year
     start, scale = max(panel.periods - year // 2, panel.periods // 2, 1), len(past) / len(rows)
-    horizon = max(horizon_needed(in_whole_periods(terms)) for terms, _ in both)
+    horizon = max(horizon_needed(in_whole_periods(terms), old.calendar) for terms, _ in both)
     forecasts = [model.forecast(panel.cut(t), horizon) for t in range(start, panel.periods)]
     demand, outcomes = estimated_demand(panel, model.forecaster), []
     for terms, limits in both:

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, create_model
 from app.files.errors import refuse_above, refuse_rows
 from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
-from app.services import preferences
-from app.services.ingest import item_fields
+from app.services import networks, preferences
+from app.services.ingest import item_fields, suppliers
 from app.services.ingest.item_fields import COSTS, ORDERING, TERMS
 from app.services.ingest.upload_log import logged
 from app.services.ingest.upload_reports import Deleted, UploadReport, changes_in, tally
@@ -32,6 +32,8 @@ SPEC = TableSpec("items", (*_KEYS, *ORDERING, *item_fields.OF_OTHER_SYSTEMS), ca
 FIELDS: Schema = {**dict.fromkeys(KEYS, pl.String), **TERMS}
 # A category may have been stored before a field took its name. In frames it then goes by another.
 _CATEGORY_NAMED = {f"{name} as a category": name for name in TERMS}
+# The source that a SKU has everywhere is not its own source.
+_ELSEWHERE = pl.col("source") != pl.col("location")
 
 
 class ItemKey(BaseModel):
@@ -64,6 +66,9 @@ def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
     A `service_level` wins over the costs, and with neither the objective is money, by the `margin` and
     `write_off_days` that come with each row. A null `order_every_days` is one period. `replaced_on` is the launch of
     the item that replaces this one: its `launch_date`, else its first row of sales, else the last possible date.
+
+    The supplier's terms lie under the item's own, and give `order_days`, `minimum_value`, `order_cost`, and
+    `shares_cycle` where the cycle is the supplier's. A transfer has no supplier.
     """
     lookup, known = _terms_of_selling(db)
     rows = lookup.rows(keys)
@@ -73,15 +78,36 @@ def terms(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
 
 @versions.cached_by(versions.uploads_version)
 def _terms_of_selling(db: sa.Connection) -> tuple[Lookup, pl.DataFrame]:
-    keys = series.selling(db).select(KEYS)
+    keys = with_centres(db, series.selling(db)).sort(KEYS)
     return Lookup(keys), terms_under(db, keys, preferences.load(db)).rechunk()
 
 
-def terms_under(db: sa.Connection, keys: pl.DataFrame, settings: Preferences) -> pl.DataFrame:
-    """`terms` as they would be with these settings."""
+def with_centres(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
+    """`location` and `sku` of these series, and then of the others through which their stock comes."""
+    rows, found = stored(db).select(*KEYS, "source"), keys.select(KEYS)
+    new = found if networks.has_transfers(rows) else found.clear()
+    while len(new := networks.sources_of(resolve(rows, new)).join(found, KEYS, "anti", maintain_order="left")):
+        found = pl.concat([found, new])
+    return found
+
+
+@versions.cached_by(versions.uploads_version)
+def transfers(db: sa.Connection) -> pl.DataFrame:
+    """`location`, `sku` and `source` of each series that has a source, and sales or a row of its own."""
+    rows = stored(db).select(*KEYS, "source")
+    if not networks.has_transfers(rows):
+        return rows.clear()
+    keys = pl.concat([series.selling(db)[KEYS], rows.filter(pl.col("location") != EVERYWHERE)[KEYS]]).unique()
+    return resolve(rows, with_centres(db, keys)).filter(_ELSEWHERE).sort(KEYS)
+
+
+def terms_under(db: sa.Connection, keys: pl.DataFrame, settings: Preferences, **sent: pl.Series) -> pl.DataFrame:
+    """`terms` as they would be with these settings, and with any `supplier` or `source` that was sent for them."""
     defaults = settings.model_dump(include={*TERMS} - {"service_level"}) | {"min_order": 0, "pack_size": 1}
     level = pl.when(pl.col("holding_cost").is_null()).then(pl.lit(settings.service_level, pl.Float64))
-    resolved = resolve(stored(db).select(*FIELDS), keys).with_columns(
+    own = resolve(stored(db).select(*FIELDS), keys)
+    own = own.with_columns(given.fill_null(own[name]).alias(name) for name, given in sent.items())
+    resolved = _with_supplier_terms(db, own).with_columns(
         pl.col("service_level").fill_null(level),
         pl.col("status").fill_null("stocked"),
         *(pl.col(name).fill_null(value) for name, value in defaults.items() if value is not None),
@@ -93,6 +119,23 @@ def terms_under(db: sa.Connection, keys: pl.DataFrame, settings: Preferences) ->
     launch = pl.coalesce("launch_date", "first_date", pl.lit(date.max))
     replaced = links.join(began, on=["location", "successor"], how="left").group_by(KEYS).agg(replaced_on=launch.min())
     return resolved.join(replaced, on=KEYS, how="left", maintain_order="left")
+
+
+def _with_supplier_terms(db: sa.Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(
+        source=pl.when(_ELSEWHERE).then("source"), supplier=pl.when(~_ELSEWHERE.fill_null(False)).then("supplier")
+    )
+    inherited = ("lead_time_days", "order_every_days")
+    theirs = suppliers.stored(db).select(
+        "supplier",
+        "order_days",
+        "minimum_value",
+        "order_cost",
+        *(pl.col(name).alias(f"{name} was") for name in inherited),
+    )
+    rows = rows.join(theirs, "supplier", "left", maintain_order="left")
+    shares_cycle = pl.col("order_every_days").is_null() & was("order_every_days").is_not_null()
+    return rows.with_columns(_overlay(inherited), shares_cycle=shares_cycle).drop(f"{name} was" for name in inherited)
 
 
 def successors(db: sa.Connection, keys: pl.DataFrame) -> pl.DataFrame:
@@ -160,6 +203,7 @@ def upload(
         rows = sent.join(before.rename({name: f"{name} was" for name in names}), on=KEYS, how="left")
         rows = rows if replace else rows.with_columns(_overlay(name for name in names if name not in cleared))
         _refuse_circles(rows, old)
+        _refuse_loops(rows, old)
         is_new = pl.col("is stored").is_null()
         differs = is_new | pl.any_horizontal(pl.col(name).ne_missing(was(name)) for name in names)
         receipts.keep_quotes(db, rows.filter(pl.col("lead_time_days").ne_missing(was("lead_time_days")))[["sku"]])
@@ -192,6 +236,17 @@ def _refuse_circles(rows: pl.DataFrame, old: pl.DataFrame) -> None:
         in_circle = pl.col("sku").is_in(error.args[1]) & pl.col("replaces").is_in(error.args[1])
         detail = "SKU {sku!r} would inherit its own history, through {replaces!r}."
         refuse_rows(rows, in_circle, detail, "Name the older SKU that it takes over from.", field="replaces")
+
+
+def _refuse_loops(rows: pl.DataFrame, old: pl.DataFrame) -> None:
+    if not networks.has_transfers(rows) and not networks.has_transfers(old):
+        return
+    remedy = "Leave the source empty where the item is bought."
+    refuse_rows(rows, ~_ELSEWHERE, "{location!r} would supply itself with SKU {sku!r}.", remedy, field="source")
+    links = pl.concat(frame.select(*KEYS, "source") for frame in (rows, old.join(rows, on=KEYS, how="anti")))
+    # Only a source can be in a loop. One with no row of its own is there by its SKU's row for everywhere.
+    centres = resolve(links, networks.sources_of(links)).filter(_ELSEWHERE)
+    networks.refuse_loops(centres.join(rows.select(*KEYS, "row"), KEYS, "left"))
 
 
 def _save(db: sa.Connection, rows: pl.DataFrame, category_names: list[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Required
 
 import orjson
 import polars as pl
+import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
@@ -15,10 +16,14 @@ from app.core.chunks import chunks
 from app.errors import InvalidInput
 from app.files.errors import refuse_above, refuse_rows
 from app.files.spec import Reading
+from app.services import preferences
 from app.services.fields import LARGEST, Amount, Day, ModelId, Name, Text, tidied
 from app.services.ingest import item_fields
+from app.services.ingest import items as item_table
+from app.services.ingest import suppliers as supplier_table
 from app.services.ingest.item_fields import ORDERING, TERMS
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
+from app.services.networks import has_transfers, refuse_loops
 from app.store.frames import Schema
 from app.store.series import KEYS
 
@@ -153,13 +158,20 @@ def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None =
     )
     if _given_terms(rows):
         rows = item_fields.checked(rows)
+        refuse_loops(rows, InvalidInput)
     return OrderCall(options, rows[ITEM.names()], sent[KEYS], reading)
 
 
-def with_stored_terms(items: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+def with_stored_terms(db: sa.Connection, items: pl.DataFrame) -> pl.DataFrame:
     """The items, with what the call leaves out taken from their rows of `items.terms`."""
-    given = _given_terms(items)
+    given, stored = _given_terms(items), item_table.terms(db, items)
+    suppliers = {name: items[name] for name in ("supplier", "source") if name in given}
+    if "source" in given or ("supplier" in given and (has_transfers(stored) or len(supplier_table.stored(db)))):
+        stored = item_table.terms_under(db, items[KEYS], preferences.load(db), **suppliers)
+        given = [name for name in given if name not in suppliers]
     terms = stored.with_columns(items[name].fill_null(stored[name]) for name in given)
+    if "order_every_days" in given:
+        terms = terms.with_columns(pl.col("shares_cycle") & items["order_every_days"].is_null())
     if "holding_cost" in given:  # Costs in the call win over a stored service level too.
         own_costs = items["holding_cost"].is_not_null()
         terms = terms.with_columns(service_level=pl.when(~own_costs).then("service_level"))

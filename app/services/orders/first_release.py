@@ -33,6 +33,7 @@ def upgraded(
         lost_sale_cost="shortage_cost",
         suggested_quantity="quantity",
         cost_assumed=False,
+        is_source=False,
         next_order_date=pl.lit(order_date) + cycle,
         next_arrival_date=pl.col("arrival_date") + cycle,
         placed_quantity=pl.lit(None, pl.Float64),

@@ -15,7 +15,6 @@ from app.services import history, idempotency, lead_times, overrides, preference
 from app.services.forecasts import monitoring
 from app.services.forecasts.stored import StoredForecast
 from app.services.history import stockouts
-from app.services.ingest import items
 from app.services.models import registry
 from app.services.models.registry import ServingModel
 from app.services.orders import awaited, current, decisions, freshness, planning, projection, storage
@@ -111,7 +110,7 @@ def _plan(
     db: sa.Connection, call: OrderCall, day: date, serving: ServingModel, overridden: pl.DataFrame, placed: Awaited
 ) -> tuple[PlannedLines, pl.DataFrame, StoredForecast]:
     """The lines, the reports of their stock, and the forecast that they were planned on."""
-    series, past = with_stored_terms(call.items, items.terms(db, call.items)), history.settled(db)
+    series, past = with_stored_terms(db, call.items).with_columns(is_source=False), history.settled(db)
     series = with_lead_times(db, series, day).hstack([*sent_terms(call.items), *call.labels, *placed.columns])
     series = decisions.noted(series, overridden, placed.that_day)
     situation = planning.Situation.of(day, series, overridden, past.calendar)

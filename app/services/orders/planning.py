@@ -25,7 +25,8 @@ from app.services.models.registry import ServingModel
 from app.services.orders import decisions, predecessors
 from app.services.orders.calls import OrderOptions
 from app.services.orders.lines import MONEY
-from app.services.orders.projection import Basis, dates_after, forecast_columns, stock_with_placed
+from app.services.orders.projection import Basis, dates_after, forecast_columns
+from app.services.orders.stock import stock_of
 from app.services.orders.storage import PlannedLines
 from app.services.terms import (
     arrival_dates,
@@ -60,7 +61,7 @@ class Situation:
 
     @classmethod
     def of(cls, day: date, series: pl.DataFrame, overridden: pl.DataFrame, calendar: Calendar) -> "Situation":
-        return cls(day, series, overridden, terms_of(series, calendar, day), stock_with_placed(series, calendar, day))
+        return cls(day, series, overridden, terms_of(series, calendar, day), stock_of(series, calendar, day))
 
     def evidence(self) -> pl.DataFrame:
         """For `stockouts.reports`. What the coming period can sell is not known yet if the new order arrives in it."""

@@ -17,7 +17,8 @@ from app.core.planning import planner
 from app.core.planning.constraints import set_aside
 from app.core.planning.problem import PlanningProblem
 from app.services.orders import decisions
-from app.services.terms import limits_of, numbers, stock_of, terms_of
+from app.services.orders.stock import stock_of
+from app.services.terms import limits_of, numbers, terms_of
 
 _TAIL = ("ordinary", "longest_span", "corrections")
 
@@ -54,18 +55,6 @@ def forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
     }
 
 
-def stock_with_placed(series: pl.DataFrame, calendar: Calendar, day: date) -> Stock:
-    """`stock_of`, with any `placed_orders` as open orders that come when they are due."""
-    if "placed_orders" in series:
-        placed = pl.col("placed_orders").fill_null([])
-        days = placed.list.eval((pl.element().struct["due_date"] - day).dt.total_days().cast(pl.Float64))
-        series = series.with_columns(
-            open_orders=pl.col("open_orders").fill_null([]).list.concat(placed),
-            open_order_days=pl.col("open_order_days").fill_null([]).list.concat(days),
-        )
-    return stock_of(series, calendar, day)
-
-
 def problem_of(lines: pl.DataFrame, basis: Basis, day: date) -> PlanningProblem:
     """Of lines with their `forecast_columns`. Quantities that planners have decided are fixed."""
     mean, variance = (lines[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
@@ -74,7 +63,7 @@ def problem_of(lines: pl.DataFrame, basis: Basis, day: date) -> PlanningProblem:
     forecast = Forecast(basis.first, mean, variance, unit, basis.correlation, zero_inflation=zero_inflation, **tail)
 
     calendar, now = basis.calendar, float(basis.calendar.position(day))
-    stock = stock_with_placed(lines, calendar, day)
+    stock = stock_of(lines, calendar, day)
     stock = replace(stock, on_hand=stock.on_hand + numbers(lines, "inherited_stock"))
     limits = limits_of(lines, calendar, now)
     limits = replace(limits, reserved=numbers(lines, "reserved", 0), fixed=decisions.supplied(lines))

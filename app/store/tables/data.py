@@ -57,7 +57,7 @@ def _blocks(name: str, *values: str) -> sa.Table:
 
 sales_blocks = _blocks("sales_blocks", "quantity", "is_total", "in_stock", "price", "promo")
 plan_blocks = _blocks("plan_blocks", "price", "promo")
-sent_plan_blocks = _blocks("sent_plan_blocks", "price", "promo")
+sent_plan_blocks = _blocks("sent_plan_blocks", "price", "promo", "is_one_day")
 stock_blocks = _blocks("stock_blocks", "on_hand", "available")
 
 # Appended by order calls, and later packed into `stock_blocks`. The id only puts them in order.
