@@ -25,6 +25,8 @@ def warm_up() -> None:
     forecast, stock = model.forecast(panel, 2), Stock.with_pipeline(np.zeros(8), np.zeros((8, 2)))
     forecast.quantiles(np.array([0.5]))
     forecast.total_quantiles(2, np.array([0.5]))
+    terms = replace(terms, shelf_life=np.where(np.arange(8) % 4, np.inf, 2), cycle=np.full(8, 0.5))
+    forecast = replace(forecast, weekdays=np.arange(7) / 3)
     budget = Budget(np.ones(8), np.zeros(8, np.int64), np.zeros(1), total=1)
     plan(model.order, PlanningProblem(forecast, stock, terms, budget=budget))
     _aggregate_one_cell(panel.calendar)

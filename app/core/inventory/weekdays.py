@@ -25,7 +25,7 @@ def in_demand(forecast: Forecast, times: Floats) -> Floats:
     return _in_demand(*patterns(forecast), times)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _in_demand(running: Floats, starts: Floats, times: Floats) -> Floats:
     out = times.copy()
     for i in range(len(times)):
@@ -35,7 +35,7 @@ def _in_demand(running: Floats, starts: Floats, times: Floats) -> Floats:
     return out
 
 
-@njit(inline="always")
+@njit(cache=True, nogil=True, error_model="numpy")
 def share_gone(pattern: Pattern, period: int, part: float) -> float:
     """The share of a period's demand that comes in its first `part`."""
     if part <= 0 or part >= 1:
@@ -46,7 +46,7 @@ def share_gone(pattern: Pattern, period: int, part: float) -> float:
     return (_weight(running, first + part * (last - first)) - before) / max(whole - before, 1e-12)
 
 
-@njit(inline="always")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _weight(running: Floats, days: float) -> float:
     weeks, day = int(days) // 7, int(days) % 7
     return float(weeks * running[7] + running[day] + (days - int(days)) * (running[day + 1] - running[day]))
