@@ -157,3 +157,11 @@ def test_a_new_quote_leaves_past_receipts_with_the_suppliers_old_one(erp, receip
     erp.post(changed[0], [changed[1] | {"lead_time_days": 35}])
     measured = erp.call(receipts.measured, TODAY).sort("sku")
     assert measured.select("quote_then", "quote").rows() == [(28, 35), (7, 7)]
+
+
+def test_the_receipt_of_a_transfer_does_not_count_for_the_skus_supplier(erp):
+    erp.post("/suppliers", [{"supplier": "S", "lead_time_days": 28}])
+    erp.post("/items", [{"sku": "A", "supplier": "S"}, {"location": "L", "sku": "A", "source": "DC"}])
+    erp.post("/receipts", deliveries(2, supplier=None) + deliveries(30, supplier=None, location="DC"))
+    measured = erp.call(receipts.measured, TODAY).sort("location")
+    assert measured.select("supplier", "quote").rows() == [("S", 28), ("DC", None)]

@@ -138,13 +138,16 @@ def _item_terms(db: sa.Connection, rows: pl.DataFrame) -> pl.DataFrame:
     """The `supplier` and `lead_time_days` that each row's item has, if it is bought from the row's supplier.
 
     A row with no location takes what its SKU has at every location alike. Failing that, the supplier's quote counts.
+    An item with a source has that for its supplier.
     """
     names = ("supplier", "lead_time_days")
-    stored = items.stored(db).select(*KEYS, *names)
+    stored = items.stored(db).select(*KEYS, *names, "source")
     alike = (pl.when(pl.col(name).drop_nulls().n_unique() == 1).then(pl.col(name).max()).alias(name) for name in names)
     anywhere = rows.select("sku").join(stored.group_by("sku").agg(alike), on="sku", how="left", maintain_order="left")
     own = items.resolve(stored, rows.select(pl.col("location").fill_null(DEFAULT_LOCATION), "sku"))
     nowhere = rows["location"].is_null()
+    is_transfer = ~pl.lit(nowhere) & (pl.col("source") != pl.col("location"))
+    own = own.with_columns(supplier=pl.when(is_transfer).then("source").otherwise("supplier"))
     own = own.select(pl.coalesce(name, pl.when(nowhere).then(anywhere[name])) for name in names)
     elsewhere = (rows["supplier"] != own["supplier"]).fill_null(False)
     supplier = rows["supplier"].fill_null(own["supplier"]).to_frame()
