@@ -2,78 +2,77 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.core.arrays import Ints
-from app.core.chunks import Runner, chunks, in_turn
-from app.core.inventory.projection import by_totals
-from app.core.planning import allocation, explanation
-from app.core.planning.allocation import MarginalValueCurve
-from app.core.planning.constraints import decide
+from app.core.arrays import Bools, Floats
+from app.core.chunks import Runner, in_turn
+from app.core.inventory.projection import Projection
+from app.core.planning import explanation, purchasing
+from app.core.planning.lines import join
+from app.core.planning.lot_sizing import TINY
+from app.core.planning.network import tree
+from app.core.planning.network.echelon import Echelon, Resolved, resolve
+from app.core.planning.network.sources import for_sources_too
 from app.core.planning.problem import Order, Plan, PlanningProblem
 
-_STEPS_PER_PIECE = 2048  # lines times the periods in their cycle, which is what a projection's memory grows with
-
-Columns = dict[str, NDArray[Any]]
+_STRAINED = 0.25  # of a cycle's draws. A source that is short of less is meant to be, now and then.
 
 
 def plan(order: Order, problem: PlanningProblem, run: Runner = in_turn, explained: bool = True) -> Plan:
-    """Order for one line or more by a policy, such as `Model.order`. Only a budget makes one depend on another.
+    """Order for one line or more by a policy, such as `Model.order`.
 
-    A simulation has no use for the plan to be `explained`, which takes longer than the quantities.
+    Only a budget or a source makes one line depend on another. A simulation has no use for the plan to be `explained`,
+    which takes longer than the quantities. A chain's working is then only the `need` that its training reads: what a
+    line asks for, or else less than 0 by the stock that it has to spare, which is NaN for a line that buys.
     """
-    pieces, explained = _pieces(problem), explained or problem.budget is not None
-    decided = run(partial(_plan_piece, order, explained), (problem.take(rows) for rows in pieces))
-    working, flags, curve = (_join(parts, pieces) for parts in zip(*decided, strict=True))
-    quantity, constraint = working.pop("quantity"), working.pop("constraint", np.zeros(0, str))
-    if problem.budget is None:
-        return Plan(quantity, constraint, working, flags)
-
-    fixed = np.broadcast_to(~np.isnan(problem.limits.fixed), quantity.shape)
-    promised = ~np.isnan(problem.terms.service_level)
-    final, shared = allocation.allocate(quantity, fixed, promised, MarginalValueCurve(**curve), problem.budget)
-    if len(moved := np.flatnonzero(final != quantity)):
-        settled = replace(problem, limits=replace(problem.limits, fixed=final), budget=None).take(moved)
-        for name, values in plan(order, settled, run).working.items():
-            working[name][moved] = values
-        flags["high_stockout_chance"][moved] = working["stockout_chance"][moved] > explanation.HIGH_CHANCE
-    flags["lot_not_worth_it"] &= final == 0
-    constraint = np.select([shared["cut_by_budget"], final != quantity], ["budget", "supplier_minimum"], constraint)
-    return Plan(final, constraint, working, flags | shared)
-
-
-def _plan_piece(order: Order, explained: bool, problem: PlanningProblem) -> tuple[Columns, Columns, Columns]:
-    """The quantities with their working, the flags, and the fields of a MarginalValueCurve if there is a budget."""
-    decision = decide(order, problem)
-    quantity, projection = decision.quantity, decision.projection
+    source = problem.source
+    if source is None or (source < 0).all():
+        return purchasing.plan(order, problem, run, explained)
+    found, buys = resolve(Echelon.of(order), problem, source, run, explained), np.flatnonzero(source < 0)
+    purchases = replace(found.problem, budget=problem.budget).take(buys)
+    bought = purchasing.plan(partial(for_sources_too, order), purchases, run, explained)
+    quantity = found.transfers.copy()
+    quantity[buys] = bought.quantity
     if not explained:
-        return {"quantity": quantity}, {}, {}
-    constraint, working = explanation.constraint(decision), explanation.working(decision)
-    flags = explanation.flags(decision, constraint, working["stockout_chance"])
-    curve = problem.budget and allocation.marginal_values(projection, quantity, decision.allowed, problem.budget)
-    return {"quantity": quantity, "constraint": constraint} | working, flags, vars(curve) if curve else {}
+        need = np.where(found.asked > 0, found.asked, found.need.clip(None, 0))
+        need[buys] = np.where(bought.quantity > 0, bought.quantity, np.nan)
+        return Plan(quantity, bought.constraint, {"need": need}, {})
+
+    parts = [*found.explained, (buys, bought.working | {"constraint": bought.constraint}, bought.flags)]
+    rows, working, flags = zip(*parts, strict=True)
+    columns = join(working, list(rows))
+    del columns["quantity"]
+    whole = Plan(quantity, columns.pop("constraint"), columns, join(flags, list(rows)), found.problem.forecast)
+    return _of_sources(_with_rationing(whole, found, run), found, problem, tree.supplies(source))
 
 
-def _pieces(problem: PlanningProblem) -> list[Ints]:
-    """Like lines go together, so that one long lead time or cycle, or one way of projecting, does not slow the rest."""
-    terms = problem.terms
-    kinds = np.ceil(terms.cycle).clip(1).astype(np.int64) * 2 + by_totals(problem.forecast, terms)
-    pieces: list[Ints] = []
-    for kind in np.unique(kinds).tolist():
-        rows = np.flatnonzero(kinds == kind)
-        rows = rows[terms.lead[rows].argsort(kind="stable")]
-        pieces += [rows[part] for part in chunks(len(rows), max(_STEPS_PER_PIECE // (kind // 2), 1))]
-    return pieces
+def _with_rationing(whole: Plan, found: Resolved, run: Runner) -> Plan:
+    """The figures of the lines that get less than they asked for are worked out again."""
+    rationed, working = found.transfers < found.asked - TINY, whole.working
+    if len(rows := np.flatnonzero(rationed)):
+        settled = replace(found.problem, limits=replace(found.problem.limits, fixed=whole.quantity)).take(rows)
+        again = purchasing.plan(_nothing, settled, run)
+        for name in again.working.keys() - {"unconstrained_quantity"}:
+            working[name][rows] = again.working[name]
+        whole.flags["high_stockout_chance"][rows] = working["stockout_chance"][rows] > explanation.HIGH_CHANCE
+    constraint = np.where(rationed, "rationed", whole.constraint)
+    return replace(whole, constraint=constraint, flags=whole.flags | {"rationed": rationed})
 
 
-def _join(parts: tuple[Columns, ...], pieces: list[Ints]) -> Columns:
-    """The pieces' columns, back in the order of the lines. A flag that a piece leaves out is not raised there."""
-    back, names = np.concatenate(pieces).argsort(), {name: None for part in parts for name in part}
-    unraised = [np.zeros(len(rows), bool) for rows in pieces]
-    return {
-        name: np.concatenate([part.get(name, none) for part, none in zip(parts, unraised, strict=True)])[back]
-        for name in names
-    }
+def _nothing(projection: Projection) -> tuple[Floats, dict[str, Bools]]:
+    return np.zeros(len(projection)), {}
+
+
+def _of_sources(whole: Plan, found: Resolved, problem: PlanningProblem, supplies: Bools) -> Plan:
+    """A source's figures read as any line's: its demand includes what is lost, and only customers are backordered."""
+    working, flags = whole.working, whole.flags
+    working["demand_until_arrival"] += found.lost
+    working["expected_lost_sales"] += found.lost
+    working["expected_backorders"] *= problem.terms.backorders
+    slack = _STRAINED * working["demand_after_arrival"] + problem.forecast.unit / 2
+    before = found.lost - working["stock_at_arrival"]
+    after = working["demand_after_arrival"] - working["stock_at_arrival"] - whole.quantity
+    for name, short in {"runs_out_before_arrival": before, "expedite": before, "high_stockout_chance": after}.items():
+        flags[name] &= ~supplies | (short > slack)
+    return whole

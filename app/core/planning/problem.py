@@ -84,9 +84,11 @@ class Plan:
     constraint  the limit that decided the quantity, or "" for none
     working     the figures behind it, by name
     flags       names in the FLAGS of `explanation`, `allocation` and `policies`
+    demand      in a chain, the forecast with each source's row replaced by all that will be drawn from it
     """
 
     quantity: Floats
     constraint: NDArray[np.str_]
     working: dict[str, Floats]
     flags: dict[str, Bools]
+    demand: Forecast | None = None

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from app.core.arrays import Bools, Floats, Rows
+from app.core.arrays import Bools, Floats, Ints, Rows
 from app.core.forecasting.forecast import Forecast
-from app.core.inventory.simulator import Replay, replay, sellable, steady_stock
+from app.core.inventory.projection import Projection
+from app.core.inventory.simulator import Replay, replay, sellable, steady_stock, within_stock
 from app.core.inventory.state import Stock, Terms
+from app.core.planning.allocation import Budget
+from app.core.planning.lot_sizing import Lots
+from app.core.planning.network import tree
+from app.core.planning.network.echelon import Echelon
+from app.core.planning.network.textbook import EchelonRule
 from app.core.planning.planner import plan
-from app.core.planning.problem import Limits, Order, PlanningProblem
+from app.core.planning.problem import Limits, Order, Plan, PlanningProblem
 from app.core.planning.textbook_rule import TextbookRule, average
 
 _RULE_WINDOWS = (1 / 12, 1 / 4, 1 / 2, 1)  # years
@@ -26,6 +32,8 @@ class Simulation:
     terms      in whole periods
     limits     with launches and ends counted from the history's first period
     forecasts  for each period played, the one that was made before it. The textbook rule needs none.
+    source     as in `PlanningProblem`. The history and the forecasts may leave out last lines that have no sales.
+    budget     the suppliers' minimums and order costs
     """
 
     history: Floats
@@ -34,13 +42,40 @@ class Simulation:
     terms: Terms
     limits: Limits = field(default_factory=Limits)
     forecasts: Sequence[Forecast] = ()
+    source: Ints | None = None
+    budget: Budget | None = None
+
+    def __post_init__(self) -> None:
+        n = len(self.terms.lead)
+        if len(self.history) < n:
+            object.__setattr__(self, "history", np.pad(self.history, ((0, n - len(self.history)), (0, 0))))
+        if any(len(forecast) < n for forecast in self.forecasts):
+            # Any row will do, since `problem` expects no demand of a source that has no sales.
+            object.__setattr__(self, "forecasts", [f.take(np.arange(n) % len(f)) for f in self.forecasts])
+
+    @property
+    def has_chain(self) -> bool:
+        return self.source is not None and bool((self.source >= 0).any())
+
+    @cached_property
+    def _only_supplies(self) -> Bools:
+        supplies = np.zeros(len(self.history), bool) if self.source is None else tree.supplies(self.source)
+        return np.asarray(supplies & ~(self.history > 0).any(axis=1))
+
+    @property
+    def on_their_own(self) -> "Simulation":
+        """The lines that have customers, each with ample supply and no supplier's rules."""
+        alone = replace(self, source=None, budget=None)
+        return alone.take(~self._only_supplies) if self.has_chain else alone
 
     @property
     def demand(self) -> Floats:
         """Of the periods played. Before a launch, after an end, and for what is not stocked, nothing is scored."""
         columns, limits = np.arange(self.start, self.history.shape[1])[:, None], self.limits
         sold = (columns + 1 > limits.starts_in) & (columns < limits.ends_in) & limits.stocked
-        return np.where(sold.T, self.history[:, self.start :], np.nan)
+        demand = np.where(sold.T, self.history[:, self.start :], np.nan)
+        demand[self._only_supplies] = 0
+        return demand
 
     @property
     def decisions(self) -> int:
@@ -48,7 +83,7 @@ class Simulation:
 
     @property
     def opening(self) -> Stock:
-        return steady_stock(average(self.history[:, : self.start], self.per_year // 4), self.terms)
+        return steady_stock(self._with_below(average(self.history[:, : self.start], self.per_year // 4)), self.terms)
 
     def between(self, start: int, stop: int | None = None) -> "Simulation":
         """Those of the periods played, knowing nothing of later ones."""
@@ -57,42 +92,68 @@ class Simulation:
 
     def take(self, rows: Rows) -> "Simulation":
         parts = self.terms.take(rows), self.limits.take(rows), [forecast.take(rows) for forecast in self.forecasts]
-        return Simulation(self.history[rows], self.start, self.per_year, *parts)
+        links = tree.take(self.source, rows), sampled(self.budget, rows)
+        return Simulation(self.history[rows], self.start, self.per_year, *parts, *links)
 
     def sample(self, chosen: Bools, decisions: int) -> "Simulation":
-        """Of the (n,) `chosen` series, as many as make that many decisions, evenly spread."""
+        """Of the (n,) `chosen` series, as many as make that many decisions, evenly spread. Families stay whole."""
         rows = np.flatnonzero(chosen)
-        return self.take(rows[:: max(len(rows) * len(self.forecasts) // decisions, 1)])
+        step = max(len(rows) * len(self.forecasts) // decisions, 1)
+        if self.source is None:
+            return self.take(rows[::step])
+        return self.take(tree.whole_families(self.source, np.unique(tree.family(self.source)[rows])[::step]))
 
     def problem(self, t: int, stock: Stock) -> PlanningProblem:
         """What POST /orders would solve on the morning of the t-th period played."""
         now, forecast = np.full(len(self.history), self.start + t), self.forecasts[t]
         launch, end = self.limits.starts_in - now, self.limits.ends_in - now
-        if (launch > 0).any() or (end < forecast.horizon).any():
-            forecast = forecast.between(launch, end)
-        return PlanningProblem(forecast, stock, self.terms, replace(self.limits, starts_in=launch, ends_in=end))
+        if (launch > 0).any() or (end < forecast.horizon).any() or self._only_supplies.any():
+            forecast = forecast.between(launch, np.where(self._only_supplies, 0, end))
+        limits = replace(self.limits, starts_in=launch, ends_in=end)
+        if self.has_chain:
+            waits = -t % self.terms.cycle
+            limits = replace(limits, fixed=np.where(waits > 0, 0, np.nan), next_order=waits)
+        return PlanningProblem(forecast, stock, self.terms, limits, budget=self.budget, source=self.source)
 
-    def play(self, policy: Order | Sequence[Order]) -> Replay:
-        """With one policy, or one for each period."""
+    def play(
+        self,
+        policy: Order | Sequence[Order],
+        shortage_factor: float = 1.0,
+        watch: Callable[[PlanningProblem, Plan], None] = lambda problem, plan: None,
+    ) -> Replay:
+        """With one policy, or one for each period, ordering as if a shortage were `shortage_factor` times as dear."""
+        chained = False if self.source is None else tree.in_chain(self.source)
 
         def order(t: int, stock: Stock) -> Floats:
             quantity, problem = np.zeros(len(self.history)), self.problem(t, stock)
-            if (due := t % self.terms.cycle == 0).any():
-                now = policy[t] if isinstance(policy, Sequence) else policy
-                quantity[due] = plan(now, problem if due.all() else problem.take(due), explained=False).quantity
+            if (due := (t % self.terms.cycle == 0) | chained).any():
+                now = Echelon.of(policy[t] if isinstance(policy, Sequence) else policy)
+                if shortage_factor != 1:
+                    now = replace(now, lines=partial(_at_dearer_shortage, now.lines, shortage_factor))
+                problem = problem if due.all() else problem.take(due)
+                watch(problem, planned := plan(now, problem, explained=False))
+                quantity[due] = planned.quantity
             return quantity
 
         return self._replay(order)
 
     def play_rule(self, rule: TextbookRule) -> Replay:
-        """The rule's quantity, rounded up to a lot that fits under the maximum stock."""
-        limits = self.limits
+        """The rule's quantity, rounded up to a lot that fits under the maximum stock. Transfers share a shortfall."""
+        limits, terms, source = self.limits, self.terms, self.source
 
         def order(t: int, stock: Stock) -> Floats:
             now, lots = self.start + t, limits.lots(limits.room(stock.position))
-            level = np.maximum(rule.order_up_to(self.history[:, :now], self.terms), limits.min_stock)
-            selling = limits.stocked & (now + self.terms.lead < limits.ends_in)
-            return np.minimum(lots.above(np.rint(level - stock.position).clip(0) * selling), lots.largest)
+            level = np.maximum(rule.order_up_to(self.history[:, :now], terms), limits.min_stock)
+            need = level - stock.position
+            if source is not None and isinstance(rule, EchelonRule):
+                need = rule.needs(self.history[:, :now], terms, source, level, stock.position)
+            wanted = np.rint(need).clip(0) * (limits.stocked & (now + terms.lead < limits.ends_in))
+            quantity = np.minimum(lots.above(wanted * (t % terms.cycle == 0)), lots.largest)
+            if self.budget is not None:
+                quantity = _up_to_minimums(quantity, level, lots, self.budget, self._buys)
+            if source is not None:
+                quantity = lots.below(within_stock(source, quantity, stock.on_hand + stock.due[:, 0]))
+            return quantity
 
         return self._replay(order)
 
@@ -101,17 +162,56 @@ class Simulation:
 
         @cache
         def cost(rule: TextbookRule) -> float:
-            return float(self.play_rule(rule).cost.sum()) if _Z_RANGE[0] <= rule.z <= _Z_RANGE[1] else np.inf
+            within = all(_Z_RANGE[0] <= z <= _Z_RANGE[1] for z in (rule.z, getattr(rule, "source_z", 0)))
+            return float(self.play_rule(rule).cost.sum()) if within else np.inf
 
-        best = TextbookRule(self.per_year // 4, self.per_year // 2, 1.0)
+        def stepped(rule: TextbookRule, name: str) -> TextbookRule:
+            for step in (_Z_STEP, -_Z_STEP):
+                while cost(moved := replace(rule, **{name: getattr(rule, name) + step})) < cost(rule):
+                    rule = moved
+            return rule
+
+        best = (EchelonRule if self.has_chain else TextbookRule)(self.per_year // 4, self.per_year // 2, 1.0)
         for years in _RULE_WINDOWS:
             window = max(round(years * self.per_year), 1)
-            rule = TextbookRule(window, max(window, self.per_year // 2), best.z)
-            for step in (_Z_STEP, -_Z_STEP):
-                while cost(replace(rule, z=rule.z + step)) < cost(rule):
-                    rule = replace(rule, z=rule.z + step)
-            best = min(best, rule, key=cost)
+            rule = stepped(replace(best, window=window, deviation_window=max(window, self.per_year // 2)), "z")
+            best = min(best, stepped(rule, "source_z") if self.has_chain else rule, key=cost)
         return best
 
+    @property
+    def _buys(self) -> Bools:
+        return np.ones(len(self.history), bool) if self.source is None else self.source < 0
+
+    def _with_below(self, values: Floats) -> Floats:
+        return values if self.source is None else tree.with_below(self.source, values)
+
     def _replay(self, order: Callable[[int, Stock], Floats]) -> Replay:
-        return replay(self.demand, self.terms, order, self.opening, sellable(self.history, self.terms))
+        sells = self._with_below(sellable(self.history, self.terms))
+        played = replay(self.demand, self.terms, order, self.opening, sells, self.source)
+        if self.budget is None or not played.ordered.size:
+            return played
+        costs = [self.budget.ordering_cost(ordered * self._buys) for ordered in played.ordered.T]
+        return replace(played, order_cost=np.column_stack(costs))
+
+
+def sampled(budget: Budget | None, rows: Rows) -> Budget | None:
+    """For a sample of the lines. It bears its share of each supplier's minimum and order cost."""
+    if budget is None:
+        return None
+    part = budget.take(rows)
+    share = part.by_supplier(np.ones(len(part.supplier))) / budget.by_supplier(np.ones(len(budget.supplier))).clip(1)
+    return replace(part, minimum=budget.minimum * share, order_cost=budget.order_cost * share)
+
+
+def _up_to_minimums(quantity: Floats, level: Floats, lots: Lots, budget: Budget, buys: Bools) -> Floats:
+    """An order below its supplier's minimum waits until it is half of that or of the levels, and is scaled up."""
+    value, full = (budget.by_supplier(each * budget.price * buys) for each in (quantity, level))
+    due = 2 * value >= np.minimum(budget.minimum, full)
+    scale = np.where(budget.shortfall(quantity * buys) > 0, due * budget.minimum / value.clip(1e-9), 1)
+    return np.where(buys, np.minimum(lots.above(quantity * scale[budget.supplier]), lots.largest), quantity)
+
+
+def _at_dearer_shortage(order: Order, factor: float, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
+    terms, odds = projection.terms, projection.terms.service_level * factor
+    terms = replace(terms, shortage=terms.shortage * factor, service_level=odds / (odds + 1 - terms.service_level))
+    return order(replace(projection, terms=terms))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, Ints
 from app.core.chunks import Runner, in_turn
 from app.core.forecasting.error_model import ErrorModel
 from app.core.forecasting.forecaster import Forecaster, blend
@@ -17,10 +17,14 @@ from app.core.inventory.state import Terms
 from app.core.model import Model, Recipe
 from app.core.panel import PanelSource
 from app.core.planning import policies
+from app.core.planning.allocation import Budget
+from app.core.planning.network import policy as chains
+from app.core.planning.network import tree
+from app.core.planning.network.policy import ChainPolicy
 from app.core.planning.policies import Policy
 from app.core.planning.policies.mix import Mix
 from app.core.planning.problem import Limits
-from app.core.planning.simulation import Simulation
+from app.core.planning.simulation import Simulation, sampled
 from app.core.training import ensembles
 from app.core.training.cross_validation import CrossValidation
 from app.core.training.ensembles import Weights
@@ -31,6 +35,7 @@ Progress = Callable[[float, str], None]
 
 _HEAD_START = 0.005  # a narrow win over the full ensemble, or over the newsvendor, does not carry over to later periods
 _RIVAL_POLICIES = ("newsvendor", "neural")
+_TELLING_PERIODS = 13
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ class Choice:
 
 class Trainer:
     """`terms` has a row for each of the panel's series, of which there is at least one. So has `limits`,
-    whose launches and ends count from the panel's first period.
+    whose launches and ends count from the panel's first period, and so have `source` and `budget`, which are as
+    in `Simulation`. Further rows are of sources that have no sales.
 
     `progress(share, what)` is called as work goes on, and may raise to stop it.
 
@@ -68,17 +74,23 @@ class Trainer:
         run: Runner = in_turn,
         progress: Progress = lambda share, what: None,
         limits: Limits | None = None,
+        source: Ints | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.seed, self.run, self.progress = seed, run, progress
         progress(0.02, "Reading seasons and levels")
-        self.folds = folds = CrossValidation(panel, horizon, seed, run)
+        family = None if source is None else tree.family(source)[: len(panel)]
+        self.folds = folds = CrossValidation(panel, horizon, seed, run, family)
         self._all, self._early = len(folds.origins), len(folds.origins) - folds.stretch
         history, start = folds.demand * folds.unit[:, None], panel.periods - self._all
-        terms, limits = _playable(terms.take(folds.rows), folds.stretch), (limits or Limits()).take(folds.rows)
-        self._past = Simulation(history, start, panel.calendar.per_year, terms, limits)
+        relatives = tree.whole_families(source, folds.rows)
+        self.rows = rows = np.append(folds.rows, relatives[relatives >= len(panel)])
+        terms, limits = _playable(terms.take(rows), folds.stretch), (limits or Limits()).take(rows)
+        links = tree.take(source, rows), sampled(budget, rows)
+        self._past = Simulation(history, start, panel.calendar.per_year, terms, limits, (), *links)
         self._members, self._fitted = cache(self._choose_members), cache(self._fit_forecaster)
         self._mix, self._policy = cache(self._choose_policies), cache(self._fit_policy)
-        self._held_out = cache(self._play_held_out)
+        self._chain, self._held_out = cache(self._fit_chain), cache(self._play_held_out)
 
     def model(self, recipe: Recipe) -> Model:
         """The recipe, trained on all of the history."""
@@ -90,7 +102,8 @@ class Trainer:
         weights = self._mix(recipe.forecaster).weights if recipe.policy == "auto" else {recipe.policy: 1.0}
         policy = Mix({name: self._policy(recipe.forecaster, name, self._all) for name in weights}, weights)
         named = recipe.forecaster if recipe.forecaster != "auto" else _name(fitted.weights, "ensemble")
-        return Model(Recipe(named, _name(weights, "blend")), forecaster, policy)
+        chain = self._chain(recipe.forecaster, "neural" in weights, self._all).at_share(weights.get("neural", 0))
+        return Model(Recipe(named, _name(weights, "blend")), forecaster, policy, chain)
 
     def choice(self, recipe: Recipe) -> dict[str, Any]:
         """As JSON: what `auto` compared, and why the winner won. Empty for a recipe that names both parts."""
@@ -115,7 +128,7 @@ class Trainer:
         return self.folds.stretch
 
     def held_out(self, recipe: Recipe | None) -> Replay:
-        """A recipe, or the textbook rule for None, on last periods that it learned nothing from, for `folds.rows`."""
+        """A recipe, or the textbook rule for None, on last periods that it learned nothing from, for its `rows`."""
         if recipe is None:
             return self._past.between(self._early).play_rule(self._past.between(0, self._early).tuned_rule())
         # These periods are what `auto` weighs its policies on, so here they weigh the same.
@@ -124,12 +137,14 @@ class Trainer:
     def _play_held_out(self, forecaster: str, names: tuple[str, ...]) -> Replay:
         parts = {name: self._policy(forecaster, name, self._early) for name in names}
         simulation = self._fitted(forecaster, self._early).simulation.between(self._early)
-        return simulation.play(partial(policies.wanted, Mix(parts, dict.fromkeys(names, 1 / len(names)))))
+        lines = partial(policies.wanted, Mix(parts, dict.fromkeys(names, 1 / len(names))))
+        chain = self._chain(forecaster, "neural" in names, self._early).at_share(1 / len(names))
+        return simulation.play(chain.over(lines))
 
     @property
     def _rivals(self) -> tuple[str, ...]:
-        """A replay of under a quarter ends before lean orders are paid for, so it cannot tell which is cheaper."""
-        telling = self.folds.stretch >= self._past.per_year // 4
+        """A replay of under a quarter, or 13 days, ends before lean orders are paid for, and so tells nothing."""
+        telling = self.folds.stretch >= min(self._past.per_year // 4, _TELLING_PERIODS)
         return _RIVAL_POLICIES if telling and self.folds.can_train("neural") else _RIVAL_POLICIES[:1]
 
     def _train_members(self, weights: Weights) -> None:
@@ -149,13 +164,21 @@ class Trainer:
             return Choice(FORECASTERS["moving_average"], [])
         self._train_members(FORECASTERS["ensemble"])
         mixes = ensembles.candidates(FORECASTERS["ensemble"])
-        costs = [ensembles.newsvendor_loss(self.folds, self._past.terms, mix, known) for mix in mixes.values()]
+        terms = self._past.terms.take(slice(len(self.folds.rows)))
+        costs = [ensembles.newsvendor_loss(self.folds, terms, mix, known) for mix in mixes.values()]
         shares = shares_won(costs, self.seed, _HEAD_START)
         return Choice(ensembles.average(list(mixes.values()), shares), _table(list(mixes), costs, shares))
 
     def _fit_policy(self, forecaster: str, policy: str, known: int) -> Policy:
-        simulation = self._fitted(forecaster, known).simulation.between(0, known)
+        simulation = self._fitted(forecaster, known).simulation.between(0, known).on_their_own
         return policies.kind(policy).fit(simulation, self.seed, partial(self._policy, forecaster, known=known))
+
+    def _fit_chain(self, forecaster: str, neural: bool, known: int) -> ChainPolicy:
+        simulation = self._fitted(forecaster, known).simulation.between(0, known)
+        if not neural:
+            return chains.fit(simulation)
+        lines = partial(policies.wanted, self._policy(forecaster, "neural", known))
+        return self._chain(forecaster, False, known).trained(lines, simulation, self.seed)
 
     def _choose_policies(self, forecaster: str) -> Choice:
         """The neural policy gets a share only if it, or half of it, makes the held-out periods cheaper."""
