@@ -38,7 +38,9 @@ class TrainRequest(BaseModel):
 
     forecaster: ForecasterName = Field("auto", description="`auto` chooses by cost on held-out periods.")
     policy: PolicyName = Field("auto", description="`auto` chooses by cost on held-out periods.")
-    horizon: Horizon | None = Field(None, description="Periods ahead to learn: 13 weeks or 12 months if left out.")
+    horizon: Horizon | None = Field(
+        None, description="Periods ahead to learn: 28 days, 13 weeks or 12 months by default."
+    )
     seed: Seed = 0
     promote: Literal["if_better", "always", "never"] = Field(
         "if_better", description="`if_better` promotes unless the champion's recipe or the textbook rule is cheaper."

@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from app.core.arrays import Ints
 from app.core.evaluation import challenger
 from app.core.evaluation.challenger import HeldOut, Verdict
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel, PanelSource
+from app.core.planning.allocation import Budget
 from app.core.planning.problem import Limits
 from app.core.training.trainer import Trainer
 from app.errors import Conflict
-from app.services import compute, history, jobs, preferences
+from app.services import compute, history, jobs, networks, preferences
 from app.services.ingest import items
 from app.services.jobs import Job, Progress
 from app.services.models import registry
 from app.services.models.cards import ModelCard, ModelRecord, TrainRequest
-from app.services.terms import replayed_terms
+from app.services.terms import budget_of, replayed_terms
 from app.store import versions
 
 _LIBRARIES = ("restock", "numpy", "scipy", "numba", "lightgbm", "statsforecast", "torch", "safetensors")
@@ -41,7 +43,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     request = TrainRequest.model_validate(job.params)
     progress(0, "Loading the history")
     with versions.snapshot(db) as frozen:
-        panel, terms, limits = _material(frozen)
+        panel, terms, limits, source, budget = _material(frozen)
     horizon, done = request.horizon or panel.calendar.default_horizon, 0.0
 
     def advance(share: float, what: str) -> None:
@@ -50,7 +52,7 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
         done = max(done, share * _TRAINER_SHARE)
         progress(done, what)
 
-    trainer = Trainer(panel, terms, horizon, request.seed, compute.runner(), advance, limits)
+    trainer = Trainer(panel, terms, horizon, request.seed, compute.runner(), advance, limits, source, budget)
     recipe = Recipe(request.forecaster, request.policy)
     model = trainer.model(recipe)
     advance(1, "Comparing costs on held-out periods")
@@ -87,14 +89,15 @@ def _first_day(db: sa.Connection) -> date:
     return summary.first
 
 
-def _material(db: sa.Connection) -> tuple[PanelSource, Terms, Limits]:
+def _material(db: sa.Connection) -> tuple[PanelSource, Terms, Limits, Ints | None, Budget | None]:
     """Until a period is complete there is no history. One unknown period stands in, and gives a moving average."""
     panel = history.load(db)
     if len(panel) and panel.periods:
-        return panel, *replayed_terms(db, items.terms(db, panel.keys), panel)
+        rows = items.terms(db, items.with_centres(db, panel.keys))
+        return panel, *replayed_terms(db, rows, panel), networks.source_rows(rows), budget_of(rows)
     first = int(panel.calendar.number(_first_day(db))) - 1
     unknown = Panel(panel.calendar, first, np.full((1, 1), np.nan, np.float32), np.zeros((1, 1), bool))
-    return unknown, Terms.uniform(1, lead=0, holding=1, shortage=1), Limits()
+    return unknown, Terms.uniform(1, lead=0, holding=1, shortage=1), Limits(), None, None
 
 
 def _judge(

@@ -87,7 +87,7 @@ def _horizon(problem: PlanningProblem, source: Ints) -> int:
     span = np.ceil(terms.lead).clip(1) + terms.delays[:, -1] + terms.cycle
     needed = int(np.ceil(span[tree.supplies(source)].max())) + look_ahead(forecast.calendar)
     lengthened = problem.budget is not None and problem.budget.order_cost.any()
-    return max(needed, (forecast.horizon - int(problem.today)) * lengthened)
+    return max(needed, forecast.horizon - int(problem.today)) if lengthened else needed
 
 
 def _pushed(problem: PlanningProblem, rows: Ints, source: Ints, push: float) -> tuple[PlanningProblem, Floats]:

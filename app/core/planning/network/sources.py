@@ -1,6 +1,7 @@
 """A source as an ordinary line: its demand is all that is drawn from it, and what it cannot send is sent later."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,7 @@ def for_sources_too(order: Order, projection: Projection) -> tuple[Floats, dict[
 def with_lines(problem: PlanningProblem, rows: Ints, lines: PlanningProblem) -> PlanningProblem:
     """With the forecast, terms and stock of these rows replaced by those of the `lines`."""
 
-    def put(whole: object, part: object, names: tuple[str, ...]) -> dict:
+    def put(whole: object, part: object, names: tuple[str, ...]) -> dict[str, Any]:
         columns = {name: getattr(whole, name).copy() for name in names}
         for name, values in columns.items():
             values[rows] = getattr(part, name)
