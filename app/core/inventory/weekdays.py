@@ -30,7 +30,8 @@ def _in_demand(running: Floats, starts: Floats, times: Floats) -> Floats:
     out = times.copy()
     for i in range(len(times)):
         for k in range(times.shape[1]):
-            if (period := int(times[i, k])) < len(starts) - 1:
+            period = int(times[i, k])
+            if period < len(starts) - 1:
                 out[i, k] = period + share_gone((running[i], starts), period, times[i, k] - period)
     return out
 
