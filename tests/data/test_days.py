@@ -73,6 +73,12 @@ def test_a_closed_weekday_is_a_zero_whether_or_not_an_upload_covers_it(erp):
     assert erp.row() == ([4] * 6 + [0]) * 4 + [4]
 
 
+def test_a_location_is_not_behind_on_its_closed_day(erp):
+    erp.sales(daily(range(28), location="M"))
+    erp.sales(shop(open_days(range(27))))
+    assert (erp.row()[-1], len(erp.history.gaps)) == (0, 0)
+
+
 def test_a_quiet_weekday_is_no_gap(erp):
     rows = shop([each for each in range(28) if each % 7 != 5], map(str, range(60))) + shop(range(5, 28, 7))
     assert erp.sales(rows)["gaps"] == []

@@ -116,7 +116,8 @@ class Survey:
         days &= passed | (open_weekdays.sum(axis=1) >= WORKING_WEEK)[:, None]
         needed = self._per_period(trading & ~self._whole_days)
         if self._calendar.period == "day":
-            closed = self._closed(trading) & passed
+            closed = self._closed(trading)
+            closed &= ~np.logical_or.accumulate(~(passed | closed), axis=1)  # not once a trading day is overdue
             thin_days, thin_totals = self._thin_days(self._whole_days & trading), self._totals
             days, needed = days | closed, needed * ~closed
         else:

@@ -44,16 +44,19 @@ def of_lines(order_date: date, series: pl.DataFrame, terms: Terms, held: Stock, 
     """The `reports` of a call's lines. Hand them to `with_orders` before they are stored.
 
     Goods that soon expire leave a shelf empty without any demand, so only their selling out counts. Where customers
-    wait, no stock limits the sales.
+    wait, no stock limits the sales. An order that arrives within its own period is counted only where the next
+    morning's shelf cannot tell, and no later order could arrive too.
     """
     perishes = terms.shelf_life < max(_KEEPS_PERIODS, _KEEPS_DAYS / calendar.days)
     available = held.on_hand + (held.due * (held.due_in < 1)).sum(axis=1)
+    at_once = terms.lead < 1
+    is_unknown = terms.backorders | (at_once & ~(perishes & (terms.lead + terms.cycle >= 1)))
     seen = {
         "on_hand": np.where(perishes | terms.backorders, np.inf, held.on_hand),
-        "available": np.where(terms.backorders, np.nan, available),
+        "available": np.where(is_unknown, np.nan, available),
     }
     found = reports(order_date, series[KEYS].hstack(pl.DataFrame(seen, nan_to_null=True)))
-    return found.with_columns(arrives_at_once=terms.lead < 1)
+    return found.with_columns(arrives_at_once=at_once)
 
 
 def with_orders(sent: pl.DataFrame, quantity: pl.Series) -> pl.DataFrame:
