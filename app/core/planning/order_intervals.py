@@ -20,6 +20,8 @@ _REVIEWS = np.array(
     [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 21, 26, 30, 35, 42, 52, 63, 77, 91, 119, 154, 203, 273, 364]
 )
 """The intervals that are tried, in the supplier's shortest cycle. None is longer than a year."""
+_UNADAPTED = 0.6
+"""The share of a fixed interval's cost of uncertainty that is left when high demand brings the next order forward."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def _rates(problem: PlanningProblem, cycles: Floats, price: Floats) -> tuple[Flo
         waited = (cycles + 0.5) * missing.cumsum(axis=1) - (missing * middle).cumsum(axis=1)
         return np.asarray(shortage * np.where(backorders, waited, missing.cumsum(axis=1)))
 
-    cost = ((units - unmet) * held).cumsum(axis=1) + shortage_of(unmet) + safety
+    cost = ((units - unmet) * held).cumsum(axis=1) + shortage_of(unmet) + _UNADAPTED * safety
     return np.stack([cost, shortage_of(units), demand * price[:, None]], axis=1) / cycles[:, None], turnover
 
 

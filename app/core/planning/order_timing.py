@@ -14,6 +14,7 @@ from app.core.planning.constraints import Decision
 from app.core.planning.lot_sizing import TINY, long_run_cost
 from app.core.planning.order_intervals import Intervals
 
+_OVERLAP = 0.6  # the share of the lead time over which a stockout is one and the same, as in the newsvendor policy
 _WAITS = np.linspace(0, 1, 9)  # the waits that are tried, as shares of the order's cycle
 
 
@@ -70,12 +71,14 @@ def savings(decision: Decision, own: Floats, unmet: Floats, turnover: Floats) ->
     ends = length.cumsum(axis=1)
     waits = np.minimum(np.ceil(_WAITS * (terms.cycle / own)[:, None] - TINY).clip(1) * own[:, None], ends[:, -1:])
     step = (ends[:, None] < waits[..., None] - 1e-5).sum(axis=2)
+    # Total demand overstates lost sales: some are lost before the order comes, and no order would save them.
+    counted = terms.cycle / (terms.cycle + _OVERLAP * terms.lead * (projection.by_totals & ~terms.backorders))
 
     def rate_of_waiting(short: Floats) -> Floats:
         """Stock on hand is held whether or not more is ordered, but it counts that there is less of it later on."""
         shortage = np.where(terms.backorders[:, None], (short * length).cumsum(axis=1), short)
         not_held = ((demand - short) * length).cumsum(axis=1) * turnover[:, None]
-        cost = terms.shortage[:, None] * shortage - terms.holding[:, None] * not_held
+        cost = (terms.shortage * counted)[:, None] * shortage - terms.holding[:, None] * not_held
         return np.asarray(np.take_along_axis(cost / ends, step, axis=1))
 
     short = np.einsum("ncs,ns->nc", shortfall.short.clip(0), shortfall.chances)
@@ -84,6 +87,7 @@ def savings(decision: Decision, own: Floats, unmet: Floats, turnover: Floats) ->
     nothing, lasting = projection.cost(np.column_stack([0 * quantity, quantity])).T
     if (decision.allowed.smallest > projection.forecast.unit + TINY).any():
         lasting = np.where(quantity > decision.wanted, long_run_cost(projection, quantity, 0 * quantity), lasting)
-    ordering = rate_of_waiting(short)[:, -1] - (nothing - lasting) / terms.cycle
+    overstated = (1 - counted) * terms.shortage * (short[:, -1] - shortfall.unmet(quantity))
+    ordering = rate_of_waiting(short)[:, -1] - (nothing - lasting - overstated) / terms.cycle
     waiting = rate_of_waiting(np.maximum(short, at_least))
     return np.asarray(waiting - ordering[:, None])
