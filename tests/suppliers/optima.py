@@ -7,8 +7,8 @@ from scipy import sparse, stats
 
 from app.core.inventory.state import Stock, Terms
 from app.core.planning.allocation import Budget
+from app.core.planning.planner import plan
 from app.core.planning.problem import PlanningProblem
-from app.core.planning.purchasing import plan
 from tests.core.zipkin import poisson
 
 

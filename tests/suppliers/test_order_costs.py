@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from app.core.inventory.simulator import replay
 from app.core.planning.allocation import Budget
 from app.core.planning.lot_sizing import Lots
+from app.core.planning.planner import plan
 from app.core.planning.policies.newsvendor import Newsvendor
 from app.core.planning.problem import Limits
-from app.core.planning.purchasing import plan
 from tests.orders.lines import catalogues, lines_for, textbook
 from tests.suppliers.optima import CASES
 

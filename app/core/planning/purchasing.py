@@ -99,10 +99,11 @@ def _pool(
 
 
 def _lasting(problem: PlanningProblem, cycle: Floats) -> PlanningProblem:
-    """With other cycles. A service level holds for the longer one, so the shortage cost that it implies grows."""
+    """With other cycles. A given safety stock grows with them, as does the shortage cost that a service level implies."""
     terms = problem.terms
     shortage = terms.shortage * np.where(np.isnan(terms.service_level) | terms.backorders, 1, cycle / terms.cycle)
-    return replace(problem, terms=replace(terms, cycle=cycle, shortage=shortage))
+    safety = terms.safety_stock * np.sqrt((terms.lead + cycle) / (terms.lead + terms.cycle))
+    return replace(problem, terms=replace(terms, cycle=cycle, shortage=shortage, safety_stock=safety))
 
 
 def _allocate(
