@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,12 +15,20 @@ from app.cli.serve import PANEL, Host, Port
 
 if TYPE_CHECKING:
     from app.cli.client.connection import Connection
+    from app.core.generated.businesses import Kind
 
 commands = typer.Typer()
+
+_EARLIER_ORDERS = 5  # periods, so that stock has a past
+_BUSINESSES = (
+    "A retailer has suppliers with order days, minimums and a closure. "
+    "A grocer orders by the day, and its goods expire. A chain has a distribution centre."
+)
 
 
 @commands.command(rich_help_panel=PANEL)
 def demo(
+    business: Annotated[Literal["retailer", "grocer", "chain"], typer.Argument(help=_BUSINESSES)] = "retailer",
     host: Host = "127.0.0.1",
     port: Port = 8000,
     series: Annotated[int, typer.Option(min=1, max=100_000, help="How many series to generate.")] = 100,
@@ -36,7 +44,7 @@ def demo(
 
         with running(get_settings(), host, port) as service:
             with connected(service.url, key) as connection:
-                _first_week(connection, series)
+                _first_orders(connection, business, series)
             typer.echo(
                 f"\nThe demo is serving. Ctrl-C stops it, and deletes its data.\n"
                 f"  Planner's pages  {service.url}/app (sign in with the key)\n"
@@ -54,20 +62,20 @@ def _isolate(folder: Path, key: str) -> None:
     os.environ.update(RESTOCK_DATA_DIR=str(folder), RESTOCK_ADMIN_KEY=key, RESTOCK_LOG_LEVEL="warning")
 
 
-def _first_week(service: "Connection", series: int) -> None:
-    """The calls of an admin and an ERP, for the week that starts on the coming Monday, or today if that is one."""
-    from app.core.generated import generate
+def _first_orders(service: "Connection", kind: "Kind", series: int) -> None:
+    """The calls of an admin and an ERP. A grocer orders today, and the others on the first Monday from today."""
+    from app.core.generated.businesses import BUSINESSES
 
     today = datetime.now(UTC).date()
-    monday = today + timedelta(days=-today.weekday() % 7)
-    chain = generate(series, today=monday)
-    typer.echo(f"Loading {chain.panel.periods} weeks of {series:,} series, and training.")
-    for path, table in {"/items": chain.items, "/sales": chain.sales(), "/promotions": chain.promotions()}.items():
-        if len(table):
-            service.call("POST", path, content=table.write_csv())
+    business = BUSINESSES[kind](series, today if kind == "grocer" else today + timedelta(days=-today.weekday() % 7))
+    panel = business.chain.panel
+    typer.echo(f"Loading {panel.periods} {panel.calendar.period}s of {series:,} series, and training.")
+    service.call("PATCH", "/settings", json=business.settings)
+    for path, table in business.uploads().items():
+        service.call("POST", path, content=table.write_csv())
     model = service.finish(service.call("POST", "/train").json())["model"]
-    request = {"order_date": monday.isoformat(), "items": chain.stock().to_dicts()}
-    run = service.call("POST", "/orders", "Ordering", json=request).json()
+    for ago in reversed(range(_EARLIER_ORDERS + 1)):
+        run = service.call("POST", "/orders", "Ordering", json=business.order(ago)).json()
     typer.echo()
     display.show(display.orders, run)
     typer.echo()

@@ -14,7 +14,7 @@ def test_the_demo_prints_orders_and_serves_them_from_a_folder_that_it_deletes(tm
         until(lambda: "Admin key" in demo.log() or demo.process.poll() is not None, 180)
         printed = demo.log()
         assert "generated" in printed
-        assert re.search(r"Run 1 for .*: order [1-9]\d* units on \d+ of 12 lines", printed)
+        assert re.search(r"Run 6 for .*: order [1-9]\d* units on \d+ of 12 lines", printed)
         assert re.search(r"Saving over the textbook rule: -?\d+\.\d%", printed)
 
         url, key = re.search(r"RESTOCK_URL=(\S+) RESTOCK_KEY=(\S+)", printed).groups()

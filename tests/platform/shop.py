@@ -42,6 +42,13 @@ def order(http, on_hand=2, key=None, skus=SKUS, **options):
     return http.post("/orders", json=body, headers={"Idempotency-Key": key} if key else {})
 
 
+def load(http, business):
+    """Send all of a generated business's settings and tables."""
+    ok(http.patch("/settings", json=business.settings))
+    for path, table in business.uploads().items():
+        ok(http.post(path, content=table.write_csv()))
+
+
 def train(http, **changes):
     return ok(http.post("/train", json=RECIPE | changes))
 

@@ -16,6 +16,12 @@ _HOLIDAY, _EVE, _FESTIVAL = np.log([0.5, 1.6, 2.2])
 _WEEKS_BETWEEN_FESTIVALS = 11
 
 
+def public_holidays(days: Dates) -> Dates:
+    """Of the years of these days, and of the next."""
+    years = range(days[0].item().year, days[-1].item().year + 2)
+    return np.array(list(holidays.country_holidays(COUNTRY, years=years)), "datetime64[D]")
+
+
 @dataclass(frozen=True)
 class Days:
     """Factors on demand over T days.
@@ -32,8 +38,7 @@ class Days:
     @classmethod
     def draw(cls, rng: np.random.Generator, days: Dates, categories: int, stores: int) -> "Days":
         """The last festival begins on the first Friday after these days."""
-        years = range(days[0].item().year, days[-1].item().year + 2)
-        days_off = np.array(list(holidays.country_holidays(COUNTRY, years=years)), "datetime64[D]")
+        days_off = public_holidays(days)
         friday = np.busday_offset(days[-1] + 1, 0, roll="forward", weekmask="Fri")
         fridays = np.arange(friday, days[0], -7 * _WEEKS_BETWEEN_FESTIVALS, dtype="datetime64[D]")[::-1]
         effects = [

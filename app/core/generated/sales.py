@@ -110,13 +110,14 @@ def generate(
     today: date = date(2026, 1, 5),
     calendar: Calendar | None = None,
     volume: float = 1.0,
+    least_stores: int = 1,
 ) -> Chain:
     """History ends with the last period that is complete on `today`. Periods are weeks from Monday by default.
 
     `volume` multiplies all demand.
     """
     rng, calendar = np.random.default_rng(seed), calendar or Calendar()
-    first, stores = int(calendar.number(today)) - periods, max(round(series**0.5 / 6), 1)
+    first, stores = int(calendar.number(today)) - periods, max(round(series**0.5 / 6), least_stores)
     products = _products(rng, -(-series // stores), calendar, first, periods)
     store, product = np.divmod(np.arange(series), len(products.items))
     size = rng.lognormal(0, 0.5, stores)[store] * rng.lognormal(0, 0.4, series) * volume
