@@ -1,1 +1,1 @@
-"""Times a real service from outside. docs/benchmarks.md gives the method."""
+"""What Restock is measured by: games, speed and experiments. docs/benchmarks.md gives the methods."""

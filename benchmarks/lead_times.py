@@ -55,7 +55,7 @@ def main() -> None:
     options = parser.parse_args()
     rows = read(options.folder)
     months = rows["order_date"].dt.month_start().unique().sort()
-    later = (months >= options.split) & (months < rows["received_date"].max() - UNFINISHED)
+    later = (months >= options.split) & (months < rows["received_date"].sort()[-1] - UNFINISHED)
     months = months.filter(months < options.split if options.earlier else later)
     predicted = pl.concat(predict(rows, month) for month in months if month > rows["received_date"].min())
     headers = [f"{name} {level:.0%}" for name in ("Within", "Pinball loss at") for level in LEVELS]

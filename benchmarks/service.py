@@ -1,6 +1,7 @@
 """A new service with default settings, and the calls that every benchmark makes of it."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import Any
 import httpx
 
 from benchmarks.memory import MemoryWatch
-from tests.processes import Service, postgres_in, reachable_folder
+from tests.processes import RESTOCK, Service, postgres_in, reachable_folder
 
 CORES = len(os.sched_getaffinity(0))
 JSON, CSV = {"Content-Type": "application/json"}, {"Content-Type": "text/csv"}
@@ -52,6 +53,10 @@ class Subject(Service):
         if job["status"] != "succeeded":
             raise Refused(f"A job did not succeed: {job}")
         return job
+
+    def run_command(self, *arguments: object) -> None:
+        command = [*RESTOCK, *map(str, arguments), "--url", self.url]
+        subprocess.run(command, env=self.env, check=True, stdout=subprocess.DEVNULL)
 
     def watch_memory(self) -> MemoryWatch:
         """Of the service and its Postgres, which is not among its descendants."""

@@ -16,6 +16,7 @@ from app.core.model import Model, Recipe
 from app.core.networks import Weights, descend, forward, new_layers
 from app.core.planning.policies import neural, order_network
 from app.core.planning.policies.episodes import Sampler
+from app.core.planning.policies.mix import Mix
 from app.core.planning.policies.order_network import Architecture
 from app.core.training.trainer import Trainer
 from benchmarks.thesis.replication import Table
@@ -85,7 +86,9 @@ def _staged_and_joint(vn2: Vn2, case: tuple[int, int]) -> list[float]:
     seed, start = case
     trainer = Trainer(vn2.panel.cut(start), vn2.terms, HORIZON, seed)
     staged = trainer.model(Recipe("lightgbm", "neural"))
+    assert isinstance(staged.policy, Mix)
     network = staged.policy.parts["neural"]
+    assert isinstance(network, neural.Neural)
     weights, head = _train_together(trainer, network.architecture, seed)
     plain, rescaled = {}, {}
     for t in range(start, start + RETRAINING.step):

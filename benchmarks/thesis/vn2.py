@@ -78,7 +78,7 @@ def benchmark_rule(panel: Panel) -> Rule:
         profile = np.ma.masked_array(totals, years == 0) / years
         factor = (profile / profile.mean()).filled(1)[week]
         level = (sales[:, t - 13 : t] / factor[t - 13 : t]).mean(axis=1).filled(0)
-        return np.rint(level * factor[t : t + 4].sum() - stock.on_hand - stock.due.sum(axis=1)).clip(0)
+        return np.asarray(np.rint(level * factor[t : t + 4].sum() - stock.position).clip(0))
 
     return rule
 

@@ -8,9 +8,9 @@ import time
 import polars as pl
 
 from app.core.generated import generate
-from benchmarks import load, trial
 from benchmarks.figures import Bytes, Seconds, markdown
 from benchmarks.memory import MemoryWatch
+from benchmarks.speed import load, trial
 
 
 def test_a_queue_counts_against_the_service():
@@ -36,9 +36,9 @@ def test_memory_adds_up_over_processes_and_the_largest_is_told_apart():
 
 
 def test_a_large_catalogue_is_sent_whole_in_files_that_share_no_location(monkeypatch):
-    monkeypatch.setattr(trial, "_SERIES_PER_FILE", 400)
+    monkeypatch.setattr(trial, "_ROWS_PER_FILE", {"week": 800})
     chain = generate(1000, 2)
-    parts = [part.sales() for part in trial._by_locations(chain)]
+    parts = [part.sales() for part in trial.by_locations(chain)]
     assert len(parts) == 3
     assert pl.concat(parts).equals(chain.sales())
     assert sum(part["location"].n_unique() for part in parts) == chain.items["location"].n_unique()
@@ -46,7 +46,7 @@ def test_a_large_catalogue_is_sent_whole_in_files_that_share_no_location(monkeyp
 
 def test_the_table_puts_a_peer_under_our_row_and_leaves_unmeasured_cells_empty():
     figures = {1000: {"Job": Seconds(0.25), "Other": Bytes(2e9), "Job: peer": Seconds(12)}, 5000: {"Job": Seconds(1)}}
-    assert markdown(figures).splitlines()[2:] == [
+    assert markdown(figures, {}).splitlines()[2:] == [
         "| Job | 250 ms | 1.0 s |  |",
         "| Job: peer | 12.0 s |  |  |",
         "| Other | 2.00 GB |  |  |",

@@ -1,6 +1,7 @@
 """Requests at a steady rate, as many callers who do not wait for each other would send them."""
 
 import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,10 +13,10 @@ _PATIENCE = 5  # seconds, after which a request is not sent: a service that has 
 _CALLERS = 64
 
 
-def p99(send, bodies):
+def p99(send: Callable[[bytes], object], bodies: Iterable[bytes]) -> Seconds | str:
     """Seconds from when a request was due, not from when it left, so that a queue counts against the service."""
 
-    def timed(body, due):
+    def timed(body: bytes, due: float) -> float:
         if time.perf_counter() - due < _PATIENCE:
             send(body)
         return time.perf_counter() - due

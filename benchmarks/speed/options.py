@@ -1,0 +1,13 @@
+"""What the command line tells every suite."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    """`rows` names the extras to time. mlforecast gets the first `peer_series`, or else as many as it can hold."""
+
+    rows: Collection[str]
+    seed: int
+    peer_series: int | None
