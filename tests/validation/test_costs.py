@@ -29,7 +29,8 @@ def test_costs_match_a_replay_worked_by_hand():
     played = replay(np.array([[2, 10, np.nan, 4]]), weekly_terms(1, lead=0), lambda t, stock: np.array([5.0]), empty)
     assert dict(costs(played)) == pytest.approx(
         {"cost": 3.8, "holding_cost": 1.8, "shortage_cost": 2, "fill_rate": 14 / 16, "average_stock": 3}
-        | {"write_off_cost": 0, "stock_value": None}
+        | {"write_off_cost": 0, "stock_value": None, "waste_cost": 0, "order_cost": 0, "expired": 0}
+        | {"purchased": 20, "transferred": 0}
     )
 
 

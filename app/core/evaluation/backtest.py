@@ -1,6 +1,7 @@
 """A backtest: recipes trained on the past, and judged on the periods that were hidden from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,13 +25,17 @@ from app.core.inventory.simulator import in_whole_periods
 from app.core.inventory.state import Terms
 from app.core.model import Recipe
 from app.core.panel import Panel
+from app.core.planning.allocation import Budget
+from app.core.planning.network import tree
 from app.core.planning.problem import Limits
-from app.core.planning.simulation import Simulation
+from app.core.planning.simulation import Simulation, sampled
 from app.core.training.trainer import Progress
 
 MAX_REPLAYED = 5000  # series
+_MAX_DECISIONS = 150_000  # replayed series times hidden periods
 MAX_CHARTS = 3000  # series, besides the suspicious ones
-MAX_POINTS = 5_000_000  # series times hidden periods
+_MAX_POINTS = 5_000_000  # series times hidden periods
+_MAX_HISTORY = 33_000_000  # series times periods
 
 
 @dataclass(frozen=True)
@@ -52,15 +57,23 @@ class Experiment:
     def recipes(self) -> list[Recipe]:
         return [Recipe(forecaster, policy) for forecaster in self.forecasters for policy in self.policies]
 
-    def sample(self, series: int, size: int) -> Ints:
-        """Up to `size` rows at random, in order."""
-        return np.sort(np.random.default_rng(self.seed).permutation(series)[:size])
+    def most_series(self, periods: int) -> int:
+        """How many can be scored, with a history of so many periods."""
+        return min(_MAX_POINTS // self.hidden, _MAX_HISTORY // periods)
+
+    def sample(self, series: int, size: int, source: Ints | None = None) -> Ints:
+        """About `size` of the first `series` rows at random, in order, in whole families with their sources."""
+        family = np.arange(series) if source is None else tree.family(source)
+        drawn = np.random.default_rng(self.seed).permutation(len(family))
+        members = np.bincount(family[:series], minlength=len(family))[drawn]
+        return np.flatnonzero(np.isin(family, drawn[(members > 0) & (members.cumsum() - members < size)]))
 
 
 @dataclass(frozen=True)
 class Backtest:
-    """`terms` and `limits` have a row for each series. The panel has more than `plan.hidden + plan.periods` periods.
+    """The panel has more than `plan.hidden + plan.periods` periods.
 
+    `terms`, `limits`, `source` and `budget` have a row for each series, and then for each source that has no sales.
     The `champion` is costed beside the plan's recipes, if it is not one of them.
     """
 
@@ -70,6 +83,8 @@ class Backtest:
     limits: Limits
     plan: Experiment
     champion: Recipe | None = None
+    source: Ints | None = None
+    budget: Budget | None = None
 
     def run(
         self, run: Runner = in_turn, progress: Progress = lambda share, what: None
@@ -84,7 +99,8 @@ class Backtest:
         truth = Truth(self.keys, self.panel, estimated_demand(self.panel, judge), plan.hidden)
 
         progress(0.8, "Replaying orders")
-        costs = self._costs(truth, trials[: plan.windows], run)
+        simulation = self._simulation(truth)
+        costs = self._costs(simulation, trials[: plan.windows], run)
         progress(0.9, "Scoring forecasts")
         scored = [self._scenarios(truth, trials, forecaster) for forecaster in plan.forecasters]
         stockouts, demand = self.panel.stockout[:, -plan.hidden :], truth.demand[:, -plan.hidden :]
@@ -98,9 +114,9 @@ class Backtest:
             accuracy=[truth.accuracy(each[scenario]) for scenario in plan.scenarios for each in scored],
             overfitting=[overfitting(each["semi_strict"], each.get("smoke")) for each in scored],
             totals=self._totals(truth, trials[: plan.windows]),
-            terms=_terms(in_whole_periods(self.terms.take(self._replayed)), self.panel.calendar.days),
+            terms=_terms(simulation, self.panel.calendar.days),
             costs=costs,
-            suspicious=[truth.suspicious(each["rolling"], self.terms) for each in scored],
+            suspicious=[truth.suspicious(each["rolling"], self._series_terms) for each in scored],
         )
         lines = [
             each[scenario] for scenario in ("smoke", "semi_strict", "rolling") for each in scored if scenario in each
@@ -121,9 +137,17 @@ class Backtest:
         """The origins of the last window and of the stretch before it."""
         return [self._starts[-1] - self.plan.periods, self._starts[-1]]
 
-    @property
+    @cached_property
     def _replayed(self) -> Ints:
-        return self.plan.sample(len(self.panel), MAX_REPLAYED)
+        return self.plan.sample(len(self.panel), min(MAX_REPLAYED, _MAX_DECISIONS // self.plan.hidden), self.source)
+
+    @property
+    def _replayed_series(self) -> Ints:
+        return self._replayed[self._replayed < len(self.panel)]
+
+    @property
+    def _series_terms(self) -> Terms:
+        return self.terms.take(slice(len(self.panel)))
 
     def _trainings(self) -> list[Training]:
         """One for each window, and then the smoke test's, which sees everything and has no window."""
@@ -138,6 +162,8 @@ class Backtest:
             self._last_two,
             self._replayed,
             self.limits,
+            self.source,
+            self.budget,
         )
         earlier = [replace(strict, trained=start, origins=[start]) for start in self._starts[:-1]]
         # It orders nothing, so it takes the policy that needs no training.
@@ -158,10 +184,13 @@ class Backtest:
             for scenario, (made, trained) in sources.items()
         }
 
-    def _costs(self, truth: Truth, trials: list[Trial], run: Runner) -> CostComparison:
-        rows = self._replayed
+    def _simulation(self, truth: Truth) -> Simulation:
+        rows, demand = self._replayed, truth.demand[self._replayed_series]
         terms, limits = in_whole_periods(self.terms.take(rows)), self.limits.take(rows)
-        simulation = Simulation(truth.demand[rows], self._starts[0], self.panel.calendar.per_year, terms, limits)
+        links = tree.take(self.source, rows), sampled(self.budget, rows)
+        return Simulation(demand, self._starts[0], self.panel.calendar.per_year, terms, limits, (), *links)
+
+    def _costs(self, simulation: Simulation, trials: list[Trial], run: Runner) -> CostComparison:
         by_origin: dict[Recipe, replays.Origins] = {
             recipe: [(t.models[recipe].order, forecast) for t in trials for forecast in t.by_origin[recipe.forecaster]]
             for recipe in self._recipes
@@ -169,7 +198,7 @@ class Backtest:
         return replays.compare(simulation, by_origin, self.plan.windows, run, self.plan.recipes, self.champion)
 
     def _totals(self, truth: Truth, trials: list[Trial]) -> list[TotalsCoverage]:
-        demand = [truth.demand[self._replayed, start:] for start in self._starts]
+        demand = [truth.demand[self._replayed_series, start:] for start in self._starts]
         found = (
             tails.coverage(name, [trial.by_origin[name][0] for trial in trials], demand, periods)
             for name in self.plan.forecasters
@@ -183,16 +212,17 @@ class Backtest:
 
     def _charted(self, truth: Truth, suspicious: list[ForecastExceptions]) -> list[int]:
         """The suspicious series, and those with the most money in their sales."""
-        worth = np.nansum(truth.demand[:, -self.plan.hidden :], axis=1) * self.terms.shortage
+        worth = np.nansum(truth.demand[:, -self.plan.hidden :], axis=1) * self._series_terms.shortage
         largest = np.argsort(-worth, kind="stable")[:MAX_CHARTS].tolist()
         named = {(exception.location, exception.sku) for each in suspicious for exception in each.series}
         return sorted({*largest, *(row for row, key in enumerate(self.keys) if key in named)})
 
 
-def _terms(terms: Terms, days: float) -> ReplayTerms:
+def _terms(simulation: Simulation, days: float) -> ReplayTerms:
     def spread(values: Floats) -> list[float]:
         return [float(f"{value:.4g}") for value in np.quantile(values, [0, 0.5, 1])]
 
+    terms = simulation.terms
     by_level, by_money = ~np.isnan(terms.service_level), terms.write_off > 0
     return ReplayTerms(
         lead_time_days=spread(terms.lead * days),
@@ -200,6 +230,9 @@ def _terms(terms: Terms, days: float) -> ReplayTerms:
         holding_cost=spread(terms.holding),
         shortage_cost=spread(terms.shortage),
         objectives={"money": by_money.sum(), "costs": np.sum(~by_level & ~by_money), "service_level": by_level.sum()},
+        backorders=terms.backorders.sum(),
+        perishable=terms.perishable.sum(),
+        transferred=0 if simulation.source is None else np.sum(simulation.source >= 0),
     )
 
 

@@ -28,7 +28,7 @@ class Verdict(BaseModel):
 
 def compare(model: Replay, plain_rule: Replay, champion: Replay | None) -> HeldOut:
     def rival(replay: Replay) -> Rival:
-        return Rival(**dict(costs(replay)), saving=saving(model.cost, replay.cost))
+        return Rival(**dict(costs(replay)), saving=saving(model.cost, replay.cost, model.source))
 
     series, periods = model.cost.shape
     return HeldOut(

@@ -5,12 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from app.core.arrays import Bools, Floats
 from app.core.chunks import Runner
 from app.core.evaluation.costs import costs, saving
 from app.core.evaluation.report import CostComparison, Curve, Effect, RecipeCosts
 from app.core.forecasting.forecast import Forecast
-from app.core.inventory.projection import Projection
 from app.core.inventory.simulator import Replay
 from app.core.model import Recipe
 from app.core.planning.problem import Order
@@ -20,21 +18,14 @@ Origins = list[tuple[Order, Forecast]]
 """For each period, the policy and the forecast that a recipe had then."""
 
 _SHORTAGE_FACTORS = (0.2, 0.45, 2.5, 6.0)  # with 1, the points of a recipe's curve
+_MOST_TUNED_ON = 91  # periods
 _Z_OFFSETS = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.5)  # the points of the textbook rule's
 
 
 def play(simulation: Simulation, by_origin: Origins, shortage_factor: float = 1.0) -> Replay:
     """Order as if a lost sale were `shortage_factor` times as dear. Stock carries on while models are replaced."""
     orders, forecasts = zip(*by_origin, strict=True)
-    if shortage_factor != 1:
-        orders = tuple(partial(_at_dearer_shortage, order, shortage_factor) for order in orders)
-    return replace(simulation, forecasts=forecasts).play(orders)
-
-
-def _at_dearer_shortage(order: Order, factor: float, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
-    terms, odds = projection.terms, projection.terms.service_level * factor
-    terms = replace(terms, shortage=terms.shortage * factor, service_level=odds / (odds + 1 - terms.service_level))
-    return order(replace(projection, terms=terms))
+    return replace(simulation, forecasts=forecasts).play(orders, shortage_factor)
 
 
 def compare(
@@ -45,12 +36,12 @@ def compare(
     grid: list[Recipe],
     champion: Recipe | None,
 ) -> CostComparison:
-    """The textbook rule is tuned on the year before the simulation, or on all but the first periods of less.
+    """The textbook rule is tuned on the year or 91 days before the simulation, or on all but the first periods of less.
 
     `by_origin` has the recipes of the `grid`, and the `champion` if there is one.
     """
     replays = dict(zip(by_origin, run(partial(play, simulation), by_origin.values()), strict=True))
-    tuned_from = max(simulation.start - simulation.per_year, simulation.start // 4)
+    tuned_from = max(simulation.start - min(simulation.per_year, _MOST_TUNED_ON), simulation.start // 4)
     rule = simulation.between(tuned_from - simulation.start, 0).tuned_rule()
     plain = simulation.play_rule(rule)
     ranked, gridded = (
@@ -65,7 +56,7 @@ def compare(
         recipe: RecipeCosts(
             **vars(recipe),
             **dict(costs(replays[recipe])),
-            saving=saving(replays[recipe].cost, plain.cost),
+            saving=saving(replays[recipe].cost, plain.cost, plain.source),
             by_window=by_window(replays[recipe]),
         )
         for recipe in replays
@@ -96,7 +87,8 @@ def effects(replays: dict[Recipe, Replay], part: str) -> list[Effect]:
         name: np.mean([played.cost for recipe, played in replays.items() if getattr(recipe, part) == name], axis=0)
         for name in names
     }
-    return [Effect(name=name, instead_of=first, saving=saving(cost[name], cost[first])) for name in others]
+    source = next(iter(replays.values())).source
+    return [Effect(name=name, instead_of=first, saving=saving(cost[name], cost[first], source)) for name in others]
 
 
 def _curve(name: str, replays: list[Replay]) -> Curve:

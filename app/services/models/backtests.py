@@ -7,17 +7,19 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.calendar import Calendar
-from app.core.evaluation.backtest import MAX_CHARTS, MAX_POINTS, Backtest, Experiment
+from app.core.evaluation.backtest import MAX_CHARTS, Backtest, Experiment
 from app.core.evaluation.metrics import week_length
 from app.core.evaluation.report import Report, Scenario, SeriesChart
 from app.core.model import Recipe
+from app.core.planning.network import tree
+from app.core.planning.simulation import sampled
 from app.errors import Conflict, InvalidInput, NotFound
-from app.services import compute, history, jobs
+from app.services import compute, history, jobs, networks
 from app.services.ingest import items
 from app.services.jobs import Job, Progress
 from app.services.models import registry
 from app.services.models.cards import ForecasterName, Horizon, PolicyName, Seed
-from app.services.terms import replayed_terms
+from app.services.terms import budget_of, replayed_terms
 from app.store import backtests, versions
 from app.store.paging import Page, Window, fetch_page
 
@@ -81,14 +83,17 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
     progress(0, "Loading the history")
     with versions.snapshot(db) as frozen:
         stored = history.load(frozen)
-        terms, limits = replayed_terms(frozen, items.terms(frozen, stored.keys), stored)
+        lines = items.terms(frozen, items.with_centres(frozen, stored.keys))
+        terms, limits = replayed_terms(frozen, lines, stored)
         serving = registry.champion(frozen)
     champion = Recipe(serving.request["forecaster"], serving.request["policy"]) if serving else None
     calendar = stored.calendar
     plan = _plan(BacktestRequest.model_validate(job.params), calendar, stored.periods if len(stored) else 0)
-    rows = plan.sample(len(stored), MAX_POINTS // plan.hidden)
-    keys, terms, limits = stored.keys[rows], terms.take(rows), limits.take(rows)
-    backtest = Backtest(keys.rows(), stored.take(rows), terms, limits, plan, champion)
+    source = networks.source_rows(lines)
+    rows = plan.sample(len(stored), plan.most_series(stored.periods), source)
+    series, links = rows[rows < len(stored)], (tree.take(source, rows), sampled(budget_of(lines), rows))
+    keys, terms, limits = stored.keys[series], terms.take(rows), limits.take(rows)
+    backtest = Backtest(keys.rows(), stored.take(series), terms, limits, plan, champion, *links)
     report, charts = backtest.run(compute.runner(), progress)
 
     described = {"id": job.id, "asked_by": job.requested_by, "request": vars(plan), "summary": report.summary}
