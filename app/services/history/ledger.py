@@ -16,8 +16,8 @@ from app.core.history import censoring
 from app.core.history.aggregation import SALES_TOTALS, Aggregator, known_sales
 from app.core.history.coverage import RECENT, Coverage, Survey, reach
 from app.services import preferences
-from app.services.history import events, segments
-from app.services.history.segments import Segments
+from app.services.history import events
+from app.services.history.segments import Loader, Segments
 from app.services.ingest import items
 from app.services.lookup import Lookup
 from app.services.preferences import Preferences
@@ -128,11 +128,8 @@ class Ledger(Outline):
 
     def fingerprint(self, columns: range) -> Hashable:
         """Changes with anything that `sales` gives for these columns, by series id."""
-        periods, (places, begins), at = (
-            self._numbers(columns),
-            self._places_and_beginnings,
-            slice(columns.start, columns.stop),
-        )
+        periods, at = self._numbers(columns), slice(columns.start, columns.stop)
+        places, begins = self._places_and_beginnings
         begun, digest = (begins < columns.stop) & (self.ids >= 0), hashlib.sha256()
         by_series = self.ids[begun], places[begun], (begins[begun] - columns.start).clip(0)
         for values in (*by_series, *(each[:, at] for each in vars(self.coverage).values())):
@@ -189,7 +186,8 @@ def load(db: sa.Connection) -> Ledger:
     chosen = pl.concat([selling, successors.select(selling.columns)])
     chosen, row_of, survey = _survey(db, settings.calendar, chosen, series.count(db))
     places, locations = np.append(chosen["place"], 0)[row_of[:-1]], chosen["location"].unique(maintain_order=True)
-    sold, planned = segments.load(db, settings.calendar, locations, places, survey)
+    loader = Loader(db, settings.calendar, locations, places, survey)
+    sold, planned = loader.sales(), loader.plans()
     return Ledger(settings.calendar, settings.today(), chosen, row_of, survey, survey.coverage(), sold, planned)
 
 

@@ -14,21 +14,23 @@ import sqlalchemy as sa
 from app.core.arrays import Floats, Ints
 from app.core.calendar import Calendar
 from app.core.chunks import SERIES_PER_CHUNK, chunks
-from app.core.history.aggregation import Aggregator, blank, is_given, on_every_period
+from app.core.history.aggregation import Aggregator, Days, blank, is_given, on_every_period
 from app.core.history.coverage import Survey
-from app.store.blocks import PLANS, SALES, Fingerprints
+from app.store.blocks import PLANS, SALES, Blocks, Fingerprints
 from app.store.cache import LatestRound
 from app.store.scratch import Arrays, RowFile, as_records
+
+Totals = Iterator[tuple[int, Arrays]]
 
 _PERIODS = {"day": 64, "week": 26, "month": 12}
 
 
 @dataclass(frozen=True)
 class Segment:
-    """The totals of the `periods`, by the calendar's numbers. `file` has a record for each id below `ids`.
+    """The totals of some `periods` of the calendar. `file` has a record for each id below `ids`, then a blank one.
 
-    given      the totals that have any value, each with the last period that has one. Only these are in the file.
-    survey     the count of its rows of sales, at the `locations`
+    given   the totals that have any value, each with the last period that has one. Only these are in the file.
+    survey  the count of its rows of sales, at the `locations`
     """
 
     periods: range
@@ -71,50 +73,60 @@ _SOLD: LatestRound[Segment] = LatestRound()
 _PLANNED: LatestRound[Segment] = LatestRound()
 
 
-def load(
-    db: sa.Connection, calendar: Calendar, locations: pl.Series, places: Ints, survey: Survey
-) -> tuple[Segments, Segments]:
-    """Sales and plans. `places` has each series id's row in `locations` and the `survey`, which is told the counts."""
+@dataclass(frozen=True)
+class Loader:
+    """`places` has, for each series id, its row among the `locations`, which are those of the `survey`."""
 
-    def make(periods: range, is_sales: bool) -> Segment:
-        own = survey.over(periods)
-        aggregator = Aggregator(calendar, own, np.append(places, 0), np.append(np.arange(len(places)), -1))
-        dates = calendar.first_day(periods.start), calendar.last_day(periods.stop - 1)
-        add_up, table = (aggregator.sales, SALES) if is_sales else (aggregator.plans, PLANS)
-        totals = _ByPeriod(add_up(table.scan(db, None, *dates)))
+    db: sa.Connection
+    calendar: Calendar
+    locations: pl.Series
+    places: Ints
+    survey: Survey
+
+    def sales(self) -> Segments:
+        """Their rows are counted into the survey."""
+        found = Fingerprints.of(self.db, SALES.table)
+        work: dict[Hashable, Callable[[], Segment]] = {}
+        for periods, key in self._runs(found):
+            places, loose = self.survey.loose(periods)
+            key = key, tuple(self.locations.gather(places)), loose.tobytes()
+            work[key] = partial(self._make, SALES, Aggregator.sales, periods)
+        parts = _SOLD.results(work)
+        for part in parts:
+            self.survey.add(part.survey, self._places_of(part.locations))
+        return Segments(parts, found)
+
+    def plans(self) -> Segments:
+        found = Fingerprints.of(self.db, PLANS.table)
+        work = {key: partial(self._make, PLANS, Aggregator.plans, periods) for periods, key in self._runs(found)}
+        return Segments(_PLANNED.results(work), found)
+
+    def _runs(self, found: Fingerprints) -> Iterator[tuple[range, Hashable]]:
+        """The periods of each segment that has cells, and a name for those cells."""
+        size, dates = _PERIODS[self.calendar.period], found.dates if len(self.locations) else found.dates[:0]
+        for start in (np.unique(self.calendar.number(dates) // size) * size).tolist():
+            cells = found.between(*self.calendar.start(np.array([start, start + size])))
+            yield range(start, start + size), (self.calendar, start, cells)
+
+    def _make(self, table: Blocks, add_up: Callable[[Aggregator, Days], Totals], periods: range) -> Segment:
+        survey, ids = self.survey.over(periods), len(self.places)
+        aggregator = Aggregator(self.calendar, survey, np.append(self.places, 0), np.append(np.arange(ids), -1))
+        dates = self.calendar.first_day(periods.start), self.calendar.last_day(periods.stop - 1)
+        totals = _ByPeriod(add_up(aggregator, table.scan(self.db, None, *dates)))
         file = RowFile(totals.by_series(aggregator.returns, len(periods)))
         given = {name: periods.start + last for name, last in totals.given.items()}
-        return Segment(periods, file, len(places), given, own, locations)
+        return Segment(periods, file, ids, given, survey, self.locations)
 
-    def work(found: Fingerprints, is_sales: bool) -> dict[Hashable, Callable[[], Segment]]:
-        size = _PERIODS[calendar.period]
-        wanted: dict[Hashable, Callable[[], Segment]] = {}
-        for start in (np.unique(calendar.number(found.dates) // size) * size).tolist():
-            periods = range(start, start + size)
-            at, loose = survey.loose(periods)
-            cells = found.between(*calendar.start(np.array([start, start + size])))
-            key = (calendar, start, cells, *((*locations.gather(at), loose.tobytes()) if is_sales else ()))
-            wanted[key] = partial(make, periods, is_sales)
-        return wanted
-
-    if locations.is_empty():
-        return (Segments([], Fingerprints(np.empty(0, "datetime64[D]"), np.empty(0, np.int64))),) * 2
-    sold, planned = Fingerprints.of(db, SALES.table), Fingerprints.of(db, PLANS.table)
-    parts = _SOLD.results(work(sold, True))
-    for part in parts:
-        same = part.locations.equals(locations)
-        survey.add(part.survey, np.arange(len(locations)) if same else _places(part.locations, locations))
-    return Segments(parts, sold), Segments(_PLANNED.results(work(planned, False)), planned)
-
-
-def _places(names: pl.Series, locations: pl.Series) -> Ints:
-    return names.replace_strict(locations, np.arange(len(locations)), default=-1).to_numpy()
+    def _places_of(self, names: pl.Series) -> Ints:
+        numbers = np.arange(len(self.locations))
+        same = names.equals(self.locations)
+        return numbers if same else names.replace_strict(self.locations, numbers, default=-1).to_numpy()
 
 
 class _ByPeriod:
     """An out-of-core transpose: totals are written a period at a time, and read a chunk of series at a time."""
 
-    def __init__(self, totals: Iterator[tuple[int, Arrays]]) -> None:
+    def __init__(self, totals: Totals) -> None:
         self.given: dict[str, int] = {}
         self._periods: list[int] = []
         self._file = RowFile(self._tiles(period, arrays) for period, arrays in totals)
