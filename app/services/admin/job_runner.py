@@ -59,8 +59,9 @@ def count(db: sa.Connection, entry: int) -> None:
 
 def hand_back(db: sa.Connection, entry: int) -> None:
     """Requeue the job of a worker that was told to stop. That does not count as an attempt."""
-    db.execute(_current(entry).values(attempts=jobs.c.attempts - 1))
-    retry(db, entry, "Its worker was stopped")
+    if db.execute(_current(entry).values(attempts=jobs.c.attempts - 1)).rowcount:
+        log.info("Put a job back in the queue, since the worker is stopping")
+        _requeue(db, entry, "Its worker was stopped")
 
 
 def retry(db: sa.Connection, entry: int, cause: str) -> None:
@@ -70,7 +71,7 @@ def retry(db: sa.Connection, entry: int, cause: str) -> None:
         return
     log.warning("%s, after attempt %d of %d", cause, made, MAX_ATTEMPTS)
     if made < MAX_ATTEMPTS:
-        _update(db, entry, status="queued", progress=0, message=f"{cause}; starting again", entry=queue.add(db))
+        _requeue(db, entry, cause)
     else:
         error = f"{cause}, and that was attempt {made} of {MAX_ATTEMPTS}. Check the worker's log and its memory."
         _finish(db, entry, status="failed", error=error)
@@ -83,6 +84,10 @@ def recover(db: sa.Connection) -> None:
     for entry in db.scalars(stranded).all():
         retry(db, entry, "Its worker went silent")
     queue.drop_orphans(db)
+
+
+def _requeue(db: sa.Connection, entry: int, cause: str) -> None:
+    _update(db, entry, status="queued", progress=0, message=f"{cause}; starting again", entry=queue.add(db))
 
 
 def _reporter(engine: sa.Engine, entry: int) -> Progress:
