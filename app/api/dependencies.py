@@ -13,7 +13,16 @@ from app.services.admin.keys import Key
 from app.store.paging import Window
 
 LARGEST_ID = 2**31 - 1
-_UPLOADS = ("/sales", "/items", "/promotions", "/receipts", "/app/upload")
+_UPLOADS = (
+    "/sales",
+    "/items",
+    "/promotions",
+    "/receipts",
+    "/suppliers",
+    "/suppliers/closures",
+    "/events",
+    "/app/upload",
+)
 
 
 async def _transaction(request: Request) -> AsyncIterator[sa.Connection]:
