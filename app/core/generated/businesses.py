@@ -53,7 +53,9 @@ class Business:
         odd, period = np.arange(n) % _ODD_ONE, self.chain.panel.calendar.days
         life = self.items["shelf_life_days"].to_numpy() if "shelf_life_days" in self.items else np.full(n, np.nan)
         glut = np.fmin(life * 2, 500) + (self.day - day).days
-        cover = np.select([odd == _EXCESS, odd == _SHORT], [glut, 0], period * rng.uniform(0.7, 2.5, n))
+        cover = np.select(
+            [odd == _EXCESS, odd == _SHORT], [glut, 0], np.fmin(period * rng.uniform(1.5, 4, n), life / 2)
+        )
         on_hand = np.where(odd == _DEAD, np.ceil(demand * np.fmin(life, 120)), rng.poisson(demand * cover))
         coming = rng.poisson(demand * lead) * (odd != _DEAD)
         due_in = np.where(odd == _SHORT, 2 * lead, rng.integers(lead))
