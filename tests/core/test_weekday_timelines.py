@@ -9,6 +9,7 @@ from app.core.calendar import Calendar
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import project
 from app.core.inventory.state import Stock, Terms
+from app.core.planning.textbook_rule import TextbookRule
 
 BUSY_SATURDAY = np.array([1, 1, 1, 1, 1, 5, 0]) * 0.7
 FRIDAY = date(2024, 3, 8)
@@ -43,3 +44,9 @@ def test_nothing_is_ordered_for_a_day_on_which_nothing_sells():
 
 def test_with_no_pattern_a_week_is_spread_evenly():
     assert next_day(Calendar(), FRIDAY, np.ones(7)).demand_in_cycle == pytest.approx(100 / 7, abs=0.01)
+
+
+def test_the_textbook_rule_by_the_day_knows_weekdays():
+    history, rule = np.tile(100 * BUSY_SATURDAY, 9)[None], TextbookRule(14, 28, 1.0, by_weekday=True)
+    levels = [rule.order_up_to(history[:, : 56 + day], Terms.uniform(1, 1, 1, 9))[0] for day in (0, 4, 5, 6)]
+    assert levels == pytest.approx([140, 420, 350, 70])
