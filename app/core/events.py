@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from app.core.arrays import Bools, Ints, Rows
+from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.calendar import Calendar
 
+_SHORT = 7  # days in a row, up to which an event is too short to have a level of its own
 _OWN_COLUMNS = ("name", "date", "end", "holiday")
 
 
 @dataclass(frozen=True)
 class Events:
-    """E events on m days, for n series. A scope is a choice of series, and an audience is the series in the same scopes.
+    """E events on m days, for n series. A scope is a choice of series. An audience is those in the same scopes.
 
     names     sorted, and `holiday` (E,) true for a country's public holidays
+    length    (E,) how many days in a row each usually lasts
     event     (m,) place in `names`, with the (m,) `day` since 1970 on which it falls in the (m,) `scope`
     reaches   (audiences, scopes)
     audience  (n,)
@@ -22,11 +25,25 @@ class Events:
 
     names: tuple[str, ...]
     holiday: Bools
+    length: Floats
     event: Ints
     day: Ints
     scope: Ints
     reaches: Bools
     audience: Ints
+
+    @property
+    def short(self) -> Bools:
+        return self.length <= _SHORT
+
+    def held(self, which: Bools, calendar: Calendar, first: int, periods: int) -> Bools:
+        """(n, periods) true where one of the (E,) events `which` falls."""
+        period = calendar.number(self.day.astype("datetime64[D]")) - first
+        days = which[self.event] & (period >= 0) & (period < periods)
+        by_scope = np.zeros((self.reaches.shape[1], periods), np.float32)
+        by_scope[self.scope[days], period[days]] = 1
+        audiences, audience = np.unique(self.audience, return_inverse=True)
+        return np.asarray((self.reaches[audiences] @ by_scope > 0)[audience])
 
     def take(self, rows: Rows) -> "Events":
         return replace(self, audience=self.audience[rows])
@@ -49,8 +66,11 @@ class Events:
         named = rows.group_by("name").agg(pl.col("holiday").any()).sort("name")
         days = rows.select("event", "scope", day=pl.date_ranges("date", "end")).explode("day").drop_nulls()
         event, scope, day = days.cast(pl.Int64).unique().sort(pl.all()).to_numpy().T
+        begins = np.flatnonzero(np.r_[True, (np.diff(day) != 1) | (np.diff(scope) != 0) | (np.diff(event) != 0), True])
+        runs = pl.DataFrame({"event": event, "length": np.diff(begins).repeat(np.diff(begins))})
+        length = runs.group_by("event").median().sort("event")["length"].to_numpy()
         reaches, audience = _audiences(rows.unique("scope").sort("scope"), series, narrowing)
-        return cls(tuple(named["name"]), named["holiday"].to_numpy(), event, day, scope, reaches, audience)
+        return cls(tuple(named["name"]), named["holiday"].to_numpy(), length, event, day, scope, reaches, audience)
 
 
 def _audiences(scopes: pl.DataFrame, series: pl.DataFrame, narrowing: list[str]) -> tuple[Bools, Ints]:

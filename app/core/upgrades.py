@@ -24,6 +24,7 @@ _CONSTANTS_1 = {
     "season_prior": 20.0,
     "price_smoothing": 0.04,
     "response_priors": [0.3, 3.0],
+    "zero_runs": [13.0, 1e-4],
 }
 _OWN_FEATURES_1 = [
     *("ahead", "factor", "dispersion", "level_0", "level_1", "level_2", "level_3", "level_4", "level_5"),

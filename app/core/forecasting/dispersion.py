@@ -8,7 +8,7 @@ from scipy.special import digamma, expit, gammaln, logit
 
 from app.core.arrays import Floats
 from app.core.forecasting.features.matrix import FeatureMatrix
-from app.core.forecasting.features.spec import OWN
+from app.core.forecasting.features.spec import DAILY, EVENTS, OFFERS, OWN
 
 _RIDGE = 20.0
 _ZERO_INFLATION = -2.0  # its logit where there is no evidence
@@ -29,7 +29,9 @@ class Dispersion:
 
 def fit_dispersion(matrix: FeatureMatrix, mean: Floats, demand: Floats) -> Dispersion:
     """Maximise the likelihood. With little evidence, each series keeps its own dispersion."""
-    inputs, own = _inputs(matrix, list(OWN), mean)
+    known_ahead = (*EVENTS, *(OFFERS + DAILY) * (DAILY[0] in matrix.names))
+    features = [*OWN, *(name for name in matrix.names if name in known_ahead)]
+    inputs, own = _inputs(matrix, features, mean)
     mean = mean.clip(1e-3).astype(float)
     weight = np.sqrt(1 + mean)
     weight *= len(weight) / max(weight.sum(), 1)
@@ -44,7 +46,7 @@ def fit_dispersion(matrix: FeatureMatrix, mean: Floats, demand: Floats) -> Dispe
         return _RIDGE * np.square(coefficients).sum() / 2 - weight @ likelihood, (slope @ whitening.T).ravel()
 
     fitted = minimize(surprise, np.zeros(2 * len(whitening)), jac=True, method="L-BFGS-B", options={"maxiter": 30})
-    return Dispersion(list(OWN), (fitted.x.reshape(2, -1) @ whitening).tolist())
+    return Dispersion(features, (fitted.x.reshape(2, -1) @ whitening).tolist())
 
 
 def _inputs(matrix: FeatureMatrix, features: list[str], mean: Floats) -> tuple[Floats, Floats]:

@@ -23,17 +23,19 @@ class ErrorModel:
     correlation: float
     calibration: "Calibration | None" = None
 
-    def around(self, rows: FeatureMatrix, mean: Floats, factor: Floats, unit: Floats) -> Forecast:
+    def around(self, rows: FeatureMatrix, mean: Floats, factor: Floats, unit: Floats, cycle: int) -> Forecast:
         """n series' forecast for the periods of the (n, H) `factor`, from the same number of first `rows` of each.
 
-        Past those rows, the last level goes on with its factor.
+        Past those rows, the level of the last `cycle` goes on with its factor.
         """
-        (n, horizon), learned = factor.shape, len(rows) // len(factor)
+        n, learned = len(factor), len(rows) // len(factor)
         variance, zero_inflation = (values.reshape(n, learned) for values in self.dispersion.around(rows, mean))
-        mean, last = mean.reshape(n, learned), np.minimum(np.arange(horizon), learned - 1)
-        periods = _grown(mean[:, last], variance[:, last], factor / factor[:, last], unit)
-        ordinary = np.hstack(_grown(mean[:, :1], variance[:, :1], 1 / factor[:, :1], unit))
-        forecast = Forecast(0, *periods, unit, self.correlation, {}, zero_inflation[:, 0], ordinary)
+        mean, last = mean.reshape(n, learned), slice(max(learned - cycle, 0), learned)
+        first, known = slice(cycle), factor[:, :learned]
+        later = _grown(*_average(mean[:, last], variance[:, last], known[:, last]), factor[:, learned:], unit)
+        means, variances = map(np.hstack, zip(_grown(mean, variance, np.ones(1), np.ones(1), unit), later, strict=True))
+        ordinary = np.hstack(_grown(*_average(mean[:, first], variance[:, first], known[:, first]), np.ones(1), unit))
+        forecast = Forecast(0, means, variances, unit, self.correlation, {}, zero_inflation[:, 0], ordinary)
         if self.calibration is None:
             return forecast
         corrections = self.calibration.corrections(rows.take(slice(None, None, learned)), mean[:, 0])
@@ -54,7 +56,15 @@ class ErrorModel:
         return replace(errors, calibration=calibration.load(saved))
 
 
-def _grown(mean: Floats, variance: Floats, growth: Floats, unit: Floats) -> tuple[Floats, Floats]:
-    """In stock units. The variance beyond a Poisson's grows with the square."""
+def _average(mean: Floats, variance: Floats, factor: Floats) -> tuple[Floats, Floats, Floats]:
+    """(n, 1) the mean, variance and factor of one period like these."""
+    excess = (variance - mean).sum(axis=1, keepdims=True) / (mean**2).sum(axis=1, keepdims=True).clip(1e-30)
+    mean = mean.mean(axis=1, keepdims=True)
+    return mean, mean + excess * mean**2, factor.mean(axis=1, keepdims=True)
+
+
+def _grown(mean: Floats, variance: Floats, factor: Floats, wanted: Floats, unit: Floats) -> tuple[Floats, Floats]:
+    """At the `wanted` factor, in stock units. The variance beyond a Poisson's grows with the square."""
+    growth = wanted / factor
     variance = (mean * growth + (variance - mean) * growth**2) * unit[:, None] ** 2
     return (mean * growth * unit[:, None]).astype(np.float32), variance.astype(np.float32)

@@ -96,6 +96,10 @@ class Forecast:
         share = ((end[:, None] - periods).clip(0, 1) - (launch[:, None] - periods).clip(0, 1)).clip(0)
         return replace(self, **{name: getattr(self, name) * share.astype(np.float32) for name in ("mean", "variance")})
 
+    def closed_on(self, closed: Bools) -> "Forecast":
+        """With no demand in these (n, H) periods."""
+        return replace(self, mean=self.mean * ~closed, variance=self.variance * ~closed)
+
     def events_between(self, start: Floats | float, stop: Floats | float) -> Ints:
         """(n, NAMED_EVENTS) places in `event_names` of the events that move demand between these times, and else -1.
 

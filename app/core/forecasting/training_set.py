@@ -6,8 +6,8 @@ import numpy as np
 
 from app.core import distributions
 from app.core.arrays import Bools, Floats, Ints
+from app.core.forecasting.features.block import PooledPanel
 from app.core.forecasting.features.matrix import FeatureMatrix, feature_matrix
-from app.core.forecasting.features.pooled import PooledPanel
 from app.core.history import smoothing
 
 _ROWS_PER_PERIOD = 4
@@ -36,11 +36,11 @@ def sample_training_set(
     """`smoothed` has statistics at every origin from 0. Only the (T,) periods `seen` are targets, of up to `rows`."""
     drawn, rng = draw_demand(block, smoothed, seed), np.random.default_rng(seed)
     series, target = np.nonzero(~np.isnan(drawn) & seen)
-    count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.horizon), rows)
+    count = min(len(series) * min(_ROWS_PER_PERIOD, block.design.depth), rows)
     years_ago = (drawn.shape[1] - target) / block.panel.calendar.per_year
     chosen = _systematic(0.5 ** (years_ago / 2), count, rng)
     series, target = series[chosen], target[chosen]
-    ahead = rng.permutation(_systematic((np.arange(block.design.horizon) + 2.5) ** -1.7, len(chosen), rng))
+    ahead = rng.permutation(_systematic((np.arange(block.design.depth) + 2.5) ** -1.7, len(chosen), rng))
     origin = (target - ahead).clip(0)
     usable = smoothed.statistics[series, origin, smoothing.KNOWN] > 0
     series, target, origin, ahead = series[usable], target[usable], origin[usable], ahead[usable]

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from app.core.calendar import Period
+
 
 class Constants(NamedTuple):
-    """These defaults are for new models. An artifact keeps its own, so that editing them changes no stored model.
+    """`of` gives those of new models. An artifact keeps its own, so that editing them changes no stored model.
 
     Times are in periods and quantities in steps of the unit. Every value is a float, so numba compiles one signature.
     """
@@ -29,6 +31,37 @@ class Constants(NamedTuple):
     season_prior: float = 20.0  # weighted units of sales at which a group's own pattern counts for half
     price_smoothing: float = 0.04  # the share of the gap to each new price by which the regular price moves
     response_priors: tuple[float, ...] = (0.3, 3.0)  # variation in discount and promotion at which each counts for half
+    zero_runs: tuple[float, ...] = (13.0, 1e-4)  # periods that say how likely a zero is, and the least likely run
+    event_half_life: float = 2.0  # of the level on either side, with which an event is compared
+    # Of the chain's log effects: on an event, around it, on one date of many, and of the share of the weekday replaced.
+    event_variances: tuple[float, ...] = (0.04, 0.01, 0.02, 0.25)
+    event_levels: tuple[float, ...] = (1.0, 0.3, 0.15)  # those variances' factors for the chain, a group and a series
+    event_significance: tuple[float, ...] = (9.0, 16.0)  # squared errors that overrule them, for a group and a series
+    event_variation: float = 0.07  # of an effect from one time to the next
+    event_fade: float = 0.7  # as `season_fade`
+    weekday_half_lives: tuple[float, ...] = (182.0, 28.0)
+    # Weighted units of sales at which a weekday counts for half: for the chain, a group, a series, and recent weeks.
+    weekday_priors: tuple[float, ...] = (10.0, 100.0, 100.0, 50.0)
+    memory: float = float("inf")  # periods before a forecast's origin that get a factor and move the faster averages
+
+    @classmethod
+    def of(cls, period: Period) -> "Constants":
+        if period != "day":
+            return cls(event_half_life=2.0 if period == "week" else 1.5)
+        return cls(
+            half_lives=(1.5, 3.0, 7.0, 14.0, 35.0, 120.0),
+            level_mix=(0.1, 0.1, 0.2, 0.25, 0.25, 0.1),
+            level_prior=0.5,
+            floor=0.005,
+            settling=14.0,
+            oldest=182.0,
+            momentum_decays=(0.5, 0.87, 0.97),
+            price_smoothing=0.02,
+            response_priors=(0.5, 5.0),
+            zero_runs=(28.0, 1e-5),
+            event_half_life=7.0,
+            memory=168.0,
+        )
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Constants":

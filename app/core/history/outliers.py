@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 from numba import njit
 
 from app.core.arrays import Bools, Floats
@@ -22,7 +23,7 @@ def winsorised(panel: Panel) -> Floats:
 def without_spikes(panel: Panel, unit: Floats, constants: Constants, settled: int) -> Floats:
     """As `winsorised`, with yearly peaks cut too. No period is judged by a later one, unless both are `settled`."""
     sales = np.array(panel.sales, np.float32, order="C")
-    _winsorise(sales, _promoted(panel), unit, constants, settled)
+    _winsorise(sales, _explained(panel), unit, constants, settled)
     return sales
 
 
@@ -34,8 +35,9 @@ def yearly_peaks(panel: Panel, unit: Floats) -> Bools:
         rows = np.flatnonzero(np.fmax.reduce(sales, axis=1) > 20 * unit)
         sold = np.nan_to_num(sales[rows])
         others = np.partition(sold, -years - 1, axis=1)[:, -years - 1]
-        high = (sold > (20 * unit[rows] + _PEAK_RATIO * others)[:, None]) & ~_promoted(panel)[rows]
+        high = sold > (20 * unit[rows] + _PEAK_RATIO * others)[:, None]
         rows, high = rows[high.sum(axis=1) > 1], high[high.sum(axis=1) > 1]
+        high &= ~_explained(panel.take(rows))
         for lag in range(year - year // 52, year + year // 52 + 1):  # A date moves by a week now and then.
             pairs = high[:, lag:] & high[:, :-lag]
             peaks[rows, lag:] |= pairs
@@ -49,11 +51,22 @@ def coming_peaks(panel: Panel, peaks: Bools, horizon: int) -> Floats:
     if not peaks.any():
         return np.zeros((len(panel), horizon))
     size = np.where(peaks, panel.sales, 0).sum(axis=1) / peaks.sum(axis=1).clip(1)
-    return np.asarray(size[:, None] * peaks[:, panel.periods - year + np.arange(horizon) % year])
+    last_year = panel.periods - year + np.arange(horizon) % year
+    coming = peaks[:, last_year]
+    if panel.calendar.period == "day":  # A peak keeps its weekday, unless it has kept its date.
+        days = (panel.first + np.arange(panel.periods + year)).astype("datetime64[D]")
+        earlier = pl.Series(days).dt.offset_by("-1y").cast(pl.Int64).to_numpy() - panel.first
+        on_date = peaks[:, earlier.clip(0, panel.periods - 1)] & (earlier >= 0)
+        keeps_date = (on_date[:, : panel.periods] & peaks).any(axis=1)
+        coming[keeps_date] = on_date[keeps_date][:, last_year + year]
+    return np.asarray(size[:, None] * coming)
 
 
-def _promoted(panel: Panel) -> Bools:
+def _explained(panel: Panel) -> Bools:
+    """By a promotion, or by a short event of the user's own."""
     promoted = np.zeros(panel.sales.shape, bool) if panel.promo is None else panel.promo[:, : panel.periods] > 0
+    if (events := panel.events) and (own := events.short & ~events.holiday).any():
+        promoted |= events.held(own, panel.calendar, panel.first, panel.periods)
     return np.ascontiguousarray(promoted)
 
 

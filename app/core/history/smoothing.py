@@ -5,7 +5,7 @@ least the sales. One that sold nothing for want of stock says nothing, like a pe
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -68,19 +68,32 @@ class Demand:
         return self.statistics[..., STATISTICS.index(name)]
 
 
-def count(panel: Panel, constants: Constants, settled: int) -> Counts:
-    """Later periods change nothing in the first `settled`, nor in each other's past."""
+def count(panel: Panel, constants: Constants, settled: int, closed: Bools | None = None) -> Counts:
+    """Later periods change nothing in the first `settled`, nor in each other's past.
+
+    The (n, T) periods that are `closed` say nothing of demand, and are no stockouts.
+    """
+    if closed is None or not closed.any():
+        closed = np.zeros(panel.sales.shape, bool)
+    else:
+        panel = replace(
+            panel, sales=np.where(closed, np.float32(np.nan), panel.sales), stockout=panel.stockout & ~closed
+        )
     unit = demand_units(np.array(panel.sales[:, :settled], np.float32, order="C"))
-    cut, (unexplained, unreported) = without_spikes(panel, unit, constants, settled), unexplained_zeros(panel, settled)
+    cut = without_spikes(panel, unit, constants, settled)
+    unexplained, unreported = unexplained_zeros(panel, constants, settled, closed)
     stockout = np.ascontiguousarray(panel.stockout | unreported)
     sold = np.where(stockout & (cut == 0), np.float32(np.nan), cut / unit[:, None].astype(np.float32))
     return Counts(sold, stockout, unit, cut < panel.sales, unexplained)
 
 
-def smooth(counts: Counts, factor: Floats, origins: Ints, constants: Constants) -> Demand:
-    """`factor` is (n, T or more): each period's demand relative to an ordinary one. `origins` ascend, from 0 to T."""
+def smooth(counts: Counts, factor: Floats, origins: Ints, constants: Constants, start: int = 0) -> Demand:
+    """`factor` is (n, T or more): each period's demand relative to an ordinary one. `origins` ascend, up to T.
+
+    Periods before `start`, which hold no origin, count only in the slowest average.
+    """
     factor, origins = np.ascontiguousarray(factor, np.float32), np.array(origins, np.int64)
-    demand = Demand(*_smooth(counts.sold, counts.stockout, factor, origins, constants), origins)
+    demand = Demand(*_smooth(counts.sold, counts.stockout, factor, origins, constants, start), origins)
     demand.statistics[..., LEVEL] *= rare_seller_factor(counts.sold, origins, constants.launch_share)
     demand.statistics[..., LEVEL] *= 1 + constants.smearing * demand.statistic("zeros") ** 2
     return demand
@@ -104,7 +117,7 @@ def fit_smearing(demand: Demand, factor: Floats, seen: Bools, constants: Constan
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 def _smooth(
-    sold: Floats, stockout: Bools, factor: Floats, origins: Ints, constants: Constants
+    sold: Floats, stockout: Bools, factor: Floats, origins: Ints, constants: Constants, start: int
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """A period's variance is taken as mean + dispersion * mean ** 1.5."""
     n, periods = sold.shape
@@ -117,7 +130,15 @@ def _smooth(
         sums[:], lags[:] = 0.0, np.nan
         excess = errors = stockouts = 0.0
         origin = known = since_sale = since_known = age = 0
-        for t in range(periods + 1):
+        for value in sold[i, :start]:
+            observed = not np.isnan(value)
+            age, known = age + (age > 0 or value > 0), known + observed
+            since_sale, since_known = 0 if value > 0 else since_sale + observed, 0 if observed else since_known + 1
+            counted = 1.0 * (age > 0 and observed)
+            sums[_DEMAND, -1] = sums[_DEMAND, -1] * decay[-1] + (value if counted else 0.0)
+            sums[_FACTOR, -1] = sums[_SEEN, -1] = sums[_SEEN, -1] * decay[-1] + counted
+            sums[_ZEROS, -1] = sums[_ZEROS, -1] * decay[-1] + counted * (value == 0)
+        for t in range(start, periods + 1):
             level, dispersion = _level(sums, levels, mix, constants.level_prior), max((excess + 2) / (errors + 3), 0.0)
             if origin < len(origins) and origins[origin] == t:
                 row = statistics[i, origin]

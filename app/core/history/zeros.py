@@ -5,12 +5,11 @@ from numba import njit
 from scipy.special import betaln, expit, logit
 
 from app.core.arrays import Bools, Floats, Ints
+from app.core.history.constants import Constants
 from app.core.panel import Panel
 
 _USUAL_LAUNCH_SHARE, _PRIOR_SERIES = 0.02, 2
 _TELLING = 8  # periods before and after a first sale, from which a series tells whether that was a launch
-_RECENT = 13  # periods whose sales say how likely a zero is
-_CHANCE = 1e-4  # a run of zeros that is less likely than this is not chance
 
 
 def launch_share(sold: Floats) -> float:
@@ -52,46 +51,54 @@ def _launch_evidence(before: Ints, sales: Ints, since: Ints) -> Floats:
     return np.asarray(betaln(sales, idle + 1) - betaln(sales, idle + before) + betaln(1, before))
 
 
-def unexplained_zeros(panel: Panel, settled: int) -> tuple[Bools, Bools]:
+def unexplained_zeros(panel: Panel, constants: Constants, settled: int, closed: Bools) -> tuple[Bools, Bools]:
     """(n, T) zeros with no `in_stock` flag that the sales before them cannot explain, and those that were a stockout.
 
     They were if sales resumed within a season, or up to a morning on which the shelf was empty. Otherwise the item may
-    have ended. Only the first `settled` periods are read.
+    have ended. Only the first `settled` periods are read. A run goes on through those that are `closed`.
     """
     found, stockout = np.zeros((2, *panel.sales.shape), bool)
     if panel.unflagged is not None:
         sales = np.array(panel.sales[:, :settled], np.float32, order="C")
-        unflagged, empty = (np.array(flags[:, :settled], order="C") for flags in (panel.unflagged, panel.stockout))
-        found[:, :settled], stockout[:, :settled] = _runs(sales, unflagged, empty, panel.calendar.per_year)
+        unflagged, empty, closed = (f[:, :settled].copy() for f in (panel.unflagged, panel.stockout, closed))
+        found[:, :settled], stockout[:, :settled] = _runs(
+            sales, unflagged, empty, closed, panel.calendar.per_year, constants
+        )
     return found, stockout
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _runs(sales: Floats, unflagged: Bools, empty: Bools, year: int) -> tuple[Bools, Bools]:
+def _runs(
+    sales: Floats, unflagged: Bools, empty: Bools, closed: Bools, year: int, constants: Constants
+) -> tuple[Bools, Bools]:
     found, stockout = np.zeros(sales.shape, np.bool_), np.zeros(sales.shape, np.bool_)
     periods = sales.shape[1]
     for i in range(len(sales)):
-        start = 0
+        start = zeros = 0
         for t in range(periods + 1):
             if t < periods and sales[i, t] == 0 and unflagged[i, t]:
+                zeros += 1
                 continue
-            if t - start > 2 and _is_unexplained(sales[i], start, t, year):
-                found[i, start:t] = True
+            if t < periods and zeros and closed[i, t]:
+                continue
+            if zeros > 2 and _is_unexplained(sales[i], start, t, zeros, year, constants):
+                found[i, start:t] = ~closed[i, start:t]
                 resumed = t < periods and sales[i, t] > 0 and t - start < 0.4 * year
                 for period in range(t - 1, start - 1, -1):
-                    stockout[i, period] = resumed = resumed or empty[i, period]
-            start = t + 1
+                    resumed = resumed or empty[i, period]
+                    stockout[i, period] = resumed and not closed[i, period]
+            start, zeros = t + 1, 0
     return found, stockout
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _is_unexplained(sales: Floats, start: int, stop: int, year: int) -> bool:
+def _is_unexplained(sales: Floats, start: int, stop: int, length: int, year: int, constants: Constants) -> bool:
     """Not if sales were thin or tapering off, or if the same periods of another year were as quiet."""
-    known, zeros, total = 0, 0, 0.0
-    for value in sales[max(start - _RECENT, 0) : start]:
+    known, zeros, total, recent, chance = 0, 0, 0.0, int(constants.zero_runs[0]), constants.zero_runs[1]
+    for value in sales[max(start - recent, 0) : start]:
         if value >= 0:
             known, zeros, total = known + 1, zeros + (value == 0), total + value
-    if known < _RECENT // 2 or ((zeros + 0.5) / (known + 1)) ** (stop - start) > _CHANCE or zeros > known // 4:
+    if known < recent // 2 or zeros > known // 4 or ((zeros + 0.5) / (known + 1)) ** length > chance:
         return False
     for lag in (-year, year):
         if start + lag >= 0 and stop + lag <= len(sales) and np.mean(sales[start + lag : stop + lag] == 0) > 0.5:

@@ -34,8 +34,9 @@ def fit_errors(folds: CrossValidation, mean: Floats, known: int) -> ErrorModel:
     forecast = _stacked(folds, errors, mean, folds.factor.shape[2])
     moments = forecast.moments().cumsum(axis=1)[row, length - 1]
     scale = _shared_error(folds, forecast, known)[row // len(folds.rows), length - 1]
-    if folds.origins[0] + known < forecast.horizon:
-        scale *= rng.lognormal(0, _UNSEEN_SEASONS, len(row))
+    if folds.origins[0] + known < folds.calendar.per_year:
+        unseen = np.sqrt(length / forecast.horizon) if folds.calendar.period == "day" else 1
+        scale *= rng.lognormal(0, _UNSEEN_SEASONS * unseen, len(row))
     moments *= scale[:, None] ** np.array([1, 2, 1])
     moments[:, 1] = np.maximum(moments[:, 1], moments[:, 0])
     shape = errors.correlation, forecast.zero_inflation[row], np.zeros(len(row)), forecast.corrections[row]
@@ -55,13 +56,14 @@ def out_of_fold_forecasts(folds: CrossValidation, errors: ErrorModel, mean: Floa
 def _stacked(folds: CrossValidation, errors: ErrorModel, mean: Floats, horizon: int) -> Forecast:
     """A row for each origin and series."""
     factor = folds.factor[..., :horizon].reshape(-1, horizon)
-    return errors.around(folds.matrix, mean, factor, np.tile(folds.unit, len(folds.origins)))
+    forecast = errors.around(folds.matrix, mean, factor, np.tile(folds.unit, len(folds.origins)), folds.design.cycle)
+    return forecast.closed_on(folds.closed[..., :horizon].reshape(-1, horizon))
 
 
 def _spans(folds: CrossValidation, known: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
     """The stacked row, the length and the total demand of spans of log-uniform length."""
     year, n = folds.factor.shape[2], len(folds.rows)
-    demand = folds.targets(known, year)[:known].reshape(-1, year)
+    demand = folds.targets(known, year, closed=0)[:known].reshape(-1, year)
     row, length = rng.integers(len(demand), size=3 * _SPANS), np.rint(year ** rng.random(3 * _SPANS)).astype(np.int64)
     total, seen = (values.cumsum(axis=1)[row, length - 1] for values in (np.nan_to_num(demand), ~np.isnan(demand)))
     usable = (row // n + length <= known) & (seen >= (1 - _MOST_UNKNOWN) * length)
@@ -73,13 +75,16 @@ def _shared_error(folds: CrossValidation, forecast: Forecast, known: int) -> Flo
     """(T, a year) all series' demand over their forecast, by origin and span. No one series decides it.
 
     A history holds few such surprises, as one first Christmas, and their sign need not recur. So forecasts are scaled
-    by them before the quantiles are fitted, and the quantiles learn how series differ from the whole.
+    by them before the quantiles are fitted, and the quantiles learn how series differ from the whole. Days hold many,
+    such as the weather's, and only their mean is taken out.
     """
     demand = folds.targets(known, forecast.horizon)
     mean = (forecast.mean / forecast.unit[:, None]).reshape(demand.shape)
     begun = folds.by_origin(folds.matrix.columns(["age"]))[..., :1] > 0
     weight = (~np.isnan(demand) & begun) / np.sqrt(1 + mean[..., :1])
     came, expected = ((np.nan_to_num(v) * weight).sum(axis=1).cumsum(axis=1) + 20 for v in (demand, mean))
+    if folds.calendar.period == "day":
+        came, expected = (np.broadcast_to(values.sum(axis=0), values.shape) for values in (came, expected))
     return np.asarray(came / expected)
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Rows
-from app.core.forecasting.features.pooled import PooledPanel
-from app.core.forecasting.features.spec import OFFERS, OWN, SHARED
+from app.core.forecasting.features.block import PooledPanel
 from app.core.history import smoothing
 
 
@@ -66,21 +65,23 @@ def feature_matrix(
     """Rows for each `series` from the origin `smoothed.origins[which]`."""
     origin, statistics = smoothed.origins[which], smoothed.statistics[series, which]
     target = origin + ahead
-    factor = block.factor[series, target]
-    chain_momentum, *momentum = (s.table[s.codes[series], :, origin] for s in block.shared["momentum"])
-    chain_seasons, *seasons = (s.table[s.codes[series], :, target] for s in block.shared["seasons"])
+    factor = block.factor_from(series, origin, ahead)
+    season, moment = target // block.design.cycle, origin - block.start
+    chain_momentum, *momentum = (s.table[s.codes[series], :, moment] for s in block.shared["momentum"])
+    chain_seasons, *seasons = (s.table[s.codes[series], :, season] for s in block.shared["seasons"])
     groups = max(len(seasons), 1)
     columns = [
         np.log(np.stack([ahead + 1, factor, statistics[:, smoothing.DISPERSION] + 0.1], axis=1), dtype=np.float32),
         statistics[:, smoothing.KNOWN + 1 :],
-        block.own_seasons[series, :, target],
+        block.own_seasons[series, :, season],
         # What groups share is averaged: apart, it would name each period, and learners would memorise them.
         sum(seasons, np.zeros_like(chain_seasons)) / groups,
         sum((group - chain_momentum for group in momentum), np.zeros_like(chain_momentum)) / groups,
         chain_momentum[:, 1:],
         *([block.offers[series, :, target]] if block.design.offers else []),
+        *block.features(smoothed, series, origin, ahead),
     ]
     base = (statistics[:, smoothing.LEVEL] + block.constants.floor) * factor
-    computed, names = [*OWN, *SHARED, *OFFERS * block.design.offers], block.design.features
+    computed, names = block.design.computed, block.design.features
     matrix = FeatureMatrix(np.hstack(columns), base, series, origin, ahead, smoothed.mean, computed)
     return matrix if names == computed else replace(matrix, features=matrix.columns(names), names=names)

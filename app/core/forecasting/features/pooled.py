@@ -1,6 +1,6 @@
 """A panel with what its series learn from each other, in a form that can be cut into chunks.
 
-Two passes over the chunks gather each group's totals. After them, a series gives the same figures alone as in bulk.
+Passes over the chunks gather each group's totals. After them, a series gives the same figures alone as in bulk.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,16 +9,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from app.core.arrays import Floats, Ints, Rows
-from app.core.chunks import Runner, chunks
-from app.core.forecasting.features import pooling, promotions, seasons
+from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.chunks import SERIES_PER_CHUNK, Runner, chunks
+from app.core.forecasting.features import closures, daily_tables, events, pooling, promotions, seasons
+from app.core.forecasting.features.block import NO_ORIGINS, PooledPanel, column_count
+from app.core.forecasting.features.daily import DailyPanel
+from app.core.forecasting.features.exposure import Exposure, exposure_of
 from app.core.forecasting.features.pooling import Shared
+from app.core.forecasting.features.reference import GroupSales
 from app.core.forecasting.features.spec import FeatureSpec
-from app.core.history import smoothing
-from app.core.history.constants import Constants
-from app.core.panel import Panel, PanelSource
+from app.core.panel import PanelSource
 
-NO_ORIGINS = np.zeros(0, np.int64)
+_CELLS_PER_CHUNK = 400_000  # series times days
+_Sales = tuple[pooling.Totals, Floats, Ints]  # a chunk's part of GroupSales
 Keep = Callable[[Floats], None]
 """Is handed each chunk's `worked_out` in turn, which takes as long to work out as all the rest of a prediction."""
 
@@ -28,8 +31,11 @@ class PooledSource:
     """All series, with what their groups share to `horizon` periods past the history.
 
     `shared` holds, for the chain and then each group, its `seasons` and `momentum`, and where there are offers
-    its mean `offers` and its `response` to them. What is worked out from a series' whole history, such as its weight
-    in its groups, reads only the first `settled` periods. So nothing at a later origin depends on what came after it.
+    its mean `offers` and its `response` to them. Events add `events`, and days the `daily_tables`.
+
+    What is worked out from a series' whole history, such as its weight in its groups, reads only the first `settled`
+    periods. So nothing at a later origin depends on what came after it. Events' effects read those periods too, or
+    else the (T,) that are `seen`. `sales` is kept only while tables are still to be made from it.
     """
 
     source: PanelSource
@@ -37,144 +43,111 @@ class PooledSource:
     horizon: int
     settled: int
     shared: dict[str, list[Shared]] = field(default_factory=dict)
+    seen: Bools | None = None
+    sales: GroupSales | None = None
 
-    def take(self, rows: Rows) -> "PooledPanel":
-        shared = {name: [table.take(rows) for table in tables] for name, tables in self.shared.items()}
-        return PooledPanel(self.source.take(rows), self.design, self.horizon, self.settled, shared)
+    def take(self, rows: Rows) -> PooledPanel:
+        kind, shared = DailyPanel if self.by_day else PooledPanel, pooling.take(self.shared, rows)
+        return kind(self.source.take(rows), self.design, self.horizon, self.settled, shared, self.exposure, self.seen)
 
-    def pieces(self) -> Iterator["PooledPanel"]:
-        return (self.take(rows) for rows in chunks(len(self.source)))
+    def pieces(self) -> Iterator[PooledPanel]:
+        return (self.take(rows) for rows in chunks(len(self.source), series_per_chunk(self.source)))
 
     def sharing(self, **tables: list[Floats]) -> "PooledSource":
-        added = {name: list(map(Shared, values, self.members)) for name, values in tables.items()}
-        return replace(self, shared=self.shared | added)
+        codes = {"closed": [pooling.locations(self.source)]}
+        added = {name: list(map(Shared, values, codes.get(name, self.members))) for name, values in tables.items()}
+        shared = replace(self, shared=self.shared | added)
+        vars(shared)["exposure"] = self.exposure
+        return shared
+
+    def learning_events_from(self, seen: Bools) -> "PooledSource":
+        if not self.exposure or not self.sales:
+            return self
+        weekdays = None
+        if self.by_day:
+            weekdays = self.sales.accumulate([shared.table[:, 0] for shared in self.shared["weekdays"]])
+        regression = events.Regression(self.exposure, self.source.calendar, self.design.constants, seen)
+        return replace(self.sharing(events=regression.of_groups(self.sales, weekdays)[0]), seen=seen)
+
+    @property
+    def by_day(self) -> bool:
+        return self.source.calendar.period == "day"
+
+    @cached_property
+    def exposure(self) -> Exposure | None:
+        panel = self.source.take(slice(1))
+        columns = column_count(panel.periods, self.horizon + 7 * self.by_day)
+        return exposure_of(panel.events, panel.calendar, panel.first, panel.periods, columns) if panel.events else None
 
     @cached_property
     def members(self) -> list[Ints]:
         return pooling.memberships(self.source, self.design.groups)
 
 
-@dataclass(frozen=True)
-class PooledPanel:
-    """Some series of a PooledSource, in memory. `known` is its `worked_out` from an earlier pass."""
-
-    panel: Panel
-    design: FeatureSpec
-    horizon: int
-    settled: int
-    shared: dict[str, list[Shared]]
-    known: Floats | None = None
-
-    @property
-    def constants(self) -> Constants:
-        return self.design.constants
-
-    @property
-    def columns(self) -> int:
-        """Seasons are smoothed, so they run past the horizon: a period's forecast is then the same at any horizon."""
-        return self.panel.periods + self.horizon + seasons.MAX_RADIUS
-
-    @cached_property
-    def members(self) -> list[Ints]:
-        return pooling.memberships(self.panel, self.design.groups)
-
-    @cached_property
-    def counts(self) -> smoothing.Counts:
-        return smoothing.count(self.panel, self.constants, self.settled)
-
-    @cached_property
-    def plain(self) -> smoothing.Demand:
-        """Demand as estimated with no seasons or offers, from which those are learned."""
-        return smoothing.smooth(self.counts, np.ones_like(self.counts.sold), NO_ORIGINS, self.constants)
-
-    @cached_property
-    def against_usual(self) -> Floats:
-        def pair(demand: Floats) -> Floats:
-            usual = seasons.usual_demand(demand, self.panel.calendar, self.design.horizon, self.settled)
-            return pooling.against(demand, usual)
-
-        whole = pair(self.plain.mean)
-        early = whole if self.settled >= self.panel.periods else pair(self.plain.mean[:, : self.settled])
-        return whole * pooling.precision(early)
-
-    @cached_property
-    def offers(self) -> Floats:
-        panel = self.panel if self.design.prices else replace(self.panel, price=None)
-        return promotions.offers(panel, self.columns, self.constants.price_smoothing)
-
-    @cached_property
-    def reactions(self) -> Floats:
-        return promotions.reactions(self.offers, self.plain.mean, self.plain.expected)
-
-    @cached_property
-    def own_seasons(self) -> Floats:
-        if self.known is not None:
-            coming = self.known[:, self.columns :].reshape(len(self.known), seasons.VIEWS, -1)
-            return np.pad(coming, ((0, 0), (0, 0), (self.panel.periods, 0)))
-        chain = self.shared["seasons"][0].table
-        return seasons.group_pattern(
-            self.against_usual, chain, self.panel.calendar, self.design.horizon, self.constants
-        )
-
-    def drivers(self) -> Iterator[Floats]:
-        """What is known of a period in advance, as (n, some, columns) logs. The seasons come first."""
-        yield from (shared.per_series() for shared in self.shared["seasons"])
-        yield self.own_seasons
-        if self.design.offers:
-            yield self.offers
-            yield np.pad(self.offers[..., :-1], ((0, 0), (0, 0), (1, 0)))  # the dip after a promotion
-            yield from (shared.per_series() for shared in self.shared["offers"][1:])  # sales won by neighbours
-            chain, *groups = self.shared["response"]
-            yield from (self.offers * shared.per_series() for shared in groups)
-            yield self.offers * promotions.response(
-                self.reactions, self.design.horizon, self.constants.response_priors, chain.table[:1]
-            )
-
-    @cached_property
-    def factor(self) -> Floats:
-        """(n, columns) each period's demand relative to an ordinary one."""
-        if self.known is not None:
-            return self.known[:, : self.columns]
-        effects, total = iter(self.design.effects), np.zeros((len(self.panel), self.columns), np.float32)
-        for drivers in self.drivers():
-            for driver, effect in zip(drivers.swapaxes(0, 1), effects, strict=False):
-                if effect:
-                    total += effect * driver
-        return np.asarray(np.exp(total.clip(-4, 4)))
-
-    @property
-    def worked_out(self) -> Floats:
-        """(n, some): what a prediction needs of the drivers, which is the factor and the coming own seasons."""
-        coming = self.own_seasons[..., self.panel.periods :][..., : self.design.horizon]
-        return np.hstack([self.factor, coming.reshape(len(coming), -1)], dtype=np.float32)
-
-    def smooth(self, origins: Ints) -> smoothing.Demand:
-        return smoothing.smooth(self.counts, self.factor, origins, self.constants)
+def series_per_chunk(panel: PanelSource) -> int:
+    return max(_CELLS_PER_CHUNK // max(panel.periods, 100), 1) if panel.calendar.period == "day" else SERIES_PER_CHUNK
 
 
 def with_seasons(
-    panel: PanelSource, design: FeatureSpec, horizon: int, run: Runner, settled: int | None = None
+    panel: PanelSource, design: FeatureSpec, horizon: int, run: Runner, settled: int | None = None, start: int = 0
 ) -> PooledSource:
-    """The whole panel with its groups' seasons and offers, to `horizon` periods past its end."""
+    """The whole panel with its groups' seasons, events and offers, to `horizon` periods past its end.
+
+    Days before `start` get no factor of their own.
+    """
     block = PooledSource(panel, design, horizon, panel.periods if settled is None else settled)
     calendar, constants = panel.calendar, design.constants
+    if block.by_day:
+        return _with_days(block, run, start)
+    if block.exposure:
+        sales = _group_sales(block, run(_sales_totals, block.pieces()))
+        block = replace(block, sales=sales).learning_events_from(np.arange(panel.periods) < block.settled)
     totals = pooling.merge(run(_totals, block.pieces()), block.members)
-    sales = [table[:, :2, : panel.periods] for table in totals]
-    chain = seasons.chain_pattern(sales[0], calendar, design.horizon, totals[0].shape[2], constants)
-    groups = [seasons.group_pattern(table, chain, calendar, design.horizon, constants) for table in sales[1:]]
-    block = block.sharing(seasons=[chain, *groups])
-    if not design.offers:
+    pairs = [table[:, :2, : panel.periods] for table in totals]
+    block = block.sharing(seasons=seasons.patterns(pairs, calendar, design.horizon, totals[0].shape[2], constants))
+    return _with_offers(block, [table[:, 2:] for table in totals])
+
+
+def _with_days(block: PooledSource, run: Runner, start: int) -> PooledSource:
+    """One pass is enough: the rest is worked out from the groups' totals."""
+    activity, offers = pooling.Merger([pooling.locations(block.source)]), pooling.Merger(block.members)
+
+    def parts() -> Iterator[_Sales]:
+        for sales, by_location, offered in run(partial(_day_totals, start), block.pieces()):
+            activity.add(by_location)
+            offers.add(offered)
+            yield sales
+
+    sales, columns = _group_sales(block, parts()), column_count(block.source.periods, block.horizon + 7)
+    days = daily_tables.Days(block.source, block.design, block.exposure, block.settled, start, columns)
+    tables = days.tables(sales, activity.tables[0])
+    return _with_offers(replace(block.sharing(**tables), sales=sales), offers.tables)
+
+
+def _with_offers(block: PooledSource, totals: list[Floats]) -> PooledSource:
+    if not block.design.offers:
         return block
-    response = partial(promotions.response, horizon=design.horizon, priors=constants.response_priors)
-    chain = response(totals[0][:, 5:])
+    response = partial(promotions.response, horizon=block.design.depth, priors=block.design.constants.response_priors)
+    chain = response(totals[0][:, 3:])
     return block.sharing(
-        offers=[table[:, 2:4] / np.maximum(table[:, 4:5], 1) for table in totals],
-        response=[chain, *(response(table[:, 5:], chain=chain[:1]) for table in totals[1:])],
+        offers=[table[:, :2] / np.maximum(table[:, 2:3], 1) for table in totals],
+        response=[chain, *(response(table[:, 3:], chain=chain[:1]) for table in totals[1:])],
     )
 
 
+def _group_sales(block: PooledSource, parts: Iterator[_Sales]) -> GroupSales:
+    pairs, volumes, audiences = pooling.Merger(block.members), [], []
+    for totals, volume, audience in parts:
+        pairs.add(totals)
+        volumes.append(volume)
+        audiences.append(audience)
+    return GroupSales(pairs.tables, block.members, np.concatenate(volumes), np.concatenate(audiences))
+
+
 def with_momentum(block: PooledSource, run: Runner, keep: Keep | None = None) -> PooledSource:
-    """Adds how far each group has lately run above or below its series' own levels."""
+    """Adds how far each group has lately run above or below its series' own levels. Days have that already."""
+    if block.by_day:
+        return block
 
     def surprises() -> Iterator[pooling.Totals]:
         for totals, worked_out in run(_surprise_totals, block.pieces()):
@@ -198,8 +171,31 @@ def _totals(block: PooledPanel) -> pooling.Totals:
     """Channels: demand and usual demand; then the two offers, a count of series, and the four reactions."""
     channels = [np.pad(block.against_usual, ((0, 0), (0, 0), (0, block.columns - block.panel.periods)))]
     if block.design.offers:
-        channels += [block.offers, np.ones_like(block.offers[:, :1]), block.reactions]
+        channels += _offer_channels(block.offers, block.reactions)
     return pooling.add_up(np.concatenate(channels, axis=1), block.members)
+
+
+def _offer_channels(offers: Floats, reactions: Floats) -> list[Floats]:
+    return [offers, np.ones_like(offers[:, :1]), reactions]
+
+
+def _sales_totals(block: PooledPanel) -> _Sales:
+    pair, volume = block.against_mean(block.panel.sales)
+    return pooling.add_up(pair, block.members), volume, block.audience
+
+
+def _day_totals(start: int, block: PooledPanel) -> tuple[_Sales, pooling.Totals, pooling.Totals]:
+    """The sales, each location's `activity`, and the offers' channels from `start` on."""
+    offered = []
+    if block.design.offers:
+        offers = block.offers[..., start:]
+        channels = _offer_channels(offers, promotions.daily_reactions(offers, block.panel, start))
+        offered = pooling.add_up(np.concatenate(channels, axis=1), block.members)
+    return (
+        _sales_totals(block),
+        pooling.add_up(closures.activity(block.panel), [pooling.locations(block.panel)]),
+        offered,
+    )
 
 
 def _surprise_totals(block: PooledPanel) -> tuple[pooling.Totals, Floats]:

@@ -1,7 +1,7 @@
 """Totals over the series of a group, gathered chunk by chunk and handed back to each member."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from app.core.arrays import Floats, Ints, Rows
 from app.core.panel import PanelSource
 
 MAX_GROUPS = 4
+_MOST_BY_DAY = 10_000  # groups in a grouping, since each has its tables by day
 Totals = list[tuple[Ints, Floats]]
 
 
@@ -29,16 +30,26 @@ class Shared:
         return self.table[self.codes]
 
 
+def take(shared: dict[str, list[Shared]], rows: Rows) -> dict[str, list[Shared]]:
+    return {name: [table.take(rows) for table in tables] for name, tables in shared.items()}
+
+
 def useful_groups(panel: PanelSource) -> list[str]:
     """The groupings worth pooling over: more than one group, and a few series in each. The finest come first."""
     sizes = {name: len(np.unique(codes[codes >= 0])) for name, codes in panel.groups.items()}
-    useful = [name for name, size in sizes.items() if 1 < size <= 0.6 * len(panel)]
+    most = min(0.6 * len(panel), _MOST_BY_DAY if panel.calendar.period == "day" else np.inf)
+    useful = [name for name, size in sizes.items() if 1 < size <= most]
     return sorted(useful, key=lambda name: (name not in ("location", "sku"), -sizes[name], name))[:MAX_GROUPS]
 
 
 def memberships(panel: PanelSource, groups: Sequence[str]) -> list[Ints]:
     """The codes of the whole chain, then of each group. A grouping that the panel lacks has no members."""
     return [np.zeros(len(panel), np.int32), *(panel.groups.get(name, np.full(len(panel), -1)) for name in groups)]
+
+
+def locations(panel: PanelSource) -> Ints:
+    """A panel that names none is one location."""
+    return panel.groups.get("location", np.zeros(len(panel), np.int32))
 
 
 def add_up(values: Floats, members: Sequence[Ints]) -> Totals:
@@ -51,14 +62,25 @@ def add_up(values: Floats, members: Sequence[Ints]) -> Totals:
     return totals
 
 
-def merge(parts: Iterable[Totals], members: Sequence[Ints]) -> list[Floats]:
-    """Each grouping's (G + 1, ...) totals over all chunks. The last row, for code -1, stays zero."""
-    tables: list[Floats] = []
-    for part in parts:
-        tables = tables or [np.zeros((c.max() + 2, *part[0][1].shape[1:]), np.float32) for c in members]
-        for table, (used, totals) in zip(tables, part, strict=True):
+@dataclass
+class Merger:
+    """Each grouping's (G + 1, ...) totals over the chunks so far. The last row, for code -1, stays zero."""
+
+    members: Sequence[Ints]
+    tables: list[Floats] = field(default_factory=list)
+
+    def add(self, part: Totals) -> None:
+        if part and not self.tables:
+            self.tables = [np.zeros((c.max() + 2, *part[0][1].shape[1:]), np.float32) for c in self.members]
+        for table, (used, totals) in zip(self.tables, part, strict=True):
             table[used] += totals
-    return tables
+
+
+def merge(parts: Iterable[Totals], members: Sequence[Ints]) -> list[Floats]:
+    merger = Merger(members)
+    for part in parts:
+        merger.add(part)
+    return merger.tables
 
 
 def against(demand: Floats, reference: Floats) -> Floats:

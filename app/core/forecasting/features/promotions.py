@@ -17,10 +17,10 @@ def prices_are_informative(panel: Panel) -> bool:
     return bool(priced.any() and (idle.mean() < 0.02 or priced[idle].mean() > priced[~idle].mean() / 2))
 
 
-def offers(panel: Panel, columns: int, smoothing: float) -> Floats:
+def offers(panel: Panel, columns: int, prices: bool, smoothing: float) -> Floats:
     """(n, 2, columns): the discount on the regular price, as a log, and the promotion flag. Unknown is 0."""
     signals = np.zeros((len(panel), 2, columns), np.float32)
-    if panel.price is not None:
+    if prices and panel.price is not None:
         price = np.ascontiguousarray(panel.price[:, :columns], np.float32)
         signals[:, 0, : price.shape[1]] = _discount(price, smoothing)
     if panel.promo is not None:
@@ -48,6 +48,26 @@ def reactions(offers: Floats, demand: Floats, expected: Floats) -> Floats:
     return terms
 
 
+def daily_reactions(offers: Floats, panel: Panel, start: int) -> Floats:
+    """As `reactions`, from the change since the same day a week earlier. `offers` and the result begin at `start`."""
+    sales = np.where(panel.stockout[:, start:], np.float32(np.nan), panel.sales[:, start:].astype(np.float32))
+    return _changes(np.ascontiguousarray(offers), sales)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _changes(offers: Floats, sales: Floats) -> Floats:
+    terms = np.zeros((len(offers), 4, offers.shape[2]), np.float32)
+    for i in range(len(offers)):
+        for t in range(7, sales.shape[1]):
+            discount, promo = offers[i, 0, t] - offers[i, 0, t - 7], offers[i, 1, t] - offers[i, 1, t - 7]
+            total = sales[i, t] + sales[i, t - 7]
+            if (abs(discount) > 0.02 or promo != 0) and total > 0:
+                weight, change = total / (total + 6) / 2, 2 * (sales[i, t] - sales[i, t - 7]) / total
+                terms[i, 0, t], terms[i, 1, t] = weight * discount * change, weight * promo * change
+                terms[i, 2, t], terms[i, 3, t] = weight * discount**2, weight * promo**2
+    return terms
+
+
 def response(totals: Floats, horizon: int, priors: Sequence[float], chain: Floats | float = 0.0) -> Floats:
     """(G, 2, columns): how much more than the `chain` each group responds, from `reactions` a horizon earlier."""
     past = np.pad(totals.cumsum(axis=2), ((0, 0), (0, 0), (horizon, 0)))[..., : totals.shape[2]]
@@ -58,10 +78,11 @@ def response(totals: Floats, horizon: int, priors: Sequence[float], chain: Float
 def _discount(price: Floats, smoothing: float) -> Floats:
     discount = np.zeros(price.shape, np.float32)
     for i in range(len(price)):
-        regular = np.nan
+        regular = last = now = np.nan
         for t in range(price.shape[1]):
             if price[i, t] > 0:
-                now = np.log(price[i, t])
+                if price[i, t] != last:
+                    last, now = price[i, t], np.log(price[i, t])
                 regular = now if np.isnan(regular) else regular
                 discount[i, t] = min(max(regular - now, -1.0), 1.0)
                 regular += smoothing * (now - regular)

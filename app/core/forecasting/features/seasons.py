@@ -33,7 +33,13 @@ def usual_demand(demand: Floats, calendar: Calendar, horizon: int, settled: int)
     return usual
 
 
-def chain_pattern(totals: Floats, calendar: Calendar, horizon: int, columns: int, constants: Constants) -> Floats:
+def patterns(pairs: list[Floats], calendar: Calendar, horizon: int, columns: int, constants: Constants) -> list[Floats]:
+    """From the totals of the chain and of each grouping: the chain's pattern, and what each group adds to it."""
+    chain = _chain_pattern(pairs[0], calendar, horizon, columns, constants)
+    return [chain, *(group_pattern(pair, chain, calendar, horizon, constants) for pair in pairs[1:])]
+
+
+def _chain_pattern(totals: Floats, calendar: Calendar, horizon: int, columns: int, constants: Constants) -> Floats:
     """(G, VIEWS, columns) from (G, 2, T) demand and usual demand: the very period, its neighbours, and its month.
 
     The neighbours allow for holidays that move by a week from year to year.

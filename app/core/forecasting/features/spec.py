@@ -12,6 +12,11 @@ SHARED = (
     *("group_momentum_fast", "group_momentum_slow", "chain_momentum"),
 )
 OFFERS = ("discount", "promo")
+EVENTS = ("event_effect", "on_event", "before_event", "after_event", "in_long_event")
+DAILY = (
+    *("weekday", "weekday_recent", "day_of_week", "week_ago", "closed_next", "closed_before"),
+    *("date_effect", "recent_discount", "recent_promo"),
+)
 
 
 @dataclass(frozen=True)
@@ -19,10 +24,13 @@ class FeatureSpec:
     """The choices, made in training, that fix the features.
 
     horizon   how many periods ahead are learned, at most a year
+    depth     how many of them members forecast. Later ones go on from the last `cycle` periods: a week of days, or one
     groups    the groupings pooled over
     prices    whether prices are used, and `offers` whether they or promotions are
     features  the names of the feature matrix's columns, in order
     effects   the weight that each driver has earned in the factor by which a period differs from an ordinary one
+    events    whether the features include events. Their effects are in the factor either way
+    lifts     the usual log effect of each offer, which weekdays and events allow for
     """
 
     horizon: int
@@ -32,12 +40,24 @@ class FeatureSpec:
     features: list[str]
     effects: list[float] = field(default_factory=list)
     constants: Constants = field(default_factory=Constants)
+    cycle: int = 1
+    events: bool = False
+    lifts: list[float] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return min(self.horizon, self.cycle) if self.cycle > 1 else self.horizon
+
+    @property
+    def computed(self) -> list[str]:
+        """The names of all features that this release works out for it."""
+        return [*OWN, *SHARED, *OFFERS * self.offers, *EVENTS * self.events, *DAILY * (self.cycle > 1)]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"constants": self.constants._asdict()}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "FeatureSpec":
-        if unknown := set(values["features"]) - {*OWN, *SHARED, *OFFERS}:
+        if unknown := set(values["features"]) - {*OWN, *SHARED, *OFFERS, *EVENTS, *DAILY}:
             raise ValueError(f"this release cannot compute the features {sorted(unknown)}")
         return replace(cls(**values), constants=Constants.from_json(values["constants"]))

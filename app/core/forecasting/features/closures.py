@@ -1,0 +1,104 @@
+"""The days on which a location is closed: those on which it sold nothing at all, and those on which it will again."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from app.core.arrays import Bools, Floats, Ints
+from app.core.forecasting.features.exposure import Exposure
+from app.core.panel import Panel
+
+WAS_CLOSED, EVERY_WEEK, FOR_THE_DATE = range(3)
+
+# Evidence is minus the log of the chance that an open location sells nothing.
+_FOR_A_DAY, _FOR_AN_EVENT, _FOR_A_WEEKDAY = 7.0, 3.0, 9.0
+_WEEKS = 3  # in a row, at least, that make a weekly closing day
+_SELDOM = 0.1  # a location that is idle on a larger share of its days is not closed on them
+_LONGEST = 21  # days in a row with no sale, after which demand is taken to have stopped
+_FEW = 10  # series, which may all be out of stock at once
+_DECAY = 0.99
+_MOSTLY = 0.65  # the share of an event's earlier days, with each year counting half of the next
+
+
+def activity(panel: Panel) -> Floats:
+    """(n, 3, T) to be added up by location: evidence that it was open, whether sales are known, and stockouts."""
+    values = np.empty((len(panel), 3, panel.periods), np.float32)
+    np.log1p(np.fmax(panel.sales, 0), out=values[:, 0])
+    values[:, 1], values[:, 2] = panel.sales >= 0, panel.stockout
+    return values
+
+
+def closed_days(totals: Floats, dates: Ints, exposure: Exposure | None, share: Floats, settled: int) -> Bools:
+    """(L, 3, columns) from each location's `activity`, and its (L, S) share of the exposure's slots.
+
+    WAS_CLOSED is what happened. EVERY_WEEK is what the days before foretold of that weekday, and FOR_THE_DATE what
+    earlier days of the same event, or the same (columns,) `dates` in the last two years, did.
+    """
+    closed, on_event = np.zeros((len(totals), 3, len(dates)), bool), np.zeros((len(totals), len(dates)), bool)
+    if exposure:
+        on_event = exposure.touched(exposure.short & (exposure.window == 0), share) > 0.5
+    _observe(totals, on_event, settled, closed)
+    telling = (totals[:, 1, :settled] > 0) & ~closed[:, EVERY_WEEK, :settled]
+    for date in np.unique(dates[:settled][closed[:, WAS_CLOSED, :settled].any(axis=0)]):
+        days = np.flatnonzero(dates == date)
+        _foretell(closed, telling, days, np.ones((len(totals), len(days)), bool), 2)
+    if exposure:
+        for term, start, stop in zip(exposure.terms, exposure.starts, exposure.starts[1:], strict=False):
+            if term.window == 0 and not term.replaces:
+                slots = start + np.argsort(exposure.period[start:stop], kind="stable")
+                _foretell(closed, telling, exposure.period[slots], share[:, slots] > 0.5, 1)
+    return closed
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _foretell(closed: Bools, telling: Bools, days: Ints, applies: Bools, least: int) -> None:
+    """Each of these ascending days follows the earlier ones, if at least `least` of them are `telling`."""
+    for place in range(len(closed)):
+        shut, weight, count, last = 0.0, 0.0, 0, 0
+        for k, t in enumerate(days):
+            if not applies[place, k]:
+                continue
+            if count >= least:
+                closed[place, FOR_THE_DATE, t] = shut > (_MOSTLY if least == 1 else 0.8) * weight
+            if t < telling.shape[1] and telling[place, t]:
+                fade = 0.5 ** ((t - last) / 365)
+                shut, weight, count, last = fade * shut + closed[place, WAS_CLOSED, t], fade * weight + 1, count + 1, t
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _observe(totals: Floats, on_event: Bools, settled: int, closed: Bools) -> None:
+    """Fill WAS_CLOSED and EVERY_WEEK. A new weekly closing day is dated back only within the first `settled` days."""
+    for place in range(len(totals)):
+        (sold, known, out), was_closed = totals[place], closed[place, WAS_CLOSED]
+        idle, seen, evidence, weeks = np.zeros(7), np.zeros(7), np.zeros(7), np.zeros(7)
+        weekly, usual, open_days, since_sale = np.zeros(7, np.bool_), 0.0, 0.0, 0
+        for t in range(closed.shape[2]):
+            day = t % 7
+            closed[place, EVERY_WEEK, t] = weekly[day]
+            if t >= len(sold) or not known[t]:
+                continue
+            if sold[t] > 0:
+                open_days, since_sale = _DECAY * open_days + 1, 0
+                usual += (sold[t] - usual) / open_days
+                evidence[day], weeks[day], weekly[day] = 0, 0, False
+            else:
+                since_sale, others = since_sale + 1, ~weekly & (np.arange(7) != day)
+                chance = (idle[others].sum() + 0.5) / (seen[others].sum() + 1)
+                if since_sale < 7 and not on_event[place, t]:
+                    evidence[day], weeks[day] = evidence[day] + min(usual, -math.log(chance)), weeks[day] + 1
+                if not weekly[day] and weeks[day] >= _WEEKS and evidence[day] >= _FOR_A_WEEKDAY:
+                    weekly[day], idle[day], seen[day], earlier = True, 0, 0, t - 7
+                    while t < settled and earlier >= 0 and not sold[earlier] > 0:
+                        was_closed[earlier] = closed[place, EVERY_WEEK, earlier] = True
+                        earlier -= 7
+                if on_event[place, t]:
+                    was_closed[t] = usual >= _FOR_AN_EVENT and chance < 2.5 * _SELDOM
+                elif not out[t] >= known[t] or known[t] >= _FEW:
+                    goes_on = since_sale > 1 and was_closed[t - 1] and not closed[place, EVERY_WEEK, t - 1]
+                    was_closed[t] = usual >= _FOR_A_DAY and (
+                        chance < _SELDOM or goes_on or (since_sale > 3 and was_closed[t - 3 : t].all())
+                    )
+                was_closed[t] = weekly[day] or (was_closed[t] and since_sale <= _LONGEST)
+            if not weekly[day] and not (was_closed[t] and on_event[place, t]):
+                idle[day], seen[day] = _DECAY**7 * idle[day] + (sold[t] == 0), _DECAY**7 * seen[day] + 1

@@ -1,0 +1,94 @@
+"""What comes back on the same weekday, day of the month or date, as ratios of sales to a moving average."""
+
+import numpy as np
+from numba import njit
+from scipy.ndimage import uniform_filter1d
+
+from app.core.arrays import Floats, Ints
+from app.core.history.constants import Constants
+
+DATE_VIEWS = 3
+_RADIUS = 7  # days on either side with which a date is compared
+_SIGNIFICANT = 9.0  # squared standard errors from which a weekday's difference is taken as it stands
+_HALF_SURE = 4.0  # squared standard errors at which a date's counts for half
+
+
+def weekdays(pair: Floats, trust: Floats, inherited: Floats, prior: float, constants: Constants) -> Floats:
+    """(R, 2, columns) logs: what each row adds to the `inherited` (R, columns), and how its last weeks differ again.
+
+    `pair` is (R, 2, T) sales and their reference, and `trust` (R or 1, T or more) each day's weight.
+    A column reads only the days up to the same weekday a week earlier, so it is known seven days ahead.
+    """
+    decays = 0.5 ** (7 / np.array(constants.weekday_half_lives))
+    ratios = _weekdays(pair, trust, np.exp(inherited), decays, prior, constants.weekday_priors[3])
+    return np.log(ratios, out=ratios)
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _weekdays(pair: Floats, trust: Floats, inherited: Floats, decays: Floats, prior: float, recent: float) -> Floats:
+    ratios, sums = np.empty((len(pair), 2, inherited.shape[1]), np.float32), np.zeros((7, 5))
+    slow, fast, daily = decays[0], decays[1], decays[0] ** (1 / 7)
+    for i in range(len(pair)):
+        sold, reference, weight = pair[i, 0], pair[i, 1], trust[i % len(trust)]
+        sums[:] = 0.0
+        week = week_reference = all_sold = all_expected = 0.0
+        day = 0
+        for t in range(inherited.shape[1]):
+            own = sums[day]
+            scale = inherited[i, t] * (1 + own[4])
+            came, expected = own[0], own[1] * scale
+            gap, larger, strength = (came - expected) ** 2, max(came, expected), prior
+            if gap > _SIGNIFICANT * larger:
+                strength = 1 / (1 / prior + (gap / larger - _SIGNIFICANT) / max(expected, 1))
+            ratios[i, 0, t] = ratio = (came + strength) / (expected + strength)
+            ratios[i, 1, t] = (own[2] + recent) / (own[3] * scale * ratio + recent)
+            if t < len(sold):
+                week, week_reference = week + weight[t] * sold[t], week_reference + weight[t] * reference[t]
+                if t >= 7:
+                    week -= weight[t - 7] * sold[t - 7]
+                    week_reference -= weight[t - 7] * reference[t - 7]
+                if t >= 6 and reference[t] > 0:
+                    came, expected = weight[t] * sold[t], weight[t] * reference[t] * max(week, 0) / week_reference
+                    own[0], own[1] = slow * own[0] + came, slow * own[1] + expected
+                    own[2], own[3] = fast * own[2] + came, fast * own[3] + expected
+                    # A row that lacks a weekday has another mean than its group's, which is no pattern.
+                    all_sold, all_expected = daily * all_sold + came, daily * all_expected + expected * inherited[i, t]
+                    own[4] = (all_sold - all_expected) / (all_expected + prior)
+            day = day + 1 if day < 6 else 0
+    return ratios
+
+
+def date_keys(first: int, columns: int) -> Ints:
+    """(DATE_VIEWS, columns): the date in the year, the same weekday of the same week, and the day of the month."""
+    days = (first + np.arange(columns)).astype("datetime64[D]")
+    month, into = days.astype("datetime64[M]"), (days - days.astype("datetime64[M]")).astype(np.int64)
+    last = (days + 1).astype("datetime64[M]") != month
+    return np.stack([month.astype(np.int64) % 12 * 31 + into, np.arange(columns) % 364, np.where(last, 30, into)])
+
+
+def dates(pair: Floats, keys: Ints, inherited: Floats, horizon: int, fade: float) -> Floats:
+    """(R, DATE_VIEWS, columns) logs that each row adds to the chain's `inherited`, as known a horizon earlier."""
+    around = uniform_filter1d(pair, 2 * _RADIUS + 1, mode="constant")
+    expected = pair[:, 1] * (around[:, 0].clip(0) / around[:, 1].clip(1e-6))
+    return _dates(pair[:, 0].copy(), expected, keys, np.exp(inherited), horizon + _RADIUS, fade)
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _dates(sold: Floats, expected: Floats, keys: Ints, inherited: Floats, lag: int, fade: float) -> Floats:
+    logs, sums = np.zeros((len(sold), *keys.shape), np.float32), np.zeros((keys.max() + 1, 2))
+    for i in range(len(sold)):
+        for view in range(len(keys)):
+            sums[:], decay = 0.0, fade if view < 2 else fade ** (1 / 24)
+            squares = total = 3.0
+            for t in range(lag, keys.shape[1]):
+                past = t - lag
+                if past < sold.shape[1] and expected[i, past] > 0:
+                    own = sums[keys[view, past]]
+                    own[0], own[1] = decay * own[0] + sold[i, past], decay * own[1] + expected[i, past]
+                    squares, total = squares + (sold[i, past] - expected[i, past]) ** 2, total + expected[i, past]
+                came, meant = sums[keys[view, t], 0], sums[keys[view, t], 1] * inherited[view, t]
+                if meant > 0:
+                    gap, noise = (came - meant) ** 2, squares / total
+                    sure = gap / (gap + _HALF_SURE * noise * max(came, meant))
+                    logs[i, view, t] = sure * np.log(np.float32((came + noise) / (meant + noise)))
+    return logs
