@@ -7,16 +7,19 @@ from importlib.metadata import version
 
 import psutil
 
+from app.core.generated.businesses import BUSINESSES
 from app.core.warm_up import warm_up
 from benchmarks.figures import markdown
 from benchmarks.service import CORES
-from benchmarks.speed import days, networks, weeks
+from benchmarks.speed import days, features, networks, plans, weeks
 from benchmarks.speed.options import Options
 
 SUITES = {  # with the default sizes
     "weeks": (weeks, [599, 10_000, 100_000]),
     "days": (days, [100_000]),
+    "plans": (plans, [10_000, 100_000]),
     "networks": (networks, [100_000]),
+    "features": (features, [10_000]),
 }
 
 
@@ -39,13 +42,15 @@ def parse_arguments() -> argparse.Namespace:
         "Default: %(default)s",
     )
     parser.add_argument("--peer-series", type=int, help="how many mlforecast gets. Default: all that it can hold")
+    parser.add_argument("--business", choices=BUSINESSES, default="retailer", help="for plans and features")
     parser.add_argument("--seed", type=int, default=0, help="of the generated sales")
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
-    (suite, sizes), options = SUITES[arguments.suite], Options(arguments.rows, arguments.seed, arguments.peer_series)
+    suite, sizes = SUITES[arguments.suite]
+    options = Options(arguments.rows, arguments.seed, arguments.business, arguments.peer_series)
     figures: dict[int, dict[str, object]] = {}
     warm_up()
     for series in arguments.sizes or sizes:

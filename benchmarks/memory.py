@@ -12,14 +12,16 @@ _SAMPLES_BETWEEN_SEARCHES = 10  # finding the descendants costs more than readin
 
 
 class MemoryWatch:
-    """Samples for the length of a `with` block. Both figures are in bytes.
+    """Samples for the length of a `with` block. The figures are in bytes.
 
-    largest   the kernel's high-water mark of the largest process, since that process began
-    together  the most that all held at one time, with the pages that they share counted once
+    largest       the kernel's high-water mark of the largest process, since that process began
+    largest_held  the most that one process was seen to hold during the block
+    together      the most that all held at one time, with the pages that they share counted once
     """
 
     def __init__(self, *pids: int) -> None:
-        self.roots, self.largest, self.together = [psutil.Process(pid) for pid in pids], 0, 0
+        self.roots = [psutil.Process(pid) for pid in pids]
+        self.largest = self.largest_held = self.together = 0
         self._done, self._thread = threading.Event(), threading.Thread(target=self._watch)
 
     def __enter__(self) -> Self:
@@ -42,6 +44,7 @@ class MemoryWatch:
         if readings := [reading for reading in map(_read, pids) if reading]:
             peak, own, mapped, shared = zip(*readings, strict=True)
             self.largest = max(self.largest, *peak)
+            self.largest_held = max(self.largest_held, *(sum(held) for _, *held in readings))
             self.together = max(self.together, sum(own) + max(mapped) + max(shared))
 
 

@@ -39,6 +39,12 @@ class Subject(Service):
             raise Refused(f"{method} {path}: {reply.status_code} {reply.text[:1000]}")
         return reply
 
+    def fetch(self, path: str, **query: Any) -> httpx.Response:
+        """A GET, with the wait for its job if it starts one."""
+        while (reply := self.call("GET", path, params=query)).status_code == httpx.codes.ACCEPTED:
+            self.wait_for(reply.json())
+        return reply
+
     def upload(self, path: str, content: Any, **query: str) -> httpx.Response:
         return self.call("POST", path, content=content, headers=CSV, params=query or None)
 

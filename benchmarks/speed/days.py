@@ -19,7 +19,7 @@ TARGETS = {
     "Held-out error": "no more than mlforecast's",
     "/orders for all, straight after it": "under 20 s, with the day",
 }
-_PEER_BYTES_PER_SERIES = 250_000
+_PEER_BYTES_PER_SERIES = 400_000
 
 
 def measure(series: int, options: Options) -> Rows:

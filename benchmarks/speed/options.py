@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from app.core.generated.businesses import Kind
+
 
 @dataclass(frozen=True)
 class Options:
@@ -10,4 +12,5 @@ class Options:
 
     rows: Collection[str]
     seed: int
+    business: Kind
     peer_series: int | None

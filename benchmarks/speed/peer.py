@@ -1,5 +1,6 @@
 """What mlforecast is given, and how it is timed. It runs as a process of its own, so that its memory is its own."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from app.core.generated import Chain
 from app.core.generated.days import public_holidays
 from benchmarks.figures import Bytes, Seconds
 from benchmarks.memory import MemoryWatch
+from benchmarks.service import CORES
 
 
 def run(chain: Chain, trained: int, series: int, folder: Path) -> tuple[Seconds, Bytes, Floats]:
@@ -23,7 +25,11 @@ def run(chain: Chain, trained: int, series: int, folder: Path) -> tuple[Seconds,
     plans.drop("y", "category", "location", strict=False).write_parquet(folder / "plans.parquet")
     del table, history, plans
     command = [sys.executable, "-m", "benchmarks.speed.peer_model", str(folder), chain.panel.calendar.period]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, MemoryWatch(process.pid) as memory:
+    all_cores = os.environ | {"OMP_NUM_THREADS": str(CORES)}
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, env=all_cores) as process,
+        MemoryWatch(process.pid) as memory,
+    ):
         printed = process.communicate()[0]
     if process.returncode:
         sys.exit(f"mlforecast ended with code {process.returncode}. If memory ran out, lower --peer-series.")

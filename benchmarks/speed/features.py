@@ -1,0 +1,143 @@
+"""Every feature once, through the API, the pages and the commands, with the slowest first."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+import polars as pl
+from fastapi.routing import APIRoute
+
+from app import web
+from app.core.generated import businesses
+from app.core.generated.businesses import Business
+from benchmarks.figures import Seconds, timed
+from benchmarks.service import JSON, Subject, new_service
+from benchmarks.speed.options import Options
+from benchmarks.speed.trial import DAY
+
+TARGETS = {"GET /app*": "under 1 s"}
+Timings = Iterator[tuple[str, Seconds]]
+
+_SUPPLIER = "Supplier B"
+_NOT_READ = ("/answers/{id}", "/schedule")  # nothing of the kind is stored
+_VARIANTS = [
+    "/orders/current/download?format=xlsx",
+    "/orders/current/download?layout=odoo",
+    "/orders/current/lines?search=TOYS",
+    "/app/orders?view=all",
+    "/app/lead-times?by=item",
+]
+
+
+def measure(series: int, options: Options) -> Timings:
+    """A read is timed the first time that it is made. So the first to need a result pays for it, as a user's would."""
+    business = businesses.BUSINESSES[options.business](series, DAY, seed=options.seed)
+    with new_service() as service:
+        week = Week(service, business)
+        steps = week.upload, week.train, week.order, week.read, week.run_commands, week.take_back
+        timings = [row for step in steps for row in step()]
+    yield from sorted(timings, key=lambda row: -row[1])
+
+
+class Week:
+    """What a business does in a week, in its order."""
+
+    def __init__(self, service: Subject, business: Business) -> None:
+        self.service, self.business, self.backtest = service, business, 0
+        self.series = business.items.select("location", "sku").row(len(business.items) // 2, named=True)
+        self.more = {
+            "/events": pl.DataFrame({"name": "Fair", "date": DAY.replace(month=3)}),
+            "/suppliers": pl.DataFrame({"supplier": _SUPPLIER, "order_cost": 25}),
+        }
+
+    def upload(self) -> Timings:
+        yield self._call("PATCH /settings", json=self.business.settings)
+        for path, table in (self.more | self.business.uploads()).items():
+            yield self._call(f"POST {path}", content=table.write_csv())
+
+    def train(self) -> Timings:
+        yield "POST /train, to its end", timed(self.service.run_job, "/train", {})[0]
+        seconds, job = timed(self.service.run_job, "/backtests", {"windows": 1, "scenarios": ["rolling"]})
+        self.backtest = job["id"]
+        yield "POST /backtests of one window, to its end", seconds
+
+    def order(self) -> Timings:
+        for ago, when in ((1, "a period ago"), (0, "today")):
+            yield self._call("POST /orders", when, content=orjson.dumps(self.business.order(ago)), headers=JSON)
+        change = self.series | {"kind": "quantity", "order_date": str(DAY), "quantity": 7, "reason": "Fair"}
+        yield self._call("POST /overrides", json=change)
+        yield self._call("POST /settings/preview", json={"carrying_rate": 0.3})
+        yield self._call("POST /forecast", json={})
+        yield self._call("POST /purchase-orders", json={"supplier": _SUPPLIER})
+
+    def read(self) -> Timings:
+        """Every page, and then every call in the API's reference."""
+        routes = (route for part in web.PARTS for route in part.router.routes if isinstance(route, APIRoute))
+        pages = [(route.path, route.dependant.query_params) for route in routes if "GET" in (route.methods or ())]
+        reads = [(path, [each.alias for each in query if each.field_info.is_required()]) for path, query in pages]
+        for path, methods in self.service.call("GET", "/openapi.json").json()["paths"].items():
+            if "get" in methods and path not in _NOT_READ:
+                reads.append(
+                    (path, [each["name"] for each in methods["get"].get("parameters", []) if each["required"]])
+                )
+        for path, required in reads:
+            query = (self.series if "sku" in required else {}) | (
+                {"supplier": _SUPPLIER} if "supplier" in required else {}
+            )
+            address = path.format(
+                id=self.backtest if "backtests" in path else 2 if "/orders" in path else 1, part="policy"
+            )
+            if path == "/backtests/{id}/series":
+                query = self._charted()
+            wait = {"wait": True} if path.startswith("/app") else {}
+            yield f"GET {path}", timed(self.service.fetch, address, **query, **wait)[0]
+        for address in _VARIANTS:
+            yield self._call(f"GET {address}")
+
+    def run_commands(self) -> Timings:
+        folder, stock = self.service.folder, self.business.stock(DAY, seed=1).select("location", "sku", "on_hand")
+        stock.with_columns(in_transit_0=0).write_csv(folder / "stock.csv")
+        self.business.chain.sales(-1).with_columns(pl.col("quantity") + 1).write_csv(folder / "sales.csv")
+        self.business.tables["/items"].write_csv(folder / "items.csv")
+        self.more["/events"].write_csv(folder / "events.csv")
+        for command in _COMMANDS:
+            words = [folder / word if word.endswith((".csv", ".xlsx")) else word for word in command.split()]
+            yield f"restock {command}", timed(self.service.run_command, *words)[0]
+
+    def take_back(self) -> Timings:
+        yield self._call("POST /orders/current/rerun")
+        yield self._call("DELETE /purchase-orders/1")
+        for path in ("/sales", "/items"):
+            yield self._call(f"DELETE {path}", "of one location", params={"location": self.series["location"]})
+            last = self.service.call("GET", "/uploads").json()["items"][0]["id"]
+            yield f"Undo of DELETE {path}", self._call(f"POST /uploads/{last}/undo")[1]
+
+    def _charted(self) -> dict[str, Any]:
+        """A backtest keeps the charts of the largest series."""
+        return (
+            self.business.items.filter(pl.col("location") != businesses.CENTRE)
+            .top_k(1, by="demand")["location", "sku"]
+            .row(0, named=True)
+        )
+
+    def _call(self, call: str, note: str = "", **request: Any) -> tuple[str, Seconds]:
+        method, path = call.split()
+        return f"{call} {note}".strip(), timed(self.service.call, method, path, **request)[0]
+
+
+_COMMANDS = [
+    "settings",
+    "import sales sales.csv --grain period --mode correct",
+    "import items items.csv",
+    "import events events.csv",
+    "uploads",
+    f"orders stock.csv --order-date {DAY}",
+    "current show",
+    "current lines",
+    "current download orders.xlsx",
+    "placed list",
+    "placed download 1 placed.xlsx",
+    "forecast -o forecast.csv",
+    "lead-times",
+    "models",
+]
