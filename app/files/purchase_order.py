@@ -1,4 +1,4 @@
-"""A purchase order as a workbook that prints on a page's width, and says nothing of Restock's working."""
+"""A purchase or transfer order as a workbook that prints on a page's width, and says nothing of Restock's working."""
 
 import io
 from datetime import date
@@ -12,16 +12,16 @@ _WIDTHS = {"Item": 22, "Description": 34, "Deliver to": 18}
 _MONEY = {"Unit price": "#,##0.00##", "Amount": "#,##0.00"}
 
 
-def workbook(heading: dict[str, str | date], lines: pl.DataFrame) -> bytes:
+def workbook(title: str, heading: dict[str, str | date], lines: pl.DataFrame) -> bytes:
     """`lines` has the columns to print. If `Amount` is one, it is added up."""
     top = len(heading) + 3
     refuse_long_sheet(top + len(lines) + 2)
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
-        sheet, bold = book.add_worksheet("Purchase order"), book.add_format({"bold": True})
+        sheet, bold = book.add_worksheet(title), book.add_format({"bold": True})
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         day = book.add_format({"num_format": "yyyy-mm-dd", "align": "left"})
-        sheet.write(0, 0, "Purchase order", book.add_format({"bold": True, "font_size": 16}))
+        sheet.write(0, 0, title, book.add_format({"bold": True, "font_size": 16}))
         for row, (label, value) in enumerate(heading.items(), 2):
             sheet.write(row, 0, label, bold)
             sheet.write(row, 1, value, day if isinstance(value, date) else None)

@@ -1,4 +1,4 @@
-"""Orders that were marked as placed, and their lines."""
+"""Purchases and transfers that were marked as placed, and their lines."""
 
 from datetime import date, datetime
 from typing import Any
@@ -31,6 +31,12 @@ _AWAITED = _IN_FORCE.add_columns(_LINE.shown_on, *_LINE[tuple(_STOCK_THEN)], _OR
     _ORDER.order_date <= _DAY, _LINE.arrival_date >= _DAY, sa.func.coalesce(_LINE.shown_on, _DAY) >= _DAY
 )
 _AWAITED_AMONG = BySku(_AWAITED.where, _LINE.sku)
+_TRANSFER: Schema = {**_SHOWN, "source_stock": pl.Float64, "order_date": pl.Date, "source": pl.String}
+_TRANSFERS = _IN_FORCE.add_columns(_LINE.shown_on, _LINE.source_stock, _ORDER.order_date, _ORDER.source).where(
+    _ORDER.source.is_not(None), _ORDER.order_date < _DAY
+)
+_ON_THEIR_WAY = _TRANSFERS.with_only_columns(sa.func.min(_ORDER.order_date)).where(_LINE.arrival_date >= _DAY)
+_FIRST_ON_ITS_WAY = BySku(_ON_THEIR_WAY.where, _LINE.sku)
 _SUMS = (
     sa.select(
         sa.func.count().label("line_count"),
@@ -50,7 +56,11 @@ def number(id: int) -> str:
 
 def add(db: sa.Connection, heading: dict[str, Any], lines: pl.DataFrame) -> int:
     id: int = db.execute(purchase_orders.insert().values(**heading, created_at=_NOW).returning(_ORDER.id)).scalar_one()
-    copy_frame(db, purchase_order_lines, lines.with_columns(purchase_order=id).select(*_PLACED, *_TOLD, *_STOCK_THEN))
+    copy_frame(
+        db,
+        purchase_order_lines,
+        lines.with_columns(purchase_order=id).select(*_PLACED, *_TOLD, *_STOCK_THEN, "source_stock"),
+    )
     return id
 
 
@@ -70,9 +80,10 @@ def lines(db: sa.Connection, id: int) -> pl.DataFrame:
 
 
 def placed_for(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame:
-    """The lines that are placed for that order date, with their `supplier`: those of `keys`, and perhaps others."""
-    query = _IN_FORCE.add_columns(_ORDER.supplier).where(_ORDER.order_date == day, may_be_among(_LINE.sku, keys))
-    return read_frame(db, query, {**_PLACED, "supplier": pl.String})
+    """The lines that are placed for that order date, with their origin: those of `keys`, and perhaps others."""
+    query = _IN_FORCE.add_columns(_ORDER.supplier, _ORDER.source).filter(_ORDER.order_date == day)
+    schema = {**_PLACED, "supplier": pl.String, "source": pl.String}
+    return read_frame(db, query.where(may_be_among(_LINE.sku, keys)), schema)
 
 
 def awaited(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame | None:
@@ -80,6 +91,14 @@ def awaited(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame | 
     rows = _AWAITED_AMONG.rows(db, keys, day=day)
     schema = {**_SHOWN, **_STOCK_THEN, "order_date": pl.Date, "reference": pl.String}
     return pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col") if rows else None
+
+
+def recent_transfers(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame | None:
+    """The transfers of the SKUs of `keys` that were placed before that day, from the first that is still on its way."""
+    if (since := _FIRST_ON_ITS_WAY.rows(db, keys, day=day)[0][0]) is None:
+        return None
+    query = _TRANSFERS.where(_ORDER.order_date >= since, may_be_among(_LINE.sku, keys))
+    return read_frame(db, query.params(day=day), _TRANSFER)
 
 
 def note_shown(db: sa.Connection, seen: pl.DataFrame) -> None:

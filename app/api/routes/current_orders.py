@@ -13,7 +13,7 @@ from app.api.uploads import STRICT
 from app.services.orders import current, downloads, review
 from app.services.orders.downloads import Download
 from app.services.orders.reasons import ExplainedLine
-from app.services.orders.review import CurrentOrders, LineFilters, LineQuery, SupplierOrder
+from app.services.orders.review import CurrentOrders, LineFilters, LineQuery, SupplierOrder, TransferOrder
 from app.store.paging import Page
 
 router = keyed_router("Current orders")
@@ -43,8 +43,14 @@ def find_current_lines(
 
 @router.get("/orders/current/suppliers", dependencies=STRICT)
 def list_supplier_orders(db: Db, filters: Chosen, window: Paging, order_date: OrderDate = None) -> Page[SupplierOrder]:
-    """The current lines by supplier: each order's value, minimum and exceptions. The largest comes first."""
+    """The current purchases by supplier: each order's value, minimum and exceptions. The largest comes first."""
     return review.by_supplier(db, current.of_date(db, order_date), filters, window)
+
+
+@router.get("/orders/current/transfers", dependencies=STRICT)
+def list_transfers(db: Db, filters: Chosen, window: Paging, order_date: OrderDate = None) -> Page[TransferOrder]:
+    """The current transfers by source and destination. The largest comes first."""
+    return review.by_route(db, current.of_date(db, order_date), filters, window)
 
 
 @router.get("/orders/current/download", response_class=Response, responses=A_FILE)

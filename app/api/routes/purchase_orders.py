@@ -1,4 +1,4 @@
-"""Orders that were marked as placed."""
+"""Purchases and transfers that were marked as placed."""
 
 from datetime import date
 from typing import Annotated
@@ -12,6 +12,7 @@ from app.api.uploads import STRICT
 from app.services.orders import downloads, placing
 from app.services.orders.downloads import Layout
 from app.services.orders.placing import PlacedLine, Placing, PurchaseOrder
+from app.services.orders.review import Kind
 from app.store.paging import Page
 
 router = keyed_router("Placed orders")
@@ -23,7 +24,7 @@ class PurchaseOrderWithLines(PurchaseOrder):
 
 @router.post("/purchase-orders", status_code=201, dependencies=STRICT)
 def place_order(caller: Operator, db: Db, request: Placing) -> PurchaseOrder:
-    """Mark a supplier's current lines as placed.
+    """Mark a supplier's current lines as placed, or with `source` the transfers from a location.
 
     No later run changes them or orders them again, and they count as on order until the ERP shows them.
     """
@@ -36,18 +37,21 @@ def list_placed_orders(
     window: Paging,
     order_date: date | None = None,
     supplier: str | None = None,
+    source: Annotated[str | None, Query(description="The transfers from this location.")] = None,
+    kind: Annotated[Kind, Query(description="Transfers are listed apart from purchases.")] = "purchase",
     cancelled: Annotated[bool, Query(description="Include those whose placing was undone.")] = False,
 ) -> Page[PurchaseOrder]:
     """Placed orders, the latest first, without their lines."""
-    given = {"order_date": order_date, "supplier": supplier}
-    return placing.page(db, window, cancelled, **{name: value for name, value in given.items() if value})
+    given = {"order_date": order_date, "supplier": supplier, "source": source}
+    equal = {name: value for name, value in given.items() if value}
+    return placing.page(db, window, cancelled, "transfer" if source else kind, **equal)
 
 
 @router.get("/purchase-orders/{id}", response_model=PurchaseOrderWithLines)
 def get_placed_order(db: Db, id: Id) -> Response:
     """A placed order with its lines."""
     order = placing.get(db, id)
-    return json_reply(order, lines=placing.lines(db, order).drop("supplier"))
+    return json_reply(order, lines=placing.lines(db, order).drop("supplier", "source"))
 
 
 @router.get("/purchase-orders/{id}/download", response_class=Response, responses=A_FILE)

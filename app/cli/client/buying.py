@@ -11,7 +11,7 @@ from app.cli.client.options import LOCAL_URL, PANEL, connected, given
 
 commands = typer.Typer()
 current = typer.Typer(help="Review, change and download the orders that stand.", no_args_is_help=True)
-placed = typer.Typer(help="Mark a supplier's order as placed, and download it.", no_args_is_help=True)
+placed = typer.Typer(help="Mark a purchase or a transfer as placed, and download it.", no_args_is_help=True)
 commands.add_typer(current, name="current", rich_help_panel=PANEL)
 commands.add_typer(placed, name="placed", rich_help_panel=PANEL)
 
@@ -19,19 +19,22 @@ OrderDate = Annotated[str | None, typer.Option(metavar="DATE", help="By default,
 Supplier = Annotated[str | None, typer.Option(help="Only this supplier's lines.")]
 NoSupplier = Annotated[bool, typer.Option("--no-supplier", help="Only the lines that have no supplier.")]
 Location = Annotated[str | None, typer.Option(help="Only this location's lines.")]
-Search = Annotated[str | None, typer.Option(help="Text in the SKU, the location or the supplier.")]
-Only = Annotated[Literal["to_order", "flagged", "placed"] | None, typer.Option(help="Only such lines.")]
+Search = Annotated[str | None, typer.Option(help="Text in the SKU, location, supplier or source.")]
+Source = Annotated[str | None, typer.Option(help="Only the transfers from this location.")]
+Kind = Annotated[Literal["purchase", "transfer"] | None, typer.Option(help="Only purchases, or only transfers.")]
+Only = Annotated[Literal["to_order", "flagged", "placed", "not_due"] | None, typer.Option(help="Only such lines.")]
 Output = Annotated[Path, typer.Argument(help="A .csv or .xlsx file to save it in.")]
 Layout = Annotated[
-    Literal["plain", "purchase_order", "erpnext", "odoo"],
+    Literal["plain", "purchase_order", "transfer_order", "erpnext", "odoo"] | None,
     typer.Option(help="Our columns, an order to send, or an ERP's import."),
 ]
 Company = Annotated[str | None, typer.Option(help="Your company, for a purchase order or ERPNext.")]
 Warehouse = Annotated[str | None, typer.Option(help="The warehouse of lines with no location.")]
 Vendor = Annotated[str | None, typer.Option("--vendor", help="The vendor of lines with no supplier.")]
+ShortNames = Annotated[str | None, typer.Option(help="For Odoo's transfers, as 'Main:WH;North:NO'.")]
 PlacedId = Annotated[int, typer.Argument(metavar="ID", help="From `restock placed list`.")]
 
-_CHANGES = {"data": "sales, items or promotions", "champion": "the champion", "purchase_orders": "placed orders"}
+_CHANGES = {"data": "uploaded data", "champion": "the champion", "purchase_orders": "placed orders"}
 
 
 @current.command()
@@ -43,12 +46,13 @@ def show(
     location: Location = None,
     as_json: options.Json = False,
 ) -> None:
-    """The orders by supplier, and whether they are out of date."""
+    """The purchases by supplier, the transfers, and whether they are out of date."""
     with connected(url, key) as service:
         reply = service.call("GET", "/orders/current", params=given(context)).json()
         wanted = given(context) | {"order_date": reply["order_date"], "limit": 10_000}
-        reply["suppliers"] = service.call("GET", "/orders/current/suppliers", params=wanted).json()["items"]
-    display.show(_by_supplier, reply, as_json)
+        for groups in ("suppliers", "transfers"):
+            reply[groups] = service.call("GET", f"/orders/current/{groups}", params=wanted).json()["items"]
+    display.show(_grouped, reply, as_json)
 
 
 @current.command()
@@ -62,6 +66,8 @@ def lines(
     location: Location = None,
     search: Search = None,
     only: Only = None,
+    kind: Kind = None,
+    source: Source = None,
     limit: Annotated[int, typer.Option(help="Lines to show.")] = 100,
     as_json: options.Json = False,
 ) -> None:
@@ -83,12 +89,15 @@ def download_current(
     location: Location = None,
     search: Search = None,
     only: Only = None,
+    kind: Kind = None,
+    source: Source = None,
     layout: Layout = "plain",
     company: Company = None,
     warehouse: Warehouse = None,
     supplier: Vendor = None,
+    short_names: ShortNames = None,
 ) -> None:
-    """Save the lines that the options choose."""
+    """Save the lines that the options choose. An ERP's file holds the purchases, unless you choose transfers."""
     with connected(url, key) as service:
         service.download("/orders/current/download", output, params=given(context) | options.format_of(output))
 
@@ -143,12 +152,13 @@ def add(
     supplier: Annotated[str | None, typer.Argument(help="Left out, the lines that have no supplier.")] = None,
     url: options.Url = LOCAL_URL,
     order_date: OrderDate = None,
+    source: Annotated[str | None, typer.Option(help="In place of a supplier: the transfers from here.")] = None,
     location: Location = None,
     reference: Annotated[str | None, typer.Option(help="The ERP's own number for the order.")] = None,
     version: Annotated[str | None, typer.Option(help="From `current show`: refuse if the order has changed.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Mark all that is still to order from a supplier as placed."""
+    """Mark all that is still to order from a supplier, or to transfer from a source, as placed."""
     with connected(url, key) as service:
         reply = service.call("POST", "/purchase-orders", json=given(context)).json()
     display.show(lambda order: _placed({"items": [order]}), reply, as_json)
@@ -161,9 +171,11 @@ def list_placed(
     url: options.Url = LOCAL_URL,
     order_date: Annotated[str | None, typer.Option(metavar="DATE", help="Only this date's.")] = None,
     supplier: Annotated[str | None, typer.Option(help="Only this supplier's.")] = None,
+    kind: Kind = None,
+    source: Source = None,
     as_json: options.Json = False,
 ) -> None:
-    """The latest placed orders."""
+    """The latest placed purchases, unless you choose transfers."""
     with connected(url, key) as service:
         reply = service.call("GET", "/purchase-orders", params=given(context)).json()
     display.show(_placed, reply, as_json)
@@ -176,14 +188,18 @@ def download_placed(
     output: Output,
     key: options.Key,
     url: options.Url = LOCAL_URL,
-    layout: Layout = "purchase_order",
+    layout: Layout = None,
     company: Company = None,
     warehouse: Warehouse = None,
     supplier: Vendor = None,
+    short_names: ShortNames = None,
 ) -> None:
-    """Save exactly the lines that were placed."""
+    """Save exactly the lines that were placed, by default as an order to send."""
     with connected(url, key) as service:
         wanted = given(context, "id") | options.format_of(output)
+        if not layout:
+            is_transfer = service.call("GET", f"/purchase-orders/{id}").json()["source"]
+            wanted["layout"] = "transfer_order" if is_transfer else "purchase_order"
         service.download(f"/purchase-orders/{id}/download", output, params=wanted)
 
 
@@ -201,6 +217,13 @@ def _summary(reply: Any) -> View:
         f"For {reply['order_date']}: order {in_units(totals['units'])} units on {totals['to_order']:,} of "
         f"{totals['lines']:,} lines, worth {_money(totals['value'])}. Lines placed: {totals['placed']:,}."
     )
+    if totals["not_due"]:
+        yield f"Lines that are not due: {totals['not_due']:,}."
+    if (transfers := totals["transfers"])["lines"]:
+        yield (
+            f"Transfer {in_units(transfers['units'])} units on {transfers['to_order']:,} of {transfers['lines']:,} "
+            f"lines. Lines placed: {transfers['placed']:,}."
+        )
     if totals["without_cost"]:
         yield f"Lines with no unit cost, which the value leaves out: {totals['without_cost']:,}."
     if totals["over_budget"]:
@@ -209,20 +232,27 @@ def _summary(reply: Any) -> View:
         yield f"Out of date, after a change to {changed}. `restock current rerun` orders again on the same stock."
 
 
-def _by_supplier(reply: Any) -> View:
+def _grouped(reply: Any) -> View:
     yield from _summary(reply)
     rows = (
         {"Supplier": each["supplier"] or "(none)", "To order": each["to_order"], "Value": _money(each["value"])}
         | {"Minimum": _money(each["minimum"]), "Short by": _money(each["short_of_minimum"] or None)}
         | {"Exceptions": each["flagged"], "Placed": each["placed"], "Version": each["version"]}
+        | {"Not due until": each["next_order_date"] if each["not_due"] == each["lines"] else ""}
         for each in reply["suppliers"]
     )
-    yield Table(rows, ["Supplier", "Version"])
+    yield Table(rows, ["Supplier", "Version", "Not due until"])
+    rows = (
+        {"From": each["source"], "To": each["location"], "To transfer": each["to_order"], "Units": in_units(each["units"])}
+        | {"Exceptions": each["flagged"], "Placed": each["placed"], "Version": each["version"]}
+        for each in reply["transfers"]
+    )
+    yield Table(rows, ["From", "To", "Version"])
 
 
 def _lines(reply: Any) -> View:
     rows = (
-        {"Location": line["location"], "SKU": line["sku"], "Supplier": line["supplier"] or ""}
+        {"Location": line["location"], "SKU": line["sku"], "From": _origin(line)}
         | {
             "On hand": in_units(line["on_hand"]),
             "On order": in_units(line["on_order"]),
@@ -232,7 +262,7 @@ def _lines(reply: Any) -> View:
         | {"Change": line["override"]["id"] if line["override"] else "", "Flags": ", ".join(line["flags"])}
         for line in reply["items"]
     )
-    yield Table(rows, ["Location", "SKU", "Supplier", "Flags"])
+    yield Table(rows, ["Location", "SKU", "From", "Flags"])
     if reply["total"] != 1 or not reply["items"]:
         yield f"{len(reply['items']):,} of {reply['total']:,} lines."
         return
@@ -246,11 +276,15 @@ def _lines(reply: Any) -> View:
 
 def _placed(reply: Any) -> View:
     rows = [
-        {"ID": each["id"], "Order": each["number"], "Date": each["order_date"], "Supplier": each["supplier"] or ""}
+        {"ID": each["id"], "Order": each["number"], "Date": each["order_date"], "From": _origin(each)}
         | {"Lines": each["line_count"], "Value": _money(each["value"]), "Lines in the ERP": each["shown"]}
         for each in reply["items"]
     ]
-    yield Table(rows, ["Order", "Date", "Supplier"]) if rows else "Nothing is placed."
+    yield Table(rows, ["Order", "Date", "From"]) if rows else "Nothing is placed."
+
+
+def _origin(order: Any) -> str:
+    return f"{order['source']} (transfer)" if order["source"] else order["supplier"] or ""
 
 
 def _money(amount: float | None) -> str:

@@ -141,11 +141,12 @@ def forecast(reply: Any) -> View:
 def orders(reply: Any) -> View:
     if reply["reading"]:
         yield from _reading(reply["reading"])
-    lines = reply["lines"]
+    lines = [line for line in reply["lines"] if not line["source"]]
     ordered = sorted((line for line in lines if line["quantity"]), key=lambda line: -line["money_at_stake"])
     run = f"Run {reply['id']}" if reply["id"] else "Dry run"
-    units = in_units(sum(line["quantity"] for line in ordered))
-    yield f"{run} for {reply['order_date']}: order {units} units on {len(ordered):,} of {len(lines):,} lines."
+    yield f"{run} for {reply['order_date']}: order {_units_on_lines(lines)}."
+    if waiting := [line["next_order_date"] for line in lines if line["constraint"] in ("not_due", "supplier_closed")]:
+        yield f"Lines that are not due: {len(waiting):,}, the first of them until {min(waiting)}."
     if len(ordered) > LINES:
         yield f"The {LINES} with the most money at stake:"
     rows = (
@@ -156,8 +157,16 @@ def orders(reply: Any) -> View:
         for line in ordered[:LINES]
     )
     yield Table(rows, ["Location", "SKU", "Arrives", "Flags"])
-    if flags := Counter(flag for line in lines for flag in line["flags"]):
+    if transfers := [line for line in reply["lines"] if line["source"]]:
+        saving = " `restock current download FILE --kind transfer` saves them." * bool(reply["id"])
+        yield f"Transfer {_units_on_lines(transfers)}.{saving}"
+    if flags := Counter(flag for line in reply["lines"] for flag in line["flags"]):
         yield f"Lines flagged: {', '.join(f'{flag} {count:,}' for flag, count in flags.most_common())}."
+
+
+def _units_on_lines(lines: list[Any]) -> str:
+    quantities = [line["quantity"] for line in lines if line["quantity"]]
+    return f"{in_units(sum(quantities))} units on {len(quantities):,} of {len(lines):,} lines"
 
 
 def _reading(read: Any) -> View:

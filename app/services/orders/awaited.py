@@ -2,9 +2,12 @@
 
 An ERP shows an order by its reference or, failing that, by having more on order than it had when the order was placed,
 allowing for what has been received since. From then on only the ERP's figures count.
+
+A transfer that its destination does not show also counts as gone from its source, as far as the stock there has not
+fallen by it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import polars as pl
@@ -17,6 +20,7 @@ from app.store.series import KEYS
 
 _ENTRY = pl.Struct({"reference": pl.String, "quantity": pl.Float64, "due_date": pl.Date})
 _ENOUGH = 0.5  # of the placed quantity, since a buyer may have changed it on the way into the ERP
+_FREE = pl.col("on_hand") - pl.col("reserved").fill_null(0)
 _KEY = pl.coalesce("reference", pl.col("due_date").cast(pl.String)).alias("key")
 
 
@@ -27,7 +31,8 @@ class Awaited:
     state     differs whenever they do
     that_day  those placed for the call's own order date
     columns   for each item: `placed_orders` of earlier dates that the call does not show, as open orders, and
-              `shown_order`, the id of that day's order if the call shows it
+              `shown_order`, the id of that day's order if the call shows it, and `placed_transfers`, the units to
+              take off its stock
     seen      the lines whose `shown_on` the call changes
     """
 
@@ -45,6 +50,37 @@ _NONE = Awaited()
 
 
 def find(db: sa.Connection, items: pl.DataFrame, day: date) -> Awaited:
+    found, transfers = _incoming(db, items, day), purchase_orders.recent_transfers(db, items, day)
+    if transfers is None:
+        return found
+    if len(found.seen):
+        transfers = transfers.update(found.seen, ["purchase_order", *KEYS], include_nulls=True)
+    if not (gone := _gone(transfers, items, day)).sum():
+        return found
+    state = found.state + int(pl.DataFrame(gone).with_row_index().hash_rows().to_numpy().sum())
+    return replace(found, state=state, columns=[*found.columns, gone])
+
+
+def _gone(transfers: pl.DataFrame, items: pl.DataFrame, day: date) -> pl.Series:
+    """For each item, the units of unshown transfers that its stock still seems to hold."""
+    unshown = (pl.col("arrival_date") >= day) & (pl.col("shown_on").is_null() | (pl.col("shown_on") > day))
+    since = pl.col("order_date") >= pl.col("order_date").filter(unshown).min().over("source", "sku")
+    sent = transfers.filter(since).sort("order_date", "purchase_order").group_by("sku", location="source")
+    left = pl.col("source_stock").first() - pl.sum("quantity")
+    sources = sent.agg(unshown=pl.col("quantity").filter(unshown).sum(), left=left)
+    both = items.select(*KEYS, free=_FREE).join(sources, KEYS, "left", maintain_order="left")
+    surplus = (pl.col("free") - pl.col("left")).clip(0)
+    return both.select(placed_transfers=pl.min_horizontal(surplus, "unshown").fill_null(0).round(9)).to_series()
+
+
+def with_source_stock(lines: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
+    """Lines that are being placed, with the free stock that each one's source has among the `current` lines."""
+    gone = pl.col("placed_transfers").fill_null(0) if "placed_transfers" in current else 0
+    sources = current.select("sku", source="location", source_stock=_FREE - gone)
+    return lines.join(sources, ["sku", "source"], "left", maintain_order="left")
+
+
+def _incoming(db: sa.Connection, items: pl.DataFrame, day: date) -> Awaited:
     """What a call for an earlier date showed stays shown. Among calls for one date, the last decides."""
     placed = purchase_orders.awaited(db, items, day)
     if placed is None or (placed := placed.join(items[KEYS].with_row_index("line"), KEYS)).is_empty():

@@ -1,4 +1,4 @@
-"""Orders as a file: for a spreadsheet, for an ERP to import, or for a supplier."""
+"""Orders as a file: for a spreadsheet, for an ERP to import, or for a supplier or a warehouse to fill."""
 
 from contextlib import suppress
 from datetime import date
@@ -18,12 +18,18 @@ from app.services.orders.calls import LABELS
 from app.services.orders.current import Orders
 from app.services.orders.lines import FIELDS
 from app.services.orders.placing import PurchaseOrder
-from app.services.orders.review import Filters, Sorting
+from app.services.orders.review import Filters, Kind, Sorting
 from app.store.series import KEYS
 
 File = tuple[bytes, str]
 """Its content, and its name without the extension."""
 
+_IMPORTS = {
+    ("odoo", "purchase"): erp_orders.purchase_orders,
+    ("odoo", "transfer"): erp_orders.internal_transfers,
+    ("erpnext", "purchase"): erp_orders.material_requests,
+    ("erpnext", "transfer"): erp_orders.transfer_requests,
+}
 _UNITS = ("uom", "stock_uom", "default_unit_of_measure", "unit_of_measure", "unit")
 _DESCRIPTIONS = ("description", "item_name", "product_name", "name")
 
@@ -31,8 +37,10 @@ _DESCRIPTIONS = ("description", "item_name", "product_name", "name")
 class Layout(erp_orders.Defaults):
     model_config = ConfigDict(extra="forbid")
 
-    layout: Literal["plain", "purchase_order", "erpnext", "odoo"] = Field(
-        "plain", description="All but `plain` hold only the lines that are still to order, and not superseded."
+    layout: Literal["plain", "purchase_order", "transfer_order", "erpnext", "odoo"] = Field(
+        "plain",
+        description="All but `plain` hold only the lines that are still to order, and not superseded. "
+        "An ERP's holds the purchases, unless `kind` or `source` asks for transfers.",
     )
     format: FileFormat = "csv"
 
@@ -54,7 +62,10 @@ def of_placed(db: sa.Connection, id: int, wanted: Layout) -> File:
     order = placing.get(db, id)
     if order.cancelled_at:
         raise Conflict(f"{order.cancelled_by} undid the placing of {order.number}.", "Download the current orders.")
-    lines, name = placing.lines(db, order), "-".join(filter(None, (order.number, order.supplier, wanted.layout)))
+    lines, name = (
+        placing.lines(db, order),
+        "-".join(filter(None, (order.number, order.supplier or order.source, wanted.layout))),
+    )
     if wanted.layout == "plain":
         lines = lines.with_columns(purchase_order=pl.lit(order.number), order_date=order.order_date)
         return write_table(lines, wanted.format), name
@@ -63,15 +74,19 @@ def of_placed(db: sa.Connection, id: int, wanted: Layout) -> File:
             *KEYS, pl.selectors.by_name(LABELS, require_all=False)
         )
         lines = lines.join(labels, KEYS, "left", maintain_order="left")
-    return _in_layout(db, lines, order.order_date, wanted, order), name
+    return _in_layout(db, lines, order.order_date, wanted, "transfer" if order.source else "purchase", order), name
 
 
 def _of_orders(db: sa.Connection, orders: Orders, wanted: Download, name: str) -> File:
+    is_transfer = wanted.kind == "transfer" or wanted.source or (wanted.layout == "transfer_order" and not wanted.kind)
+    kind: Kind = "transfer" if is_transfer else "purchase"
+    if wanted.layout != "plain":
+        wanted = wanted.model_copy(update={"kind": kind})
     lines = review.chosen(orders.lines, wanted, wanted.only_supplier)
     if wanted.sort:
         lines = lines[review.ranking(lines, wanted.sort, wanted.descending)]
-    supplier = "no-supplier" if wanted.no_supplier else wanted.only_supplier
-    name = "-".join(filter(None, (name, supplier, wanted.location, wanted.flag, wanted.search, wanted.layout)))
+    origin = ("transfers", wanted.source) if is_transfer else ("no-supplier" * wanted.no_supplier, wanted.only_supplier)
+    name = "-".join(filter(None, (name, *origin, wanted.location, wanted.flag, wanted.search, wanted.layout)))
     if wanted.layout == "plain":
         return write_table(plain(lines, pl.col("run"), orders.day), wanted.format), name
     stands = pl.col("superseded_by").is_null()
@@ -80,29 +95,31 @@ def _of_orders(db: sa.Connection, orders: Orders, wanted: Download, name: str) -
         filters = wanted.model_copy(update={"only": None}) if wanted.only == "to_order" else wanted
         gone = withdrawn.among(db, orders.lines.filter(stands), orders.day)
         lines = pl.concat([lines, review.chosen(gone, filters, wanted.only_supplier)], how="vertical_relaxed")
-    return _in_layout(db, placing.as_ordered(lines, orders.day), orders.day, wanted), name
+    return _in_layout(db, placing.as_ordered(lines, orders.day), orders.day, wanted, kind), name
 
 
 def _in_layout(
-    db: sa.Connection, lines: pl.DataFrame, day: date, wanted: Layout, placed: PurchaseOrder | None = None
+    db: sa.Connection, lines: pl.DataFrame, day: date, wanted: Layout, kind: Kind, placed: PurchaseOrder | None = None
 ) -> bytes:
-    """`lines` have at least the `supplier`, and the fields of a PlacedLine but `shown_on`."""
+    """`lines` are all of that `kind`, with the `supplier`, the `source` and a PlacedLine's fields but `shown_on`."""
     lines = described(db, lines, wanted.warehouse)
-    if wanted.layout == "odoo":
-        return write_table(erp_orders.purchase_orders(lines, day, wanted), wanted.format)
-    if wanted.layout == "erpnext":
-        return write_table(erp_orders.material_requests(lines, day, wanted), wanted.format)
-    if lines["supplier"].n_unique() != 1:
-        detail = f"A purchase order is for one supplier's lines, and these are from {lines['supplier'].n_unique()}."
+    if arrange := _IMPORTS.get((wanted.layout, kind)):
+        return write_table(arrange(lines, day, wanted), wanted.format)
+    if wanted.layout != f"{kind}_order":
         raise InvalidInput(
-            detail, "Choose a supplier that has lines to order (only_supplier=NAME).", field="only_supplier"
+            f"These lines are {kind}s.", f"Download them as a {kind} order (layout={kind}_order).", field="layout"
         )
+    origin, option = ("source", "source") if kind == "transfer" else ("supplier", "only_supplier")
+    if (count := lines[origin].n_unique()) != 1:
+        detail = f"A {kind} order is for one {origin}'s lines, and these are from {count}."
+        raise InvalidInput(detail, f"Choose a {origin} that has lines to order ({option}=NAME).", field=option)
     heading: dict[str, str | date | None] = {"Order": placed.number if placed else None, "Date": day}
-    heading |= {"Supplier": lines["supplier"][0] or wanted.supplier, "From": wanted.company}
-    heading |= {"Ordered by": placed.placed_by if placed else None}
-    given, table = {label: value for label, value in heading.items() if value}, for_supplier(lines)
+    if kind == "purchase":
+        heading["Supplier"] = lines["supplier"][0] or wanted.supplier
+    heading |= {"From": lines["source"][0] or wanted.company, "Ordered by": placed.placed_by if placed else None}
+    given, table = {label: value for label, value in heading.items() if value}, to_deliver(lines)
     if wanted.format == "xlsx":
-        return purchase_order.workbook(given, table)
+        return purchase_order.workbook(f"{kind.capitalize()} order", given, table)
     return write_table(table.select(*(pl.lit(value).alias(label) for label, value in given.items()), pl.all()), "csv")
 
 
@@ -123,8 +140,8 @@ def described(db: sa.Connection, lines: pl.DataFrame, warehouse: str | None = No
     )
 
 
-def for_supplier(lines: pl.DataFrame) -> pl.DataFrame:
-    """What a supplier should see of `described` lines. A column with nothing in it is left out."""
+def to_deliver(lines: pl.DataFrame) -> pl.DataFrame:
+    """What a supplier or a source should see of `described` lines. A column with nothing in it is left out."""
     table = lines.select(
         pl.col("sku").alias("Item"),
         pl.col("description").alias("Description"),

@@ -1,4 +1,4 @@
-"""Orders as a planner reviews them: filtered, sorted, summed, and grouped by supplier."""
+"""Orders as a planner reviews them: filtered, sorted, summed, and grouped by supplier or by source."""
 
 from datetime import UTC, date, datetime
 from typing import Literal
@@ -18,22 +18,41 @@ from app.store import purchase_orders
 from app.store.frames import frame_page
 from app.store.paging import Page, Window
 
-Sort = Literal["money_at_stake", "value", "quantity", "stockout_chance", "on_hand", "sku", "location", "supplier"]
+Sort = Literal[
+    "money_at_stake", "value", "quantity", "stockout_chance", "on_hand", "sku", "location", "supplier", "source"
+]
+Kind = Literal["purchase", "transfer"]
+Only = Literal["to_order", "flagged", "placed", "not_due"]
 
 TO_ORDER = pl.col("quantity") > 0
-_ONLY = {
+IS_TRANSFER = pl.col("source").is_not_null()
+ROUTINE_FLAGS = ["not_due", "ages_estimated", "ahead_of_closure", "brought_forward", "backordered"]
+"""They say how a line was ordered, and make no exception of it."""
+URGENT_FLAGS = ["expedite", "abandoned_order", "will_expire", "stale_history"]
+"""They call for something other than an order, so they make an exception even of a line that is not due."""
+
+_NOT_DUE = pl.col("constraint").is_in(["not_due", "supplier_closed"]).fill_null(False)
+_FLAGS, _FLAG = pl.col("flags").list, pl.element()
+_ONLY: dict[Only, pl.Expr] = {
     "to_order": TO_ORDER,
-    "flagged": pl.col("flags").list.len() > 0,
+    "flagged": pl.when(_NOT_DUE)
+    .then(_FLAGS.eval(_FLAG.is_in(URGENT_FLAGS)).list.any())
+    .otherwise(_FLAGS.eval(~_FLAG.is_in(ROUTINE_FLAGS)).list.any()),
     "placed": pl.col("purchase_order").is_not_null(),
+    "not_due": _NOT_DUE,
 }
+_DIGEST = (pl.struct("location", "sku", "quantity", "unit_cost").hash().filter(TO_ORDER) // 2**24).sum()
+_BY_NEED = (pl.col("to_order") == 0, -pl.col("value"), -pl.col("placed").cast(int))
 
 
 class Filters(BaseModel):
-    search: str | None = Field(None, description="Text in the SKU, the location or the supplier, in any letter case.")
+    search: str | None = Field(None, description="Text in the SKU, location, supplier or source, in any letter case.")
     flag: str | None = None
-    only: Literal["to_order", "flagged", "placed"] | None = None
+    only: Only | None = None
     location: str | None = Field(None, description="Only this location's lines.")
-    no_supplier: bool = Field(False, description="Only the lines that have no supplier.")
+    no_supplier: bool = Field(False, description="Only the purchases that have no supplier.")
+    kind: Kind | None = Field(None, description="Only purchases, or only transfers between locations.")
+    source: str | None = Field(None, description="Only the transfers from this location.")
 
 
 class Sorting(BaseModel):
@@ -55,12 +74,16 @@ class Sums(BaseModel):
     units: float
     value: float | None = Field(description="Of the lines with a unit cost. Null if none has one.")
     without_cost: int = Field(description="Lines to order that have no unit cost, and so are not in `value`.")
-    flagged: int
+    flagged: int = Field(description="Exceptions: lines with a flag that calls for a look.")
+    not_due: int = Field(description="Lines that wait for their order day.")
     placed: int = Field(description="Lines that are placed. They are not in `to_order`, `units` or `value`.")
     placed_value: float | None
 
 
 class Totals(Sums):
+    """The sums are of the purchases alone."""
+
+    transfers: Sums
     superseded: int
     budget: float | None = Field(description="Of the runs that have one, whatever the filters.")
     budget_spent: float = Field(description="By those runs' lines, placed or not.")
@@ -68,13 +91,25 @@ class Totals(Sums):
     flags: dict[str, int] = Field(description="How many lines have each flag.")
     locations: list[str]
     suppliers: list[str]
+    sources: list[str]
 
 
-class SupplierOrder(Sums):
-    supplier: str | None
-    minimum: float | None = Field(description="The least value of an order, from `supplier_minimums`.")
-    short_of_minimum: float = Field(description="What the date's order lacks, across locations. 0 with no order.")
+class Order(Sums):
+    """Lines that are placed together."""
+
+    next_order_date: date | None = Field(description="The first day on which any of them is next due.")
     version: str = Field(description="Give it when placing, to be refused if the order has changed since.")
+
+
+class TransferOrder(Order):
+    source: str
+    location: str
+
+
+class SupplierOrder(Order):
+    supplier: str | None
+    minimum: float | None = Field(description="The least value of an order to it.")
+    short_of_minimum: float = Field(description="What the date's order lacks, across locations. 0 with no order.")
 
 
 class CurrentOrders(BaseModel):
@@ -85,13 +120,16 @@ class CurrentOrders(BaseModel):
 
 
 def chosen(lines: pl.DataFrame, filters: Filters, supplier: str | None) -> pl.DataFrame:
-    wanted = [
-        pl.col(name) == value for name, value in (("location", filters.location), ("supplier", supplier)) if value
-    ]
+    equal = {"location": filters.location, "supplier": supplier, "source": filters.source}
+    wanted = [pl.col(name) == value for name, value in equal.items() if value]
     if filters.no_supplier:
         wanted.append(pl.col("supplier").is_null())
+    if filters.kind == "transfer":
+        wanted.append(IS_TRANSFER)
+    if filters.kind == "purchase" or filters.no_supplier or supplier:
+        wanted.append(~IS_TRANSFER)
     if text := (filters.search or "").strip().lower():
-        names = pl.col("sku", "location", "supplier").str.to_lowercase()
+        names = pl.col("sku", "location", "supplier", "source").str.to_lowercase()
         wanted.append(pl.any_horizontal(names.str.contains(text, literal=True)))
     if filters.flag:
         wanted.append(pl.col("flags").list.contains(pl.lit(filters.flag)))
@@ -117,16 +155,21 @@ def find_lines(db: sa.Connection, orders: Orders, query: LineQuery, window: Wind
 def totals(orders: Orders, filters: LineFilters | None = None) -> Totals:
     lines = chosen(orders.lines, filters, filters.supplier) if filters else orders.lines
     found = lines.select(
-        **_sums(),
         superseded=pl.col("superseded_by").count(),
         locations=pl.col("location").unique().sort().implode(),
         suppliers=pl.col("supplier").drop_nulls().unique().sort().implode(),
+        sources=pl.col("source").drop_nulls().unique().sort().implode(),
+    )
+    purchases, transfers = (
+        lines.lazy().filter(rows).select(**_sums()).collect().row(0, named=True) for rows in (~IS_TRANSFER, IS_TRANSFER)
     )
     counts = lines["flags"].explode().drop_nulls().value_counts().sort("count", "flags", descending=[True, False])
     budgets = {id: run.budget for id, run in orders.runs.items() if run.budget is not None}
     spent = dict(orders.lines.group_by("run").agg(COMMITTED.sum()).iter_rows()) if budgets else {}
     return Totals(
         **found.row(0, named=True),
+        **purchases,
+        transfers=Sums(**transfers),
         flags=dict(counts.iter_rows()),
         budget=sum(budgets.values()) if budgets else None,
         budget_spent=round(sum(spent.get(id, 0) for id in budgets), 2),
@@ -140,23 +183,31 @@ def summary(db: sa.Connection, orders: Orders, filters: LineFilters | None = Non
 
 
 def by_supplier(db: sa.Connection, orders: Orders, filters: LineFilters, window: Window) -> Page[SupplierOrder]:
-    """The largest value still to order comes first."""
+    """The purchases. The largest value still to order comes first."""
+    purchases = orders.lines.filter(~IS_TRANSFER)
     minimum = pl.col("supplier").replace_strict(
         decisions.supplier_minimums(orders.runs), default=None, return_dtype=pl.Float64
     )
-    whole = orders.lines.group_by("supplier").agg(committed=COMMITTED.sum(), is_due=TO_ORDER.any())
-    content = pl.struct("location", "sku", "quantity", "unit_cost").hash().filter(TO_ORDER) // 2**24
-    found = chosen(orders.lines, filters, filters.supplier).group_by("supplier").agg(**_sums(), digest=content.sum())
+    whole = purchases.group_by("supplier").agg(committed=COMMITTED.sum(), is_due=TO_ORDER.any())
+    found = chosen(purchases, filters, filters.supplier).group_by("supplier").agg(**_order(db, orders))
     found = found.join(whole, "supplier", nulls_equal=True).with_columns(minimum=minimum)
     lacking = pl.col("minimum") - pl.col("committed")
-    found = found.with_columns(
-        short_of_minimum=pl.when(pl.col("is_due") & (lacking > PENNY)).then(lacking.round(2)).otherwise(0.0),
-        version=pl.format(f"{{}}-{_last_change(db, orders).timestamp():.6f}", "digest"),
-    )
-    found = found.sort(
-        pl.col("to_order") == 0, -pl.col("value"), -pl.col("placed").cast(int), "supplier", nulls_last=True
-    )
+    short = pl.when(pl.col("is_due") & (lacking > PENNY)).then(lacking.round(2)).otherwise(0.0)
+    found = found.with_columns(short_of_minimum=short).sort(*_BY_NEED, "supplier", nulls_last=True)
     return frame_page(found.slice(window.offset, window.limit), window, SupplierOrder, len(found))
+
+
+def by_route(db: sa.Connection, orders: Orders, filters: LineFilters, window: Window) -> Page[TransferOrder]:
+    """The transfers, by source and destination. The largest value still to send comes first."""
+    transfers = chosen(orders.lines.filter(IS_TRANSFER), filters, filters.supplier)
+    found = transfers.group_by("source", "location").agg(**_order(db, orders))
+    found = found.sort(*_BY_NEED, "source", "location", nulls_last=True)
+    return frame_page(found.slice(window.offset, window.limit), window, TransferOrder, len(found))
+
+
+def as_one_order(db: sa.Connection, orders: Orders, filters: LineFilters) -> Order:
+    lines = chosen(orders.lines, filters, filters.supplier)
+    return Order(**lines.select(**_order(db, orders)).row(0, named=True))
 
 
 def read_version(version: str) -> tuple[str, datetime]:
@@ -165,9 +216,11 @@ def read_version(version: str) -> tuple[str, datetime]:
     return digest, datetime.fromtimestamp(float(seconds), UTC)
 
 
-def _last_change(db: sa.Connection, orders: Orders) -> datetime:
+def _order(db: sa.Connection, orders: Orders) -> dict[str, pl.Expr]:
     decided = overrides.last_change(db, orders.day), purchase_orders.last_change(db, orders.day)
-    return max([*filter(None, decided), *(run.created_at for run in orders.runs.values())])
+    changed = max([*filter(None, decided), *(run.created_at for run in orders.runs.values())])
+    version = pl.format(f"{{}}-{changed.timestamp():.6f}", _DIGEST)
+    return _sums() | {"next_order_date": pl.min("next_order_date"), "version": version}
 
 
 def _sums() -> dict[str, pl.Expr]:
@@ -181,6 +234,7 @@ def _sums() -> dict[str, pl.Expr]:
         "value": money(pl.col("value")),
         "without_cost": (TO_ORDER & pl.col("unit_cost").is_null()).sum(),
         "flagged": _ONLY["flagged"].sum(),
+        "not_due": _NOT_DUE.sum(),
         "placed": _ONLY["placed"].sum(),
         "placed_value": money(pl.col("placed_quantity") * pl.col("unit_cost")),
     }

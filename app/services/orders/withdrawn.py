@@ -9,11 +9,11 @@ from app.services import overrides
 from app.services.orders import storage
 from app.store.series import KEYS
 
-_ORDERED_FROM = [*KEYS, "supplier"]
+_ORDERED_FROM = [*KEYS, "supplier", "source"]
 
 
 def among(db: sa.Connection, lines: pl.DataFrame, day: date) -> pl.DataFrame:
-    """Those of these current lines, with a quantity of 0 and the supplier that they were to be ordered from.
+    """Those of these current lines, with a quantity of 0 and the supplier or source that they were to come from.
 
     A line that was placed is not withdrawn. Nor is one that has more on order now, since that may be the very order.
     """
@@ -30,5 +30,5 @@ def among(db: sa.Connection, lines: pl.DataFrame, day: date) -> pl.DataFrame:
     once = pl.concat(each.select(*_ORDERED_FROM, on_order_then="on_order") for each in versions or [lines])
     once = once.group_by(_ORDERED_FROM).agg(pl.min("on_order_then")).sort(_ORDERED_FROM)
     gone = once.join(lines.filter(pl.col("quantity") > 0), _ORDERED_FROM, "anti", nulls_equal=True)
-    gone = gone.join(lines.drop("supplier"), KEYS, maintain_order="left")
+    gone = gone.join(lines.drop("supplier", "source"), KEYS, maintain_order="left")
     return gone.filter(pl.col("on_order") <= pl.col("on_order_then")).with_columns(quantity=0.0).select(lines.columns)

@@ -85,6 +85,7 @@ purchase_orders = sa.Table(
     sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
     sa.Column("order_date", sa.Date, nullable=False, index=True),
     sa.Column("supplier", sa.Text),
+    sa.Column("source", sa.Text),
     sa.Column("reference", sa.Text),
     sa.Column("placed_by", sa.Text, nullable=False),
     sa.Column("created_at", sa.DateTime(timezone=True), nullable=False, server_default=sa.func.now()),
@@ -109,6 +110,7 @@ purchase_order_lines = sa.Table(
     sa.Column("on_hand", sa.Double, nullable=False),
     sa.Column("daily_demand", sa.Double, nullable=False),
     sa.Column("open_before", sa.Text, nullable=False),
+    sa.Column("source_stock", sa.Double),
     sa.Column("shown_on", sa.Date),
     sa.Index("purchase_order_lines_by_sku", "sku", "arrival_date"),
 )

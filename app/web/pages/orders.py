@@ -12,17 +12,17 @@ from app.services import history, jobs, preferences
 from app.services.flags import FLAGS
 from app.services.forecasts import monitoring
 from app.services.models import registry
-from app.services.orders import current, downloads, freshness, ordering, placing, review, storage
+from app.services.orders import current, downloads, freshness, ordering, placing, review, storage, transfers
 from app.services.orders.current import Orders
 from app.services.orders.downloads import Download
-from app.services.orders.review import LineFilters, LineQuery
-from app.store.paging import Window
+from app.services.orders.review import LineFilters, LineQuery, Only
+from app.store.paging import Page, Window
 from app.web.access import page_router
 from app.web.forms import parse
 from app.web.paging import Rows
 from app.web.rendering import link, own_address, redirect, render
 
-_SUPPLIERS_SHOWN = Window(8)
+_GROUPS_SHOWN = Window(8)
 _DATES_OFFERED = 12
 _QUICK_TO_SCORE = 2000  # series
 
@@ -49,16 +49,19 @@ def show_orders(
     db: Db,
     window: Rows,
     orders: Annotated[Orders | None, Depends(_chosen_orders)],
-    view: Literal["flagged", "to_order", "placed", "all"] | None = None,
+    view: Literal[Only, "all"] | None = None,
     wait: bool = False,
 ) -> Response:
+    """Purchases or transfers, and never both, so that every total and download on the page is of one kind."""
     if orders is None:
         return _first_steps(request, db)
-    filters = parse(request.query_params, LineFilters, only=None)
-    whole = review.totals(orders)
-    totals = whole if filters == LineFilters() else review.totals(orders, filters)
+    whole, asked = review.totals(orders), parse(request.query_params, LineFilters, only=None)
+    kind = asked.kind or ("transfer" if asked.source or not whole.lines else "purchase")
+    filters = asked.model_copy(update={"kind": kind})
+    chosen = whole if filters == LineFilters(kind=kind) and not whole.sources else review.totals(orders, filters)
+    totals = chosen.transfers if kind == "transfer" else chosen
     view = view or ("flagged" if totals.flagged else "to_order" if totals.to_order else "all")
-    query = parse(request.query_params, LineQuery, only=None if view == "all" else view)
+    query = parse(request.query_params, LineQuery, kind=kind, only=None if view == "all" else view)
     run = next(iter(orders.runs.values())) if request.query_params.get("run") else None
     return render(
         request,
@@ -67,25 +70,36 @@ def show_orders(
         run=run,
         whole=whole,
         totals=totals,
+        locations=chosen.locations,
         view=view,
         query=query,
         lines=review.find_lines(db, orders, query, window),
         flags=FLAGS,
+        overdrawn=transfers.overdrawn(orders.lines),
         **({} if run else _desk(db, orders, filters, wait)),
     )
 
 
 def _desk(db: sa.Connection, orders: Orders, filters: LineFilters, wait: bool) -> dict[str, Any]:
-    """What only the current orders have. A supplier's order is all its lines, whatever is searched for."""
-    chosen = LineFilters(supplier=filters.supplier, no_supplier=filters.no_supplier, location=filters.location)
-    is_one = filters.supplier or filters.no_supplier
+    """What only the current orders have. A supplier's or a source's order is all its lines, whatever the search."""
+    chosen, own, placed = filters.model_copy(update={"search": None, "flag": None}), None, []
+    groups = _grouped(db, orders, chosen, _GROUPS_SHOWN)
+    if filters.supplier or filters.no_supplier or filters.source:
+        origin = filters.model_dump(include={"supplier", "source"})
+        placed = placing.page(db, Window(), order_date=orders.day, **origin).items
+        own = review.as_one_order(db, orders, chosen) if filters.source else next(iter(groups.items), None)
     return {
         "dates": current.order_dates(db, _DATES_OFFERED),
         "changed": freshness.changes(db, orders),
-        "suppliers": review.by_supplier(db, orders, chosen, _SUPPLIERS_SHOWN),
-        "placed": placing.page(db, Window(), order_date=orders.day, supplier=filters.supplier).items if is_one else [],
+        "groups": groups,
+        "own": own,
+        "placed": placed,
         "drift": monitoring.calls_for_training(db) if wait or history.summary(db).series <= _QUICK_TO_SCORE else None,
     }
+
+
+def _grouped(db: sa.Connection, orders: Orders, filters: LineFilters, window: Window) -> Page[Any]:
+    return (review.by_route if filters.kind == "transfer" else review.by_supplier)(db, orders, filters, window)
 
 
 @router.get("/orders/drift")
@@ -95,10 +109,11 @@ def show_drift(request: Request, db: Db) -> Response:
 
 
 @router.get("/orders/suppliers")
-def show_suppliers(request: Request, db: Db, window: Rows, order_date: date | None = None) -> Response:
-    orders = current.of_date(db, order_date)
-    suppliers = review.by_supplier(db, orders, parse(request.query_params, LineFilters), window)
-    return render(request, "supplier_orders.html", orders=orders, suppliers=suppliers)
+@router.get("/orders/transfers")
+def show_groups(request: Request, db: Db, window: Rows, order_date: date | None = None) -> Response:
+    orders, kind = current.of_date(db, order_date), "transfer" if request.url.path.endswith("transfers") else "purchase"
+    groups = _grouped(db, orders, parse(request.query_params, LineFilters, kind=kind), window)
+    return render(request, "order_groups.html", orders=orders, kind=kind, groups=groups)
 
 
 @router.get("/orders/runs")

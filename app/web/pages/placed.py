@@ -1,4 +1,4 @@
-"""Marking a supplier's order as placed, and the orders that were."""
+"""Marking a purchase or a transfer as placed, and the orders that were."""
 
 from fastapi import Request, Response
 
@@ -31,7 +31,7 @@ def place_order(request: Request, db: Db, user: Operator, form: SentForm) -> Res
 @router.get("/placed/{id}")
 def show_placed_order(request: Request, db: Db, id: Id) -> Response:
     order = placing.get(db, id)
-    lines = downloads.for_supplier(downloads.described(db, placing.lines(db, order)))
+    lines = downloads.to_deliver(downloads.described(db, placing.lines(db, order)))
     total = lines["Amount"].sum() if "Amount" in lines else None
     return render(request, "placed.html", placed=order, table=lines.head(_LINES_AT_ONCE), total=total)
 
@@ -45,6 +45,7 @@ def download_placed_order(request: Request, db: Db, id: Id) -> Response:
 @router.post("/placed/{id}/undo")
 def undo_placing(request: Request, db: Db, id: Id, user: Operator) -> Response:
     order = placing.cancel(db, id, user.name, again=False)
-    whose = {"supplier": order.supplier} if order.supplier else {"no_supplier": "true"}
+    whose = {"supplier": order.supplier, "source": order.source}
+    whose |= {} if any(whose.values()) else {"no_supplier": "true"}
     address = link("/orders", order_date=order.order_date, view="to_order", **whose)
     return redirect(request, address, f"The placing of {order.number} is undone, and its lines are to order again.")
