@@ -55,6 +55,27 @@ class Outcome:
     lines: list[DraftLine]
 
 
+@dataclass(frozen=True)
+class Shipment:
+    """What a series is to get from another location."""
+
+    source: str
+    quantity: float
+    arrival_date: date
+
+
+@dataclass(frozen=True)
+class TransferOutcome:
+    """What became of one transfer. `lines` has the quantity of each SKU."""
+
+    action: Action
+    reference: str | None
+    order_date: date
+    source: str
+    location: str
+    lines: dict[str, float]
+
+
 class Erp(Protocol):
     """An ERP as it stands on one order date."""
 
@@ -64,7 +85,7 @@ class Erp(Protocol):
     def history(self) -> History: ...
 
     def items(self, series: Iterable[Series]) -> pl.DataFrame:
-        """A table for `/items`, with a `category`."""
+        """A table for `/items`, with a `category` and any `source`. Series that it does not know are left out."""
 
     def stock(self, selling: Iterable[Series]) -> list[dict[str, Any]]:
         """The items of `/orders`: those of `selling` that can be bought, and any others with stock or open orders.
@@ -76,4 +97,7 @@ class Erp(Protocol):
         """The order dates of our drafts that nobody has touched."""
 
     def draft(self, day: date, quantities: Mapping[Series, float], dry_run: bool) -> list[Outcome]:
-        """Make the drafts of a date hold these quantities. New ones are made only for the order date."""
+        """Make a date's draft purchase orders hold these quantities. New ones are made only for the order date."""
+
+    def transfer(self, day: date, shipments: Mapping[Series, Shipment], dry_run: bool) -> list[TransferOutcome]:
+        """The same for its draft transfers."""

@@ -22,8 +22,14 @@ BLANK = {
     "res.partner": {"name": "", "active": True, "commercial_partner_id": 0},
     "res.currency": {"name": "", "rate": 1.0},
     "uom.uom": {"name": "", "factor": 1.0, "rounding": 0.01},
-    "product.category": {"complete_name": ""},
-    "stock.warehouse": {"name": "", "active": True, "company_id": 1, "view_location_id": 0, "in_type_id": 0},
+    "product.category": {"complete_name": "", "parent_id": False},
+    "stock.warehouse": {"name": "", "active": True, "company_id": 1, "view_location_id": 0, "in_type_id": 0}
+    | {"lot_stock_id": 0, "int_type_id": 0},
+    "stock.route": {"active": True, "sequence": 0, "supplied_wh_id": False, "supplier_wh_id": False}
+    | {"product_ids": [], "categ_ids": [], "warehouse_ids": []},
+    "stock.rule": {"active": True, "route_id": 0, "action": "pull", "delay": 0},
+    "stock.picking": {"name": "", "origin": False, "state": "draft", "create_uid": USER, "write_uid": USER},
+    "stock.quant": {"product_id": 0, "location_id": NORTH, "quantity": 0.0},
     "stock.location": {"warehouse_id": False, "usage": "internal"},
     "stock.picking.type": {"warehouse_id": False},
     "product.product": {"default_code": False, "name": "", "active": True, "purchase_ok": True, "is_storable": True}
@@ -41,7 +47,8 @@ BLANK = {
     | {"price_unit": 0.0, "discount": 0.0, "date_planned": NOW, "write_uid": USER},
     "stock.move": {"state": "assigned", "product_id": 0, "product_qty": 0.0, "quantity": 0.0, "product_uom": UNITS}
     | {"date": NOW, "date_deadline": False, "reference": "IN/1", "purchase_line_id": False}
-    | {"location_id": 99, "location_dest_id": NORTH, "origin_returned_move_id": False},
+    | {"location_id": 99, "location_dest_id": NORTH, "origin_returned_move_id": False}
+    | {"picking_id": False, "write_uid": USER},
 }
 _LINKS = {"order_id": "sale.order", "partner_id": "res.partner"}
 _LINKS |= dict.fromkeys(("location_id", "location_dest_id"), "stock.location")
@@ -63,7 +70,7 @@ class OdooDouble:
         self.add("res.company", id=1)
         self.add("stock.location", id=99, usage="supplier")
         for id, name in ((NORTH, "North"), (SOUTH, "South")):
-            self.add("stock.warehouse", id=id, name=name, view_location_id=id, in_type_id=id)
+            self.add("stock.warehouse", id=id, name=name, view_location_id=id, lot_stock_id=id, in_type_id=id)
             self.add("stock.location", id=id, warehouse_id=id)
             self.add("stock.picking.type", id=id, warehouse_id=id)
         for id, name, factor in (
@@ -116,6 +123,11 @@ class OdooDouble:
             for id, order in self.tables["purchase.order"].items()
         )
 
+    def in_transfers(self):
+        """For each move of a transfer: its source, its destination and its quantity."""
+        moves = (move for move in self.tables["stock.move"].values() if move["picking_id"])
+        return sorted((move["location_id"], move["location_dest_id"], move["product_qty"]) for move in moves)
+
     def http(self):
         return httpx.Client(base_url="http://odoo.test", transport=httpx.MockTransport(self.answer))
 
@@ -154,6 +166,11 @@ class OdooDouble:
 
     def web_save(self, model, ids, vals, specification):
         id = self.add(model)
+        if model == "stock.picking":
+            self.change(model, id, origin=vals["origin"], name=f"INT/{id}")
+            for _, _, move in vals["move_ids"]:
+                self.add("stock.move", picking_id=id, state="draft", product_qty=move["product_uom_qty"], **move)
+            return [{"id": id, "name": f"INT/{id}"}]
         self.write(model, [id], vals | {"name": f"P{id:05}"})
         return [{"id": id, "name": f"P{id:05}"}]
 
@@ -168,7 +185,9 @@ class OdooDouble:
         return True
 
     def unlink(self, model, ids):
-        assert self.tables[model].pop(ids[0])["state"] == "cancel"
+        assert self.tables[model].pop(ids[0])["state"] == ("draft" if model == "stock.picking" else "cancel")
+        moves = self.tables["stock.move"].items()
+        self.tables["stock.move"] = {id: move for id, move in moves if move["picking_id"] != ids[0]}
         return True
 
     def _search(self, model, domain):

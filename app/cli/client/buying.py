@@ -243,7 +243,12 @@ def _grouped(reply: Any) -> View:
     )
     yield Table(rows, ["Supplier", "Version", "Not due until"])
     rows = (
-        {"From": each["source"], "To": each["location"], "To transfer": each["to_order"], "Units": in_units(each["units"])}
+        {
+            "From": each["source"],
+            "To": each["location"],
+            "To transfer": each["to_order"],
+            "Units": in_units(each["units"]),
+        }
         | {"Exceptions": each["flagged"], "Placed": each["placed"], "Version": each["version"]}
         for each in reply["transfers"]
     )

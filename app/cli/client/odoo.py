@@ -39,7 +39,7 @@ def sync(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Load Restock, and only show the drafts.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
-    """Load Restock from Odoo, ask what to order, and write draft purchase orders. Safe to repeat.
+    """Load Restock from Odoo, ask what to order, and write draft purchase orders and transfers. Safe to repeat.
 
     Reads ODOO_URL, ODOO_DATABASE, ODOO_KEY and RESTOCK_KEY from the environment.
     """
@@ -90,6 +90,10 @@ def _summary(report: Any) -> display.View:
         else:
             rows.append({header: order[name] for name, header in _HEADERS.items()} | {"Lines": len(order["lines"])})
     yield display.Table(rows, list(_HEADERS.values()))
+    if dry_run and report["transfers"]:
+        yield "The transfers, as they would be afterwards:"
+    yield display.Table(map(_transfer, report["transfers"]), ["Transfer", "Was", "Date", "From", "To"])
+    orders = orders + report["transfers"]
     if any(order["action"] == "left" for order in orders):
         yield "An order that was left has been confirmed, sent, edited or cancelled in Odoo, so change it there."
     if report["order_date"] not in {order["order_date"] for order in orders if order["action"] != "removed"}:
@@ -98,6 +102,12 @@ def _summary(report: Any) -> display.View:
         yield "Dry run, so Odoo was not changed and no run was stored."
     elif report["run"]:
         yield f"Run {report['run']} has the reason for each line, at /app/orders."
+
+
+def _transfer(transfer: Any) -> dict[str, Any]:
+    row = {"Transfer": transfer["reference"] or "", "Was": transfer["action"], "Date": transfer["order_date"]}
+    row |= {"From": transfer["source"], "To": transfer["location"], "Lines": len(transfer["lines"])}
+    return row | {"Units": display.in_units(sum(transfer["lines"].values()))}
 
 
 def _line(line: Any) -> dict[str, str]:

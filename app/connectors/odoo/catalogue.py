@@ -1,7 +1,7 @@
 """One company's warehouses, products and vendors, under the names that Restock knows them by."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -54,9 +54,11 @@ class Price:
 
 @dataclass(frozen=True)
 class Product:
-    """`prices` are those of its first vendor, from the least minimum up."""
+    """`prices` are those of its first vendor, from the least minimum up. `categories` are its own and all above."""
 
     id: int
+    template: int
+    categories: list[int]
     sku: str
     unit: int
     is_bought: bool
@@ -79,19 +81,21 @@ class Catalogue:
         self.notes: list[str] = []
         self.units = _by_id(api.read("uom.uom", [], ["name", "factor", "rounding"]))
         self.currencies = _by_id(api.read("res.currency", [], ["name", "rate"]))
-        categories = {row["id"]: row["complete_name"] for row in api.read("product.category", [], ["complete_name"])}
+        categories = _by_id(api.read("product.category", [], ["complete_name", "parent_id"]))
         prices = mirror.read(PRICES)
         self.vendors = _vendor_names(mirror, {*prices["partner_id"], *mirror.read(PURCHASES)["partner_id"]})
         by_template = _valid_prices(prices, day)
         self.products = {
             row["id"]: Product(
                 id=row["id"],
+                template=row["product_tmpl_id"],
+                categories=list(_lineage(categories, row["categ_id"])),
                 sku=row["default_code"],
                 unit=row["uom_id"],
                 is_bought=row["active"] and row["purchase_ok"],
                 cost=row["standard_price"] or 0,
                 list_price=row["lst_price"] or 0,
-                category=categories.get(row["categ_id"]),
+                category=categories.get(row["categ_id"], {}).get("complete_name"),
                 prices=self._first_vendors(row, by_template[row["product_tmpl_id"]]),
             )
             for row in self._with_codes(mirror.read(PRODUCTS)).iter_rows(named=True)
@@ -164,6 +168,12 @@ def distinct_names(names: Mapping[int, str], qualifiers: Mapping[int, object]) -
 
 def _by_id(records: list[Record]) -> dict[int, Record]:
     return {record["id"]: record for record in records}
+
+
+def _lineage(categories: Mapping[int, Record], id: int) -> Iterator[int]:
+    while id in categories:
+        yield id
+        id = categories[id]["parent_id"]
 
 
 def _valid_prices(prices: pl.DataFrame, day: date) -> dict[int, list[Record]]:

@@ -14,25 +14,45 @@ import platformdirs
 import polars as pl
 from rich.progress import Progress
 
-from app.connectors.erp import History, Outcome, Series, SyncRefused, TryLater
+from app.connectors.erp import History, Outcome, Series, Shipment, SyncRefused, TransferOutcome, TryLater
+from app.connectors.odoo import expiry
 from app.connectors.odoo.api import RIGHTS, Api, Record
 from app.connectors.odoo.catalogue import Catalogue, distinct_names
 from app.connectors.odoo.clock import Clock
 from app.connectors.odoo.drafts import Drafts
 from app.connectors.odoo.history import history
 from app.connectors.odoo.mirror import Mirror
-from app.connectors.odoo.stock import stock
+from app.connectors.odoo.routes import Routes
+from app.connectors.odoo.stock import Replaced, stock
+from app.connectors.odoo.transfers import Transfers
 
-_ITEM = dict.fromkeys(("location", "sku", "supplier", "category"), pl.String()) | dict.fromkeys(
-    ("lead_time_days", "min_order", "pack_size", "unit_cost", "selling_price"), pl.Float64()
+_ITEM = dict.fromkeys(("location", "sku", "supplier", "source", "category"), pl.String()) | dict.fromkeys(
+    ("lead_time_days", "min_order", "pack_size", "unit_cost", "selling_price", "shelf_life_days"), pl.Float64()
 )
 
 
 @dataclass(frozen=True)
 class Company:
+    """`shelf_lives` is None where Odoo tracks no expiry."""
+
     mirror: Mirror
     catalogue: Catalogue
+    routes: Routes
+    shelf_lives: Mapping[int, int] | None
     drafts: Drafts
+    transfers: Transfers
+
+    def item(self, location: str, sku: str) -> dict[str, Any]:
+        """A transfer takes at least a day, and is bound by none of the vendor's lots."""
+        known = self.catalogue
+        product = known.by_sku[sku]
+        item = {"location": location, "sku": sku, "shelf_life_days": (self.shelf_lives or {}).get(product.id)}
+        item |= known.terms(product)
+        route = self.routes.resupply(known.by_location[location]["id"], product)
+        if route and route.warehouse in known.warehouses:
+            item |= {"source": known.warehouses[route.warehouse]["location"], "supplier": None}
+            item |= {"lead_time_days": min(max(route.delay, 1), 366), "min_order": 0, "pack_size": 1}
+        return item
 
 
 @dataclass
@@ -48,22 +68,31 @@ class Odoo:
         return History(pl.concat(part.sales for part in parts), since, pl.concat(part.receipts for part in parts))
 
     def items(self, series: Iterable[Series]) -> pl.DataFrame:
-        owners = {location: each.catalogue for each in self.companies for location in each.catalogue.by_location}
+        owners = {location: each for each in self.companies for location in each.catalogue.by_location}
         rows = [
-            {"location": location, "sku": sku} | owners[location].terms(owners[location].by_sku[sku])
+            owners[location].item(location, sku)
             for location, sku in sorted(series)
+            if location in owners and sku in owners[location].catalogue.by_sku
         ]
         return pl.DataFrame(rows, schema=_ITEM)
 
     def stock(self, selling: Iterable[Series]) -> list[dict[str, Any]]:
-        items = []
+        items, day = [], self.clock.order_date
         for each in self.companies:
-            replaced = [order.id for order in each.drafts.of(self.clock.order_date) if order.is_ours]
-            items += stock(each.mirror, each.catalogue, self.clock, set(selling), replaced)
+            replaced = Replaced(
+                [order.id for order in each.drafts.of(day) if order.is_ours],
+                [picking.id for picking in each.transfers.of(day) if picking.is_ours],
+            )
+            items += stock(
+                each.mirror, each.catalogue, self.clock, set(selling), replaced, each.shelf_lives is not None
+            )
         return items
 
     def drafted_dates(self) -> set[date]:
-        return {day for each in self.companies for day in each.drafts.dates()}
+        return {day for each in self.companies for day in each.drafts.dates() | each.transfers.dates()}
+
+    def transfer(self, day: date, shipments: Mapping[Series, Shipment], dry_run: bool) -> list[TransferOutcome]:
+        return [outcome for each in self.companies for outcome in each.transfers.write(day, shipments, dry_run)]
 
     def draft(self, day: date, quantities: Mapping[Series, float], dry_run: bool) -> list[Outcome]:
         return [outcome for each in self.companies for outcome in each.drafts.write(day, quantities, dry_run)]
@@ -81,11 +110,12 @@ def connect(
         detail = "The key's user sees only their own sales in Odoo, so most demand would be missed."
         raise SyncRefused(detail, f"Give that user these rights: {RIGHTS}.")
     with _cache(api, user, full) as folder:
-        found = []
+        found, expires = [], expiry.is_tracked(api)
         for company, warehouses in _companies(api, user, companies):
             mirror = Mirror(api.within(allowed_company_ids=[company["id"]]), folder, now)
             catalogue = Catalogue(mirror, company, warehouses, clock.order_date)
-            found.append(Company(mirror, catalogue, Drafts(mirror.api, user, catalogue, clock)))
+            lives, writer = expiry.shelf_lives(mirror.api) if expires else None, (mirror.api, user, catalogue, clock)
+            found.append(Company(mirror, catalogue, Routes(mirror.api), lives, Drafts(*writer), Transfers(*writer)))
         notes = [note for each in found for note in each.catalogue.notes]
         if api.has_model("pos.order"):
             notes.append("Point of Sale orders are not read, so the orders cover only the demand on sales orders.")
@@ -119,7 +149,7 @@ def _companies(api: Api, user: int, names: Sequence[str]) -> list[tuple[Record, 
     if unknown := [name for name in names if name not in known.values()]:
         detail = f"The key's user has no company named {unknown[0]!r} in Odoo."
         raise SyncRefused(detail, f"Name one of: {', '.join(known.values())}.")
-    fields = ["name", "active", "company_id", "view_location_id", "in_type_id"]
+    fields = ["name", "active", "company_id", "view_location_id", "lot_stock_id", "in_type_id", "int_type_id"]
     rows = api.within(allowed_company_ids=list(known)).read("stock.warehouse", [], fields)
     owners = {row["id"]: known[row["company_id"]] for row in rows}
     locations = distinct_names({row["id"]: row["name"] for row in rows}, owners)

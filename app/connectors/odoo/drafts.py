@@ -76,7 +76,7 @@ class Drafts:
     def _draft(self, slot: Slot, amounts: list[tuple[Product, float]]) -> Draft:
         currency = amounts[0][0].prices[0].currency
         receipts = self.catalogue.warehouses[slot.warehouse]["in_type_id"]
-        header = Header(slot.vendor, receipts, currency, self.clock.noon(slot.day))
+        header = Header(slot.origin, receipts, currency, self.clock.noon(slot.day))
         return Draft(slot, header, [self._line(product, quantity, slot.day, currency) for product, quantity in amounts])
 
     def _line(self, product: Product, quantity: float, day: date, currency: int) -> Line:
@@ -138,7 +138,7 @@ class Drafts:
             for line in (order.lines.values() if isinstance(order, Order) else order.lines)
             if line.product_id in known.products
         ]
-        vendor = known.vendors.get(slot.vendor, f"Vendor {slot.vendor}")
+        vendor = known.vendors.get(slot.origin, f"Vendor {slot.origin}")
         return Outcome(action, reference, slot.day, vendor, known.warehouses[slot.warehouse]["location"], lines)
 
 

@@ -22,11 +22,11 @@ _LEFT_EMPTY = ("partner_ref", "note", "incoterm_id", "dest_address_id")
 
 
 class Slot(NamedTuple):
-    """There is at most one order for each."""
+    """There is at most one order for each. The `origin` is a vendor, or the warehouse that a transfer leaves."""
 
     day: date
     warehouse: int
-    vendor: int
+    origin: int
 
 
 class Header(NamedTuple):
@@ -47,8 +47,16 @@ class Line(NamedTuple):
 
 def source(slot: Slot, header: Header, lines: Iterable[Line]) -> str:
     rows = sorted([f"{cell:.6f}" if isinstance(cell, int | float) else cell for cell in line] for line in lines)
-    digest = hashlib.sha256(json.dumps([header, rows]).encode()).hexdigest()[:8]
-    return f"{PREFIX} {slot.day} {slot.warehouse}-{slot.vendor}-{digest}"
+    return stamp(slot, hashlib.sha256(json.dumps([header, rows]).encode()).hexdigest())
+
+
+def stamp(slot: Slot, digest: str) -> str:
+    return f"{PREFIX} {slot.day} {slot.warehouse}-{slot.origin}-{digest[:8]}"
+
+
+def slot_in(source: str) -> Slot | None:
+    match = _SOURCE.search(source)
+    return Slot(date.fromisoformat(match[1]), int(match[2]), int(match[3])) if match else None
 
 
 @dataclass(frozen=True)
@@ -76,9 +84,8 @@ def find(api: Api, user: int, domain: Domain) -> list[Order]:
 
 
 def _order(record: Record, rows: list[Record], user: int) -> Order | None:
-    if not (match := _SOURCE.search(record["origin"])):
+    if not (slot := slot_in(record["origin"])):
         return None
-    slot = Slot(date.fromisoformat(match[1]), int(match[2]), int(match[3]))
     header = Header(*(record[name] for name in Header._fields))
     lines = {row["id"]: Line(*(row[name] for name in Line._fields)) for row in rows}
     is_ours = (
