@@ -21,6 +21,13 @@ _MARKS = {
     "Planned promotion": (AMBER, "diamond-open"),
     "Changed by a planner": (BLACK, "square-open"),
 }
+_COSTS = {
+    "holding_cost": COLOURS[0],
+    "shortage_cost": AMBER,
+    "write_off_cost": GREY,
+    "waste_cost": RED,
+    "order_cost": COLOURS[1],
+}
 _YEAR, _QUARTER = timedelta(days=365), timedelta(weeks=13)
 
 
@@ -110,9 +117,11 @@ def costs_by_recipe(costs: "CostComparison") -> Figure:
     recipes = [(f"{words(each.forecaster)},<br>{words(each.policy).lower()}", each) for each in costs.recipes]
     rows = [*recipes, ("Textbook rule", costs.plain_rule)]
     bars = {"type": "bar", "orientation": "h", "y": [name for name, _ in rows], "xhoverformat": ",.1f", "width": 0.55}
+    amounts = {part: [getattr(row, part) for _, row in rows] for part in _COSTS}
     traces = [
-        bars | {"name": words(part), "x": [getattr(row, part) for _, row in rows], "marker": {"color": colour}}
-        for part, colour in (("holding_cost", COLOURS[0]), ("shortage_cost", AMBER), ("write_off_cost", GREY))
+        bars | {"name": words(part), "x": amounts[part], "marker": {"color": colour}}
+        for part, colour in _COSTS.items()
+        if any(amounts[part])
     ]
     figure = figures.figure(traces, "", {"showgrid": True}, barmode="stack", hovermode="y unified")
     figure["layout"]["yaxis"] |= {"autorange": "reversed", "showgrid": False}

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from app.errors import Changed, Conflict
 from app.services import overrides
-from app.services.orders import current, reasons, storage
+from app.services.orders import current, reasons, storage, transfers
 from app.services.orders.reasons import ExplainedLine
 from app.services.overrides import Override, OverrideRequest
 from app.store.database import lock
@@ -27,6 +27,8 @@ def override(db: sa.Connection, request: OverrideRequest, author: str) -> Overri
     line = open_line(db, request.place, request.sku, request.order_date)
     if line and request.seen_quantity is not None and abs(line.quantity - request.seen_quantity) > 1e-6:
         raise _changed(line, f"The quantity of {line.sku} is no longer {request.seen_quantity:,.10g}.")
+    if line and request.order_date and request.quantity is not None:
+        _require_stock(db, line, request.order_date, request.quantity)
     return overrides.create(db, request, author)
 
 
@@ -41,6 +43,8 @@ def withdraw(db: sa.Connection, id: int, by: str, *, again: bool = True) -> Over
         raise Changed(
             f"{old.withdrawn_by or 'Someone'} has already undone that change.", "There is nothing more to do."
         )
+    if line and line.override and old.order_date:
+        _require_stock(db, line, old.order_date, line.suggested_quantity)
     return overrides.withdraw(db, id, by)
 
 
@@ -55,6 +59,11 @@ def open_line(db: sa.Connection, location: str | None, sku: str | None, day: dat
             detail, "To change it, first undo the placing of that order (DELETE /purchase-orders/{id})."
         )
     return line
+
+
+def _require_stock(db: sa.Connection, line: ExplainedLine, day: date, quantity: float) -> None:
+    if line.source:
+        transfers.require_stock(current.of_date(db, day), line.location, line.sku, quantity - line.quantity)
 
 
 def _changed(line: ExplainedLine, detail: str) -> Changed:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 from app.errors import Changed, Conflict, InvalidInput, NotFound
 from app.services import overrides, preferences
 from app.services.fields import Day, Name
+from app.services.networks import IS_TRANSFER
 from app.services.orders import awaited, current, edits, review
 from app.services.orders.current import Orders
 from app.services.orders.review import Kind, LineFilters
@@ -99,7 +100,7 @@ def place(db: sa.Connection, request: Placing, by: str) -> PurchaseOrder:
 
 def as_ordered(lines: pl.DataFrame, day: date) -> pl.DataFrame:
     """With the `due_date` and the `unit_price` that a supplier is told. An assumed cost is no price."""
-    price = pl.when(~pl.col("cost_assumed") & ~review.IS_TRANSFER).then("unit_cost")
+    price = pl.when(~pl.col("cost_assumed") & ~IS_TRANSFER).then("unit_cost")
     due = (pl.lit(day) + pl.duration(days=pl.col("lead_time_days").ceil())).cast(pl.Date)
     return lines.with_columns(due_date=due, unit_price=price)
 

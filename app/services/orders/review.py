@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from app.services import overrides
+from app.services.networks import IS_TRANSFER
 from app.services.orders import decisions, freshness, reasons
 from app.services.orders.current import Orders
 from app.services.orders.decisions import PENNY
@@ -25,7 +26,6 @@ Kind = Literal["purchase", "transfer"]
 Only = Literal["to_order", "flagged", "placed", "not_due"]
 
 TO_ORDER = pl.col("quantity") > 0
-IS_TRANSFER = pl.col("source").is_not_null()
 ROUTINE_FLAGS = ["not_due", "ages_estimated", "ahead_of_closure", "brought_forward", "backordered"]
 """They say how a line was ordered, and make no exception of it."""
 URGENT_FLAGS = ["expedite", "abandoned_order", "will_expire", "stale_history"]

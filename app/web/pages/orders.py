@@ -75,7 +75,7 @@ def show_orders(
         query=query,
         lines=review.find_lines(db, orders, query, window),
         flags=FLAGS,
-        overdrawn=transfers.overdrawn(orders.lines),
+        overdrawn=transfers.overdrawn(orders),
         **({} if run else _desk(db, orders, filters, wait)),
     )
 
