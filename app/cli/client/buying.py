@@ -34,7 +34,7 @@ Vendor = Annotated[str | None, typer.Option("--vendor", help="The vendor of line
 ShortNames = Annotated[str | None, typer.Option(help="For Odoo's transfers, as 'Main:WH;North:NO'.")]
 PlacedId = Annotated[int, typer.Argument(metavar="ID", help="From `restock placed list`.")]
 
-_CHANGES = {"data": "uploaded data", "champion": "the champion", "purchase_orders": "placed orders"}
+_CHANGES = {"data": "sales, items or other uploads", "champion": "the champion", "purchase_orders": "placed orders"}
 
 
 @current.command()
