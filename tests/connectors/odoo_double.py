@@ -125,7 +125,7 @@ class OdooDouble:
 
     def in_transfers(self):
         """For each move of a transfer: its source, its destination and its quantity."""
-        moves = (move for move in self.tables["stock.move"].values() if move["picking_id"])
+        moves = (move for move in self.tables["stock.move"].values() if move["picking_id"] and move["state"] == "draft")
         return sorted((move["location_id"], move["location_dest_id"], move["product_qty"]) for move in moves)
 
     def http(self):
@@ -166,17 +166,15 @@ class OdooDouble:
 
     def web_save(self, model, ids, vals, specification):
         id = self.add(model)
-        if model == "stock.picking":
-            self.change(model, id, origin=vals["origin"], name=f"INT/{id}")
-            for _, _, move in vals["move_ids"]:
-                self.add("stock.move", picking_id=id, state="draft", product_qty=move["product_uom_qty"], **move)
-            return [{"id": id, "name": f"INT/{id}"}]
         self.write(model, [id], vals | {"name": f"P{id:05}"})
         return [{"id": id, "name": f"P{id:05}"}]
 
     def write(self, model, ids, vals):
         self.change(model, ids[0], **{name: value for name, value in vals.items() if name != "order_line"})
-        for command, _, values in vals["order_line"]:
+        for _, id, move in vals.get("move_ids", []):
+            id = id or self.add("stock.move", picking_id=ids[0], state="draft")
+            self.change("stock.move", id, product_qty=move["product_uom_qty"], **move)
+        for command, _, values in vals.get("order_line", []):
             if command == 0:
                 self.add("purchase.order.line", order_id=ids[0], **values)
             for line in self.lines_of(ids[0]) if command == 6 else []:
@@ -184,10 +182,14 @@ class OdooDouble:
                     del self.tables["purchase.order.line"][line["id"]]
         return True
 
+    def action_cancel(self, model, ids):
+        self.change(model, ids[0], state="cancel")
+        for move in self._search("stock.move", [["picking_id", "in", ids]]):
+            move["state"] = "cancel"
+        return True
+
     def unlink(self, model, ids):
-        assert self.tables[model].pop(ids[0])["state"] == ("draft" if model == "stock.picking" else "cancel")
-        moves = self.tables["stock.move"].items()
-        self.tables["stock.move"] = {id: move for id, move in moves if move["picking_id"] != ids[0]}
+        assert self.tables[model].pop(ids[0])["state"] == "cancel"
         return True
 
     def _search(self, model, domain):

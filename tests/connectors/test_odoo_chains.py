@@ -71,6 +71,8 @@ def test_a_transfer_is_drafted_as_one_and_never_as_a_purchase(odoo, sync, axe, o
     assert (north["source"], north["planned_lead_time_days"]) == ("South", 2)
     assert odoo.in_transfers() == [(SOUTH, NORTH, north["quantity"])]
     assert ("has no route" in sync().stderr) == (set_in == "Restock")
+    set_quantity(operator, 0)
+    assert lines() and odoo.in_transfers() == []
     set_quantity(operator, 55)
     assert lines()["North"]["on_order"] == 0 and odoo.in_transfers() == [(SOUTH, NORTH, 55)]
 
