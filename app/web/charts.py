@@ -117,7 +117,7 @@ def costs_by_recipe(costs: "CostComparison") -> Figure:
     recipes = [(f"{words(each.forecaster)},<br>{words(each.policy).lower()}", each) for each in costs.recipes]
     rows = [*recipes, ("Textbook rule", costs.plain_rule)]
     bars = {"type": "bar", "orientation": "h", "y": [name for name, _ in rows], "xhoverformat": ",.1f", "width": 0.55}
-    amounts = {part: [getattr(row, part, 0) for _, row in rows] for part in _COSTS}
+    amounts = {part: [getattr(row, part) for _, row in rows] for part in _COSTS}
     traces = [
         bars | {"name": words(part), "x": amounts[part], "marker": {"color": colour}}
         for part, colour in _COSTS.items()

@@ -189,6 +189,7 @@ def _flags(line: Any) -> dict[str, str]:
 
 def _costs(costs: Any) -> dict[str, str]:
     money = {"Cost": "cost", "Holding": "holding_cost", "Shortage": "shortage_cost", "Write-offs": "write_off_cost"}
+    money |= {"Waste": "waste_cost", "Ordering": "order_cost"}
     cells = {header: f"{costs[name]:,.0f}" for header, name in money.items()} | {"Fill": _percent(costs["fill_rate"])}
     return cells | {"Stock value": "" if costs["stock_value"] is None else f"{costs['stock_value']:,.0f}"}
 
