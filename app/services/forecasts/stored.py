@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 import app
 from app.core.arrays import Bools, Ints, Rows
 from app.core.chunks import chunks
-from app.core.forecasting.features.pooled import PooledSource
+from app.core.forecasting.features.pooled import PooledSource, series_per_chunk
 from app.core.forecasting.forecast import BY_SERIES, Forecast, concatenate
 from app.core.forecasting.forecaster import Forecaster
 from app.errors import Conflict
@@ -73,7 +73,7 @@ class StoredForecast:
         if not len(emptied):
             return chosen
         pooled = replace(self.pooled, source=history)
-        pieces = (pooled.take(rows[emptied[part]]) for part in chunks(len(emptied)))
+        pieces = (pooled.take(rows[emptied[part]]) for part in chunks(len(emptied), series_per_chunk(history)))
         again = concatenate(list(compute.runner()(self.forecaster.predict, pieces)))
         return overlaid(chosen, emptied, replace(again, weekdays=chosen.weekdays[emptied]))
 
@@ -141,8 +141,9 @@ def _load_or_compute(
     pooled = forecaster.pool(
         past, horizon, compute.runner(), lambda factor: factors.append(as_records({"factor": factor}))
     )
-    pieces = (replace(pooled.take(rows), known=factors.take(rows)["factor"]) for rows in chunks(len(past)))
-    for rows, part in zip(chunks(len(past)), compute.runner()(forecaster.predict, pieces), strict=True):
+    parts = chunks(len(past), series_per_chunk(past))
+    pieces = (replace(pooled.take(rows), known=factors.take(rows).get("factor")) for rows in parts)
+    for rows, part in zip(parts, compute.runner()(forecaster.predict, pieces), strict=True):
         arrays = {name: getattr(part, name) for name in BY_SERIES} | {"weekdays": patterns[rows]}
         file.append(as_records(arrays | part.flags))
     ctypes.CDLL(None).malloc_trim(0)  # Or glibc keeps what the chunks used, and polars has an allocator of its own.
