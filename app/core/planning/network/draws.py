@@ -25,6 +25,8 @@ CHANCES = np.diff(ndtr((SCORES[1:] + SCORES[:-1]) / 2), prepend=0, append=1)
 _LEVELS = ndtr(SCORES)
 _LINGER = 26.0  # the most periods that a leftover is charged for
 TINY = 1e-9
+# Where sales are often lost, a surprise in demand is partly absorbed by stockouts, and so is a transfer that is cut.
+_DAMPING, _FORGIVING = 1.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -141,11 +143,13 @@ def draws(decision: Decision, horizon: int, pushed: Floats) -> Draws:
     mean, variance = sums[0] / unit[:, None], demand.variance(sums) / unit[:, None] ** 2
     lots = decision.allowed.pack, decision.allowed.smallest, unit
     deviation = aimed.deviation[:, 1:]
-    sold = mean, variance, projection.forecast.zero_inflation / times.clip(1).T, fill * unit
+    exposed = np.minimum(terms.lead / terms.ratio, 1) * ~terms.backorders
+    slope = fill / (1 + _DAMPING * exposed)
+    sold = mean, variance, projection.forecast.zero_inflation / times.clip(1).T, slope * unit
     later, spread, chance = _in_lots(np.ascontiguousarray(need), np.ascontiguousarray(deviation), sold, lots)
     chance[:, 0] = np.maximum(chance[:, 0], decision.quantity > 0)
     shortage, lost = terms.shortage * np.where(terms.backorders, terms.cycle, 1), 1.0 - terms.backorders
-    last = deviation * chance, aimed.score[:, 1:], aimed.demand[:, 1:] * chance
+    last = deviation * chance * (1 + _FORGIVING * exposed[:, None]), aimed.score[:, 1:], aimed.demand[:, 1:] * chance
     return Draws(decision.quantity[:, None] + later, spread, *last, shortage, pushed, lost)
 
 

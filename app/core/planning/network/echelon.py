@@ -34,7 +34,7 @@ class Echelon:
     lines: Order
     correlation: float = 0.3
     extra: Callable[[PlanningProblem], Floats] | None = None
-    push: float = 1.0
+    push: float = 0.5
     hold_back: float = 0.3
 
     @classmethod
