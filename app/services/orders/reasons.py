@@ -14,13 +14,18 @@ from app.services.orders.wording import about, aim, because, exact
 from app.services.orders.working import Step, steps
 
 _TOLD = 5  # deliveries, or events
-_WAITS = ("not_due", "supplier_closed")
+NOT_DUE = ("not_due", "supplier_closed")
+"""The constraints of a line that waits for its order day."""
 
 
 class ExplainedLine(OrderLine):
     run: int
     why: str = Field(description="The reason for the quantity, in plain words.")
     working: list[Step] = Field(description="Two sums: to the free stock on arrival, and then to the quantity.")
+
+    @property
+    def is_due(self) -> bool:
+        return self.constraint not in NOT_DUE
 
 
 def explained(db: sa.Connection, lines: pl.DataFrame, day: date) -> list[ExplainedLine]:
@@ -45,7 +50,7 @@ def _why(facts: Facts) -> Iterator[str]:
     yield from _timing(facts)
     yield from _expiry(facts)
     yield f"It is ordered {aim(facts)}."
-    if line["constraint"] and line["constraint"] not in _WAITS:
+    if line["constraint"] and line["constraint"] not in NOT_DUE:
         yield f"That calls for {about(line['unconstrained_quantity'])}, but {because(facts)}."
     yield from _shared_limits(facts)
     yield f"The chance of running out between the two deliveries is {line['stockout_chance']:.0%}."
@@ -64,7 +69,7 @@ def _opening(facts: Facts) -> Iterator[str]:
         f"about {about(left)} will be there to meet" if left > -0.05 else f"about {about(-left)} will be owed, before"
     )
     yield (
-        f"{order}{f', as {because(facts)}. With' if line['constraint'] in _WAITS else ': with'} {held}, "
+        f"{order}{f', as {because(facts)}. With' if line['constraint'] in NOT_DUE else ': with'} {held}, "
         f"{exact(line['on_order'])} on order and about {about(line['demand_until_arrival'])} wanted by "
         f"{line['arrival_date']}, when {'a transfer' if line['source'] else 'an order'} would arrive, {state} demand "
         f"of about {about(line['demand_after_arrival'])} until the next delivery, on {facts.until}."

@@ -31,7 +31,7 @@ ROUTINE_FLAGS = ["not_due", "ages_estimated", "ahead_of_closure", "brought_forwa
 URGENT_FLAGS = ["expedite", "abandoned_order", "will_expire", "stale_history"]
 """They call for something other than an order, so they make an exception even of a line that is not due."""
 
-_NOT_DUE = pl.col("constraint").is_in(["not_due", "supplier_closed"]).fill_null(False)
+_NOT_DUE = pl.col("constraint").is_in(reasons.NOT_DUE).fill_null(False)
 _FLAGS, _FLAG = pl.col("flags").list, pl.element()
 _ONLY: dict[Only, pl.Expr] = {
     "to_order": TO_ORDER,

@@ -67,7 +67,7 @@ def _until_arrival(facts: Facts, free: float) -> tuple[Terms, float]:
 def _shortfall(facts: Facts, rest: float, demand: float) -> str:
     """Why the stock on arrival is not just the stock less the demand."""
     line = facts.line
-    loses = line["unmet_demand"] != "backorder"
+    loses: bool = line["unmet_demand"] != "backorder"
     if line["shelf_life_days"] and rest < 0:
         return "Expected to expire first" + ", less demand that finds no stock" * loses
     if not loses and abs(rest) <= _NOISE * demand + 0.1:
