@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from app.api.dependencies import Admin, Db, Id, Paging
 from app.api.routing import keyed_router
 from app.core.evaluation.report import SeriesChart
+from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.services.jobs import Job
 from app.services.models import backtests
 from app.store.paging import Page
@@ -42,7 +43,7 @@ def get_backtest_series(
     db: Db,
     id: Id,
     sku: Annotated[str, Query(examples=["48"])],
-    location: Annotated[str, Query(examples=["61"])] = "default",
+    location: Annotated[str, Query(examples=["61"])] = DEFAULT_LOCATION,
 ) -> SeriesChart:
     """One series' sales, with each forecaster's forecasts and band, and which periods it had trained on."""
     return backtests.require_chart(db, id, location, sku)
