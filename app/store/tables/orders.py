@@ -54,6 +54,15 @@ current_order_lines = sa.Table(
     sa.Column("order_date", sa.Date, primary_key=True),
     sa.Column("run_id", sa.BigInteger, nullable=False),
     sa.Column("supersedes", sa.BigInteger),
+    # What later calls need of the line: Restock's own quantity, the free stock that could be sent that morning, and
+    # that with all open orders. A supplier and a value are kept for what is ordered under a minimum or an order cost.
+    sa.Column("quantity", sa.Double),
+    sa.Column("available", sa.Double),
+    sa.Column("inventory_position", sa.Double),
+    sa.Column("cycle_start", sa.Date),
+    sa.Column("source", sa.Text),
+    sa.Column("supplier", sa.Text),
+    sa.Column("value", sa.Double),
     sa.Index("current_order_lines_by_run", "order_date", "run_id"),
 )
 
