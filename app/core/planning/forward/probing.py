@@ -1,0 +1,116 @@
+"""The planner's policy for a steady rate of demand, read off its answers to a few stocks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.core.arrays import Bools, Floats, Ints
+from app.core.inventory.state import Stock
+from app.core.inventory.timeline import horizon_needed
+from app.core.planning.forward.demand import at_level
+from app.core.planning.forward.problem import ForwardProblem
+from app.core.planning.network import tree
+from app.core.planning.planner import plan
+from app.core.planning.problem import Limits, Order, PlanningProblem
+
+_TRIES = 3  # stocks that are tried in each search
+_DELIVERIES = 4  # at most, in which perishable stock is on its way
+_AMPLE = 3  # times its echelon's demand until a cycle ends: what a source holds while those below it are asked
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A capped base-stock policy for n lines. Each field is (n,), in stock units.
+
+    order_up_to  the inventory position after an order. A source's leaves out the levels of the lines below it.
+    most         the order for an empty shelf, which no other exceeds where sales are lost
+    """
+
+    order_up_to: Floats
+    most: Floats
+
+
+class Probe:
+    """Asks the planner about n lines that sell (n,) `season` times (n,) `level` in every period, on their usual cycle."""
+
+    def __init__(self, forward: ForwardProblem, order: Order, season: Floats, level: Floats) -> None:
+        now, self._order, n = forward.now, order, len(forward)
+        terms = replace(now.terms, cycle=forward.usual_gap / forward.calendar.days)
+        horizon = horizon_needed(tree.echelon_terms(terms, now.source), forward.calendar)
+        forecast = at_level(replace(now.forecast, weekdays=np.ones(1)), season[:, None].repeat(horizon, axis=1), level)
+        limits = Limits(**{name: forward.limit(name) for name in ("min_stock", "max_cover", "stocked")})
+        limits = replace(limits, pack_size=forecast.unit)
+        self._source = np.full(n, -1) if now.source is None else now.source
+        self._problem = PlanningProblem(forecast, now.stock, terms, limits, source=now.source)
+        self._unit, self._rate = forecast.unit, tree.with_below(self._source, season * level)
+        self._lots = replace(limits, min_order=forward.limit("min_order"), pack_size=forward.limit("pack_size"))
+        span = tree.echelon_terms(terms, now.source).lead + terms.cycle
+        self._ample = np.ceil(_AMPLE * tree.with_below(self._source, season * level * span + 10 * self._unit))
+
+    def levels(self) -> Levels:
+        """The stores' first, and then their sources' with the stores at those levels."""
+        depth, found = tree.depth(self._source), Levels(*np.zeros((2, len(self._unit))))
+        for tier in range(depth.max(), -1, -1):
+            rows, others = np.flatnonzero(depth == tier), np.where(depth < tier, self._ample, found.order_up_to)
+            found.most[rows] = self._ask(rows, np.zeros(len(rows)), others, self._problem.limits)
+            found.order_up_to[rows] = self._search(rows, found.most[rows], others)
+        return found
+
+    def reorder_gaps(self, levels: Levels) -> Floats:
+        """(n,) how far below its level a line falls before its smallest lot is ordered. Infinite if it never is."""
+        lot, gaps = self._lots.lots(self._unit).smallest, self._unit / 2
+        coarse: Bools = (lot > 1.5 * self._unit) & (levels.order_up_to > 0)
+        depth, own = tree.depth(self._source), levels.order_up_to
+        for tier in np.unique(depth[coarse]):
+            rows, others = np.flatnonzero(coarse & (depth == tier)), np.where(depth < tier, self._ample + lot.max(), own)
+            low, high = np.zeros(len(rows)), np.minimum(lot, own)[rows]
+            for _ in range(_TRIES):
+                middle = self._whole((low + high) / 2, rows).clip(self._unit[rows], high)
+                orders = self._ask(rows, own[rows] - middle, others, self._lots) > 0
+                low, high = np.where(orders, low, middle), np.where(orders, middle, high)
+            gaps[rows] = (low + high) / 2
+            if len(doubtful := rows[high >= own[rows]]):
+                never = self._ask(doubtful, np.zeros(len(doubtful)), others, self._lots) == 0
+                gaps[doubtful[never]] = np.inf
+        return np.asarray(gaps)
+
+    def _search(self, rows: Ints, most: Floats, others: Floats) -> Floats:
+        """An order that is neither 0 nor the most tells the level. The first stock tried gives about a usual order."""
+        terms, unit = self._problem.terms.take(rows), self._unit[rows]
+        usual, cycles = self._rate[rows] * terms.cycle, 1 + (terms.lead + terms.delays.mean(axis=1)) / terms.cycle
+        low, high = most.copy(), np.where((most == 0) | terms.backorders, most, np.inf)
+        back = np.maximum(np.minimum(usual, most), most / 2)
+        stock = usual * cycles + (most - usual) * np.sqrt(cycles) - back
+        for _ in range(_TRIES):
+            if not len(at := np.flatnonzero(low < high - unit / 2)):
+                break
+            tried = np.maximum(self._whole(stock[at], rows[at]), np.maximum(low - most + unit, unit)[at])
+            quantity = self._ask(rows[at], tried, others, self._problem.limits)
+            low[at] = np.where(quantity > 0, np.maximum(tried + quantity, low[at]), low[at])
+            high[at] = np.select([quantity == 0, quantity < most[at] - unit[at] / 2], [tried, low[at]], high[at])
+            stock = np.where(np.isfinite(high), (low + high - most) / 2, low + (low - usual * cycles).clip(0) / 8)
+        return np.where(np.isfinite(high), (low + np.maximum(high, low)) / 2, low)
+
+    def _ask(self, rows: Ints, position: Floats, others: Floats, limits: Limits) -> Floats:
+        """The orders of these lines at these inventory positions, while their relatives have `others`."""
+        positions, asked = others.copy(), tree.whole_families(self._problem.source, rows)
+        positions[rows] = position
+        problem = replace(self._problem, stock=self._stock(positions), limits=limits).take(asked)
+        return plan(self._order, problem, explained=False).quantity[np.searchsorted(asked, rows)]
+
+    def _stock(self, position: Floats) -> Stock:
+        """All on hand, unless it is perishable. Then what the lead time needs is on its way, and the rest has aged."""
+        terms, rate = self._problem.terms, self._rate.clip(1e-9)
+        if not terms.perishable.any():
+            return Stock.with_pipeline(position, np.zeros((len(position), 1)))
+        open_orders = np.floor(terms.lead / terms.cycle + 1e-6) * terms.perishable
+        count, coming = np.minimum(open_orders, _DELIVERIES).clip(1), open_orders * terms.cycle
+        on_order, places = np.minimum(rate * coming, position), np.arange(_DELIVERIES)
+        due = (on_order / count)[:, None] * (places < count[:, None])
+        due_in = (terms.lead - coming)[:, None] + (coming / count)[:, None] * places
+        on_hand, life = position - on_order, np.where(terms.perishable, terms.shelf_life, 1)
+        left = np.maximum(life - terms.cycle - np.floor(on_hand / rate / 2), np.minimum(terms.cycle, life))
+        return Stock(on_hand, due, due_in.clip(0), (on_hand * terms.perishable)[:, None], left[:, None])
+
+    def _whole(self, quantity: Floats, rows: Ints) -> Floats:
+        return np.asarray(np.rint(quantity / self._unit[rows]) * self._unit[rows])

@@ -1,0 +1,102 @@
+"""From the lines of some orders to the frames of their plan.
+
+LINES      each line's names, `unit_cost`, `prices`, the `piece` that holds its periods, and its totals in units
+SUPPLIERS  the `correlation` among each supplier's lines, and WHOLE that among all, with the `sums` of all
+a piece    a row for each of its lines, in the order of LINES: the `mean` and `deviation` of its units by period
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.core.arrays import Floats, Ints
+from app.core.inventory.timeline import horizon_needed
+from app.core.planning.forward import play, ranges
+from app.core.planning.forward.demand import SharedError
+from app.core.planning.forward.problem import ForwardProblem
+from app.core.planning.forward.ranges import MEASURES, Sums
+from app.core.planning.network import tree
+from app.core.planning.problem import PlanningProblem
+from app.errors import Conflict
+from app.services import compute, history, overrides
+from app.services.forecasts import adjusted
+from app.services.history import History
+from app.services.ingest import closures
+from app.services.jobs import Progress
+from app.services.models import registry
+from app.services.models.registry import ServingModel
+from app.services.orders import decisions, projection, storage
+from app.services.orders.current import Orders
+from app.services.terms import limits_of, numbers, terms_of, unit_margins
+from app.store.series import KEYS
+
+LINES, SUPPLIERS, WHOLE = "lines", "suppliers", "whole"
+_SAMPLE = 2000  # series from which the error that all share is estimated
+
+
+def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> Iterator[tuple[str, pl.DataFrame]]:
+    """`db` is a snapshot. The latest run's model plays."""
+    progress(0.02, "Forecasting the coming months")
+    serving, past = registry.serving(db, orders.runs[max(orders.runs)].model), history.settled(db).before(orders.day)
+    forward, lines = _forward(db, orders, days, serving, past), orders.lines
+    shared = SharedError.of(past.take(slice(None, None, len(past) // _SAMPLE + 1)).sales, past.calendar)
+    prices = ranges.prices(numbers(lines, "unit_cost"), unit_margins(lines), lines["source"].is_null().to_numpy())
+    method = play.Method.affordable(forward)
+    pieces = play.pieces(forward, method.paths)
+    given = ((forward.take(rows), prices[rows], seed) for seed, rows in enumerate(pieces))
+    played = compute.runner()(partial(play.play, serving.model.order, shared, method), given)
+
+    shape = (forward.supplier.max() + 1, len(MEASURES), len(forward.periods) + 1)
+    sums, on_paths, listed = Sums(*np.zeros((3, *shape))), np.zeros((*shape, method.paths), np.float32), []
+    for number, (rows, piece) in enumerate(zip(pieces, played, strict=True)):
+        sums += Sums.of(piece.mean, piece.deviation, prices[rows], forward.supplier[rows], shape[0])
+        on_paths[piece.suppliers] += piece.by_supplier
+        units = {"mean": piece.mean, "deviation": piece.deviation}
+        totals = {name: values[..., -1] for name, values in units.items()}
+        listed.append(pl.DataFrame({"piece": np.full(len(rows), number), "prices": prices[rows]} | totals))
+        progress(0.2 + 0.8 * (number + 1) / len(pieces), "Playing the orders forward")
+        yield str(number), _flat(**units)
+
+    order = np.concatenate(pieces)
+    named = lines.select(*KEYS, "supplier", "source", "unit_cost", step=forward.now.forecast.unit)
+    yield LINES, named[order].hstack(pl.concat(listed))
+    names = lines["supplier"].gather(np.unique(forward.supplier, return_index=True)[1])
+    yield SUPPLIERS, _flat(correlation=sums.correlation(on_paths)).with_columns(names)
+    whole = sums.whole()
+    starts = forward.calendar.start(forward.calendar.number(forward.dates[[each.start for each in forward.periods]]))
+    heading = {"periods": pl.Series([starts.tolist()]), "paths": method.paths, "model": serving.id}
+    correlation = whole.correlation(on_paths.sum(axis=0, keepdims=True))
+    yield WHOLE, _flat(correlation=correlation, **vars(whole)).with_columns(**heading, period=pl.lit(forward.calendar.period))
+
+
+def _flat(**arrays: Floats) -> pl.DataFrame:
+    return pl.DataFrame({name: values.reshape(len(values), -1) for name, values in arrays.items()})
+
+
+def _forward(db: sa.Connection, orders: Orders, days: int, serving: ServingModel, past: History) -> ForwardProblem:
+    day, calendar, basis = orders.day, past.calendar, storage.basis(db, max(orders.runs))
+    if basis.calendar != calendar:
+        raise Conflict("The period has changed since these orders were made.", "Send the stock again (POST /orders).")
+    # An item's demand passes to the one that replaces it.
+    lines = orders.lines.with_columns(discontinue_date=pl.coalesce("discontinue_date", "replaced_on"))
+    open_days, cycle_days = closures.calendar_of(db, lines["supplier"]), numbers(lines, "order_every_days")
+    last = day + timedelta(days)
+    terms = terms_of(lines, calendar, day)
+    stretch = (open_days.first_open(last + timedelta(round(calendar.days))) - np.datetime64(last)).astype(int).max()
+    reach = int(calendar.number(last + timedelta(int(stretch)))) - past.cutoff + horizon_needed(terms, calendar)
+    forecast = adjusted.adjusted_forecast(db, serving, past, lines, overrides.in_force(db, lines, day), reach).forecast
+    position = float(calendar.position(day))
+    limits = replace(limits_of(lines, calendar, position), reserved=numbers(lines, "reserved", 0))
+    stock = projection.stock_with_placed(lines, calendar, day)
+    now = PlanningProblem(replace(forecast, flags={}), stock, terms, limits, position - past.cutoff)
+    supplied, committed = decisions.supplied(lines), numbers(lines, "quantity") + numbers(lines, "placed_quantity", 0)
+    quantity = np.where(np.isnan(supplied), committed, supplied)
+    supplier = lines["supplier"].rank("dense").cast(pl.Int64).to_numpy()
+    supplier = np.unique(np.nan_to_num(supplier), return_inverse=True)[1]
+    next_order = lines["next_order_date"].to_numpy()
+    return ForwardProblem(now, day, days, quantity, committed - quantity, supplier, open_days, next_order, cycle_days)
