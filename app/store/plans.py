@@ -6,7 +6,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.errors import Changed
-from app.store.database import driver, lock_behind
+from app.store.database import driver, lock
 from app.store.tables.plans import plan_parts, plans
 
 KEPT = 12
@@ -18,7 +18,7 @@ def find(db: sa.Connection, key: str) -> int | None:
 
 def save(db: sa.Connection, key: str, run: int, parts: Iterable[tuple[str, pl.DataFrame]]) -> int:
     """The plan's id. A caller who comes second waits for the first, and never draws its own `parts`."""
-    lock_behind(db, f"plan {key}")
+    lock(db, f"plan {key}")
     if (id := find(db, key)) is not None:
         return id
     id = db.execute(plans.insert().values(run_id=run, key=key).returning(plans.c.id)).scalar_one()

@@ -23,16 +23,17 @@ from app.core.planning.forward.ranges import MEASURES, Sums
 from app.core.planning.network import tree
 from app.core.planning.problem import PlanningProblem
 from app.errors import Conflict
-from app.services import compute, history, overrides
+from app.services import compute, history, networks, overrides
 from app.services.forecasts import adjusted
 from app.services.history import History
 from app.services.ingest import closures
 from app.services.jobs import Progress
 from app.services.models import registry
 from app.services.models.registry import ServingModel
-from app.services.orders import decisions, projection, storage
+from app.services.orders import decisions, storage
 from app.services.orders.current import Orders
-from app.services.terms import limits_of, numbers, terms_of, unit_margins
+from app.services.orders.stock import stock_of
+from app.services.terms import budget_of, limits_of, numbers, terms_of
 from app.store.series import KEYS
 
 LINES, SUPPLIERS, WHOLE = "lines", "suppliers", "whole"
@@ -45,7 +46,7 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     serving, past = registry.serving(db, orders.runs[max(orders.runs)].model), history.settled(db).before(orders.day)
     forward, lines = _forward(db, orders, days, serving, past), orders.lines
     shared = SharedError.of(past.take(slice(None, None, len(past) // _SAMPLE + 1)).sales, past.calendar)
-    prices = ranges.prices(numbers(lines, "unit_cost"), unit_margins(lines), lines["source"].is_null().to_numpy())
+    prices = ranges.prices(numbers(lines, "unit_cost"), _margins(lines), lines["source"].is_null().to_numpy())
     method = play.Method.affordable(forward)
     pieces = play.pieces(forward, method.paths)
     given = ((forward.take(rows), prices[rows], seed) for seed, rows in enumerate(pieces))
@@ -74,6 +75,11 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     yield WHOLE, _flat(correlation=correlation, **vars(whole)).with_columns(**heading, period=pl.lit(forward.calendar.period))
 
 
+def _margins(lines: pl.DataFrame) -> Floats:
+    price = pl.coalesce("selling_price", pl.col("unit_cost") / (1 - pl.col("margin")))
+    return numbers(lines.select(margin=(price - pl.col("unit_cost")).clip(0)), "margin")
+
+
 def _flat(**arrays: Floats) -> pl.DataFrame:
     return pl.DataFrame({name: values.reshape(len(values), -1) for name, values in arrays.items()})
 
@@ -92,8 +98,8 @@ def _forward(db: sa.Connection, orders: Orders, days: int, serving: ServingModel
     forecast = adjusted.adjusted_forecast(db, serving, past, lines, overrides.in_force(db, lines, day), reach).forecast
     position = float(calendar.position(day))
     limits = replace(limits_of(lines, calendar, position), reserved=numbers(lines, "reserved", 0))
-    stock = projection.stock_with_placed(lines, calendar, day)
-    now = PlanningProblem(replace(forecast, flags={}), stock, terms, limits, position - past.cutoff)
+    stock = stock_of(lines, calendar, day)
+    now = PlanningProblem(replace(forecast, flags={}), stock, terms, limits, position - past.cutoff, budget_of(lines), networks.source_rows(lines))
     supplied, committed = decisions.supplied(lines), numbers(lines, "quantity") + numbers(lines, "placed_quantity", 0)
     quantity = np.where(np.isnan(supplied), committed, supplied)
     supplier = lines["supplier"].rank("dense").cast(pl.Int64).to_numpy()

@@ -11,30 +11,19 @@ import sqlalchemy as sa
 
 from app.services import history, jobs, overrides, preferences
 from app.services.jobs import Job, Progress
-from app.services.orders import current, storage
 from app.services.orders.current import Orders
 from app.services.plans import making
+from app.services.plans.selection import WhichOrders
 from app.store import plans, versions
 from app.store.cache import memoized
 from app.store.database import lock
 from app.store.paging import Window
 
+DAYS, LONGEST = 182, 366
 AT_ONCE = 700_000
 """Lines times periods that are planned while the caller waits: 25,000 lines for 26 weeks."""
 
 _JOBS_SEARCHED = Window(100)
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What is planned: a run, or else the current orders of an order date, or else those of the latest."""
-
-    days: int
-    run: int | None = None
-    order_date: date | None = None
-
-    def orders(self, db: sa.Connection) -> Orders:
-        return current.of_run(db, storage.get(db, self.run)) if self.run else current.of_date(db, self.order_date)
 
 
 @dataclass(frozen=True)
@@ -51,49 +40,32 @@ class StoredPlan:
     whole: pl.DataFrame
 
 
-def get(db: sa.Connection, subject: Subject, asked_by: str) -> StoredPlan | Job:
-    """The plan, or the job that is making it."""
+def get(db: sa.Connection, which: WhichOrders, days: int, asked_by: str, retry: bool = True) -> StoredPlan | Job:
+    """The plan, or the job that is making it. Unless `retry`, that may be one that failed or was cancelled."""
     with versions.snapshot(db) as frozen:
-        orders = subject.orders(frozen)
-        key = _key(frozen, orders, subject.days)
+        orders = which.load(frozen)
+        key = _key(frozen, orders, days)
         if (id := plans.find(db, key)) is None:
-            if len(orders.lines) * subject.days / preferences.load(frozen).calendar.days > AT_ONCE:
-                return _job(db, subject, orders, key, asked_by)
-            id = plans.save(db, key, max(orders.runs), making.parts(frozen, orders, subject.days, lambda *_: None))
-    return StoredPlan(id, key, list(orders.runs), orders.day, subject.days, *_frames(db, id, key))
-
-
-def start(db: sa.Connection, subject: Subject, asked_by: str) -> Job:
-    """Make the plan by a job, whatever its size."""
-    with versions.snapshot(db) as frozen:
-        orders = subject.orders(frozen)
-        return _job(db, subject, orders, _key(frozen, orders, subject.days), asked_by)
-
-
-def last_failure(db: sa.Connection, job: Job) -> Job | None:
-    """The job before this one, if it was for the same plan and failed or was cancelled."""
-    same = (each for each in jobs.page(db, _JOBS_SEARCHED, "plan").items if each.params == job.params)
-    before = next((each for each in same if each.id < job.id), None)
-    return before if before and before.status != "succeeded" else None
+            if len(orders.lines) * days / preferences.load(frozen).calendar.days > AT_ONCE:
+                params = {"run": which.run, "order_date": str(orders.day), "days": days, "key": key}
+                return _job(db, params, asked_by, retry)
+            id = plans.save(db, key, max(orders.runs), making.parts(frozen, orders, days, lambda *_: None))
+    return StoredPlan(id, key, list(orders.runs), orders.day, days, *_frames(db, id, key))
 
 
 def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
-    params = job.params
-    subject = Subject(params["days"], params["run"], date.fromisoformat(params["order_date"]))
+    which, days = WhichOrders(job.params["run"], date.fromisoformat(job.params["order_date"])), job.params["days"]
     with versions.snapshot(db) as frozen:
-        orders = subject.orders(frozen)
-        parts = making.parts(frozen, orders, subject.days, progress)
-        plans.save(db, _key(frozen, orders, subject.days), max(orders.runs), parts)
-    return {"runs": list(orders.runs), "days": subject.days}
+        orders = which.load(frozen)
+        plans.save(db, _key(frozen, orders, days), max(orders.runs), making.parts(frozen, orders, days, progress))
+    return {"runs": list(orders.runs), "days": days}
 
 
-def _job(db: sa.Connection, subject: Subject, orders: Orders, key: str, asked_by: str) -> Job:
-    """The one that is under way for this plan, or else a new one."""
+def _job(db: sa.Connection, params: dict[str, Any], asked_by: str, retry: bool) -> Job:
     lock(db, "jobs")
-    for job in jobs.page(db, _JOBS_SEARCHED, "plan").items:
-        if job.params["key"] == key and job.status in ("queued", "running"):
-            return job
-    params = {"run": subject.run, "order_date": str(orders.day), "days": subject.days, "key": key}
+    last = next((job for job in jobs.page(db, _JOBS_SEARCHED, "plan").items if job.params["key"] == params["key"]), None)
+    if last and (last.status in ("queued", "running") or not (retry or last.status == "succeeded")):
+        return last
     return jobs.submit(db, "plan", params, asked_by)
 
 

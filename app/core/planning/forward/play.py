@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from app.core.arrays import Floats, Ints
 from app.core.chunks import Runner, in_turn
+from app.core.groups import Groups
 from app.core.inventory.state import DELAY_CHANCES
 from app.core.planning.forward.demand import DemandPaths, SharedError
 from app.core.planning.forward.problem import ForwardProblem
@@ -35,10 +36,12 @@ class Method:
     tabled: bool
 
     @classmethod
-    def affordable(cls, lines: int, days: int, orders: int) -> "Method":
-        if (paths := min(_CALLS // max(orders, 1), _PATHS[1])) >= _FEWEST_ASKED:
-            return cls(paths, tabled=False)
-        return cls(int(np.clip(_LINE_DAYS // (lines * days), *_PATHS)), tabled=True)
+    def affordable(cls, forward: ForwardProblem) -> "Method":
+        if len(forward) * _FEWEST_ASKED <= _CALLS:
+            paths = min(_CALLS // max(np.count_nonzero(forward.gaps), 1), _PATHS[1])
+            if paths >= _FEWEST_ASKED:
+                return cls(int(paths), tabled=False)
+        return cls(int(np.clip(_LINE_DAYS // (len(forward) * forward.days), *_PATHS)), tabled=True)
 
 
 @dataclass(frozen=True)
@@ -58,20 +61,20 @@ class Played:
 Piece = tuple[ForwardProblem, Floats, int]  # with the (m, MEASURES) money for a unit, and a seed
 
 
-def pieces(supplier: Ints, joint: Ints, source: Ints | None, paths: int) -> list[Ints]:
-    """The lines of each piece, by supplier. Those with the same `joint` code, unless it is -1, stay together."""
-    n = len(supplier)
-    ends = [np.where(joint >= 0, n + joint, np.arange(n)), *([] if source is None else [np.where(source >= 0, source, np.arange(n))])]
-    links = np.tile(np.arange(n), len(ends)), np.concatenate(ends)
-    graph = sparse.coo_array((np.ones(len(links[0])), links), shape=(n + joint.max() + 1,) * 2)
-    group = connected_components(graph, directed=False)[1][:n]
-    first = np.full(group.max() + 1, supplier.max())
-    np.minimum.at(first, group, supplier)
-    order = np.lexsort((group, first[group]))
+def pieces(forward: ForwardProblem, paths: int) -> list[Ints]:
+    """The lines of each piece, in order of supplier. A chain stays together, as do lines that share an order."""
+    n, budget, source = len(forward), forward.now.budget, forward.now.source
+    lines, bought = np.arange(n), np.full(n, True) if source is None else source < 0
+    linked = lines if source is None else np.where(bought, lines, source)
+    if budget is not None:
+        _, first, supplier = np.unique(budget.supplier, return_index=True, return_inverse=True)
+        is_joint = ((budget.minimum > 0) | (budget.order_cost > 0))[budget.supplier] & bought
+        linked = np.where(is_joint, first[supplier], linked)
+    group = connected_components(sparse.coo_array((np.ones(n), (lines, linked)), (n, n)), directed=False)[1]
+    order = np.lexsort((group, Groups.by(group).max(forward.supplier)[group]))
     starts = np.flatnonzero(np.diff(group[order], prepend=-1))
     size = n / np.ceil(n / min(_PIECE // paths, _MOST_LINES))
-    cuts = starts[np.unique(starts // size, return_index=True)[1]]
-    return np.split(order, cuts[1:])
+    return np.split(order, starts[np.unique(starts // size, return_index=True)[1]][1:])
 
 
 def play(order: Order, shared: SharedError, method: Method, piece: Piece) -> Played:

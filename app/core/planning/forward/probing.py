@@ -31,11 +31,11 @@ class Levels:
 
 
 class Probe:
-    """Asks the planner about n lines that sell (n,) `season` times (n,) `level` in every period, on their usual cycle."""
+    """Asks the planner about n lines that sell (n,) `season` times (n,) `level` a period, and order for `cover` days."""
 
-    def __init__(self, forward: ForwardProblem, order: Order, season: Floats, level: Floats) -> None:
+    def __init__(self, forward: ForwardProblem, order: Order, cover: Floats, season: Floats, level: Floats) -> None:
         now, self._order, n = forward.now, order, len(forward)
-        terms = replace(now.terms, cycle=forward.usual_gap / forward.calendar.days)
+        terms = replace(now.terms, cycle=cover / forward.calendar.days)
         horizon = horizon_needed(tree.echelon_terms(terms, now.source), forward.calendar)
         forecast = at_level(replace(now.forecast, weekdays=np.ones(1)), season[:, None].repeat(horizon, axis=1), level)
         limits = Limits(**{name: forward.limit(name) for name in ("min_stock", "max_cover", "stocked")})

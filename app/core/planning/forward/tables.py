@@ -9,6 +9,7 @@ from scipy import sparse
 
 from app.core.arrays import Floats, Ints
 from app.core.inventory.state import DELAY_CHANCES
+from app.core.planning.forward.batching import Batching
 from app.core.planning.forward.probing import Probe
 from app.core.planning.forward.problem import ForwardProblem
 from app.core.planning.forward.shelves import Shelves
@@ -19,8 +20,6 @@ from app.core.planning.problem import Order
 _SCORES = (-1.0, 0.0, 1.0)  # of the level, at which the planner is probed
 _LOWEST_SEASON = 0.2  # of the usual rate
 _LAST_SAFETY = 0.5  # the most safety stock that is held, as a share of what sells later and before the item ends
-_DUE = 0.75  # a supplier is ordered from when its lines cover less than this share of the next cycle
-_LONGEST_BATCH = 365  # days of demand, beyond which a supplier's minimum is never met
 
 
 class Curve:
@@ -54,79 +53,67 @@ class Tables:
     """
 
     def __init__(self, forward: ForwardProblem, order: Order, spread: Floats) -> None:
-        now, n, length = forward.now, len(forward), forward.calendar.days
-        self._forward, source = forward, np.full(n, -1) if now.source is None else now.source
-        self._echelon = None if now.source is None else _echelon_matrix(source)
-        daily = now.forecast.mean[:, forward.columns] * forward.shares
-        self._weight = daily[:, : forward.days].mean(axis=1, keepdims=True) + np.float32(1e-9)
+        now, n = forward.now, len(forward)
+        self._forward, self._source = forward, np.full(n, -1) if now.source is None else now.source
+        self._echelon = None if now.source is None else _echelon_matrix(now.source)
+        daily, seasons = now.forecast.mean[:, forward.columns] * forward.shares, _seasons(now.forecast.mean)
         self._so_far = np.pad(self._summed(daily).cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
-        lead, gap = forward.lead_quantiles @ DELAY_CHANCES, forward.usual_gap
-        below = self._summed(self._weight[:, 0] * (lead + gap))
-        self._lead = np.rint(lead + (below - self._weight[:, 0] * (lead + gap)) / self._summed(self._weight[:, 0]))
+        self._batching = now.budget and Batching(forward, now.budget, self._summed(seasons[:, 1]))
+        self._cover = self._batching.cover if self._batching else forward.usual_gap
 
-        seasons, levels = _seasons(now.forecast.mean), np.exp(spread[:, None] * _SCORES)
-        probes = [Probe(forward, order, season, level) for season, level in zip(seasons.T, levels.T, strict=True)]
-        found, rates = [probe.levels() for probe in probes], self._summed(seasons * levels / length)
-        order_up_to = self._summed(np.column_stack([each.order_up_to for each in found]))
-        most = np.column_stack([each.most for each in found])
-        floor = self._summed(forward.limit("min_stock") * forward.limit("stocked"))
-        in_span, in_cycle = rates * (self._lead + gap)[:, None], rates * gap[:, None]
-        self._safety, self._cap = Curve(in_span, order_up_to - in_span, floor), Curve(in_cycle, most - in_cycle, floor)
-        self._capped = ~now.terms.backorders & ~tree.supplies(source)
-        self._reorder = np.where(most.any(axis=1), probes[1].reorder_gaps(found[1]), np.inf).astype(np.float32)
-        self._usual_level = np.maximum(order_up_to[:, 1], now.forecast.unit).astype(np.float32)
-        self._lots = now.limits.lots(np.zeros(n))
-        self._ends = forward.limit("ends_in") * length
+        # A source's lead time lasts until the stock can be sold: through those of the lines below, and their cycles.
+        self._weight = (seasons[:, 1:2] + 1e-9).astype(np.float32)
+        lead, demand = forward.lead_quantiles @ DELAY_CHANCES, self._summed(self._weight[:, 0])
+        on_the_way = demand * (lead + self._cover)
+        self._lead = np.rint(lead + (self._summed(on_the_way) - on_the_way) / demand).astype(np.int64)
+        self._lots, self._ends = now.limits.lots(np.zeros(n)), forward.limit("ends_in") * forward.calendar.days
+        self._probe(order, seasons, np.exp(spread[:, None] * _SCORES))
 
     def __call__(self, due: Ints, shelves: Shelves, believed: Floats) -> Floats:
         """(m, P) for the lines that are `due`, whose levels the planner believes to be as in the (n, P) array."""
-        day, position = shelves.day, shelves.position
+        forward, day, position = self._forward, shelves.day, shelves.position
         if self._echelon is not None:
             believed = self._summed(believed * self._weight) / self._summed(self._weight)
-        gap, lead, level = self._forward.gaps[day, due], self._lead[due].astype(np.int64), believed[due]
-        in_span, in_cycle = (self._demand(due, start, day + lead + gap) * level for start in (day, day + lead))
-        safety, remaining = self._safety(due, in_span), (self._ends[due] - day - lead - gap)[:, None]
-        rate = in_cycle / gap[:, None].astype(np.float32)
-        if (ending := np.isfinite(remaining[:, 0])).any():
-            safety[ending] = np.minimum(safety[ending], _LAST_SAFETY * rate[ending] * remaining[ending].clip(0))
+        gap, arrival, level = forward.gaps[day, due], day + self._lead[due], believed[due]
+        cover = gap if self._batching is None else np.maximum(gap, self._cover[due].astype(np.int64))
+        in_span, in_cycle = (self._demand(due, start, arrival + cover) * level for start in (day, arrival))
+        safety, rate = self._safety(due, in_span), in_cycle / cover[:, None].astype(np.float32)
+        if (ending := np.isfinite(remaining := self._ends[due] - arrival - cover)).any():
+            safety[ending] = np.minimum(safety[ending], _LAST_SAFETY * rate[ending] * remaining[ending, None].clip(0))
+        target = in_span + safety
+        need = target - self._summed(position)[due]
         most = np.where(self._capped[due, None], in_cycle + self._cap(due, in_cycle), np.float32(np.inf))
-        target, held = in_span + safety, self._summed(position)[due]
-        room = self._forward.limit("max_stock")[due, None] - position[due]
-        room = np.where((self._ends[due] > day + self._forward.lead_days[due])[:, None], room, 0)
-        reorder = self._reorder[due, None] * np.minimum(target / self._usual_level[due, None], 1).clip(0.5)
-        if self._forward.now.budget is None:
-            return self._in_lots(due, target - held, most, reorder, room)
-        return self._jointly(due, gap, rate, lambda more: self._in_lots(due, target + more - held, most + more, reorder, room))
+        quantity = self._in_lots(due, need, most, target)
+        quantity *= (self._ends[due] > day + forward.lead_days[due])[:, None]
+        pack, smallest = self._lots.pack[due, None], self._lots.smallest[due, None]
+        if self._batching:
+            quantity = self._batching(due, gap, rate, need, quantity, pack)
+        if np.isfinite(ceiling := forward.limit("max_stock")[due, None]).any():
+            room = ceiling - position[due] + 1e-4
+            quantity = np.minimum(quantity, Lots(pack, smallest, room).below(room)).astype(np.float32)
+        return quantity
 
-    def _in_lots(self, due: Ints, need: Floats, most: Floats, reorder: Floats, room: Floats) -> Floats:
-        """The lot at or above what is needed, once the need passes the one below by `reorder`."""
-        pack, smallest = (values[due, None].astype(np.float32) for values in (self._lots.pack, self._lots.smallest))
-        margin = np.where(smallest > 1.5 * pack, pack / 2, np.minimum(np.maximum(reorder, 0.5 * np.minimum(pack, 1)), pack))
-        packs = np.ceil((np.minimum(need, most) - margin) / pack)
-        quantity = np.maximum(packs * pack, smallest) * ((need > np.maximum(reorder, 0.5 * np.minimum(pack, 1))) & (most > 0.5 * np.minimum(pack, 1)))
-        if np.isinf(room).all():
-            return np.asarray(quantity)
-        return np.minimum(quantity, Lots(pack, smallest, room).below(room + 1e-4)).astype(np.float32)
+    def _probe(self, order: Order, seasons: Floats, levels: Floats) -> None:
+        forward, cover = self._forward, self._cover
+        probes = [Probe(forward, order, cover, *rate) for rate in zip(seasons.T, levels.T, strict=True)]
+        found, rates = [probe.levels() for probe in probes], self._summed(seasons * levels) / forward.calendar.days
+        order_up_to = self._summed(np.column_stack([each.order_up_to for each in found]))
+        most = np.column_stack([each.most for each in found])
+        floor = self._summed(forward.limit("min_stock") * forward.limit("stocked"))
+        in_span, in_cycle = rates * (self._lead + cover)[:, None], rates * cover[:, None]
+        self._safety, self._cap = Curve(in_span, order_up_to - in_span, floor), Curve(in_cycle, most - in_cycle, floor)
+        self._capped = ~forward.now.terms.backorders & ~tree.supplies(self._source)
+        self._reorder = np.where(most.any(axis=1), probes[1].reorder_gaps(found[1]), np.inf)
+        self._usual_level = np.maximum(order_up_to[:, 1], forward.now.forecast.unit)
 
-    def _jointly(self, due: Ints, gap: Ints, rate: Floats, in_lots) -> Floats:
-        """A (Q, S) policy: a supplier's lines are ordered together, in batches that meet its minimum and pay its cost."""
-        now = self._forward.now
-        budget, bought = now.budget.take(due), True if now.source is None else now.source[due] < 0
-        suppliers, supplier = np.unique(budget.supplier, return_inverse=True)
-        total = sparse.csr_array((np.ones(len(due)) * bought, (supplier, np.arange(len(due)))))
-        price, holding = budget.price[:, None], now.terms.holding[due, None] / self._forward.calendar.days
-        minimum, order_cost = budget.minimum[suppliers, None], budget.order_cost[suppliers, None]
-        spending = total @ (rate * price)
-        lasts = np.maximum(minimum / spending.clip(1e-9), np.sqrt(2 * order_cost / (total @ (rate * holding)).clip(1e-9)))
-        extra = (np.minimum(lasts, _LONGEST_BATCH)[supplier] - gap[:, None]).clip(0) * np.reshape(bought, (-1, 1))
-        quantity, weight = in_lots((rate * extra).astype(np.float32)), holding.clip(1e-12)
-        value, worth = total @ (quantity * price), total @ (quantity * weight)
-        ready = worth >= total @ (rate * weight * (extra + (1 - _DUE) * gap[:, None]) * (extra > 0))
-        ready &= minimum <= spending * _LONGEST_BATCH
-        if (short := ready & (value > 0) & (value < minimum)).any():
-            more = ((minimum - value) / spending.clip(1e-9) * short)[supplier]
-            quantity = in_lots((rate * (extra + more)).astype(np.float32))
-        return np.asarray(quantity * (ready[supplier] | ~np.reshape(bought, (-1, 1))))
+    def _in_lots(self, due: Ints, need: Floats, most: Floats, target: Floats) -> Floats:
+        """A line orders once it is its reorder gap below its level. That gap shrinks with the level."""
+        columns = self._lots.pack, self._lots.smallest, self._forward.now.forecast.unit / 2, self._reorder, self._usual_level
+        pack, smallest, half, reorder, usual = (values[due, None].astype(np.float32) for values in columns)
+        reorder = np.maximum(reorder * (target / usual).clip(0.5, 1), half)
+        rounding = np.where(smallest > 1.5 * pack, pack / 2, np.minimum(reorder, pack))
+        lot = np.maximum(np.ceil((np.minimum(need, most) - rounding) / pack) * pack, smallest)
+        return np.asarray(lot * ((need > reorder) & (most > half)))
 
     def _demand(self, lines: Ints, start: Ints | int, stop: Ints) -> Floats:
         """(m, 1) forecast between two mornings."""
