@@ -1,4 +1,5 @@
 """The forward plan: today's stock played on under the planner's orders, over many paths of demand.
 
-Read `problem`, `demand` and `shelves` first. `replanning` and `tables` order, `play` runs the days, and `ranges` adds up.
+Read `problem`, `demand` and `shelves` first. Then `replanning` or `tables` orders, `play` runs the days, and
+`ranges` adds up.
 """

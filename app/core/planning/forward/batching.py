@@ -26,10 +26,22 @@ class Batching:
         self._budget, self._holding = budget, now.terms.holding.clip(1e-12)
         self._joint = ((budget.minimum > 0) | (budget.order_cost > 0))[budget.supplier]
         mean = rate[:, None].astype(np.float32)
-        scatter = now.forecast.variance.sum(axis=1, keepdims=True) / now.forecast.mean.sum(axis=1, keepdims=True).clip(1e-9)
+        scatter = now.forecast.variance.sum(axis=1, keepdims=True) / now.forecast.mean.sum(axis=1, keepdims=True).clip(
+            1e-9
+        )
         forecast = replace(now.forecast, mean=mean, variance=mean * scatter.clip(1), ordinary=np.full(1, np.nan))
-        empty, terms = Stock.with_pipeline(np.zeros(n), np.zeros((n, 1))), replace(now.terms, cycle=forward.usual_gap / length)
-        steady = replace(now, forecast=order_intervals.reaching(forecast, now.forecast.horizon), stock=empty, terms=terms, today=0.0, source=None)
+        empty, terms = (
+            Stock.with_pipeline(np.zeros(n), np.zeros((n, 1))),
+            replace(now.terms, cycle=forward.usual_gap / length),
+        )
+        steady = replace(
+            now,
+            forecast=order_intervals.reaching(forecast, now.forecast.horizon),
+            stock=empty,
+            terms=terms,
+            today=0.0,
+            source=None,
+        )
         intervals = order_intervals.cheapest(steady, budget)
         reachable = budget.shortfall(order_intervals.largest_order(steady)) == 0
         self._ordered_from = reachable & (intervals.pays | (budget.order_cost == 0))

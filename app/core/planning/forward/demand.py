@@ -46,7 +46,7 @@ class SharedError:
         return cls((drift * years + prior * _PRIOR_YEARS) / (years + _PRIOR_YEARS), noise)
 
     def draw(self, periods: int, paths: int) -> tuple[Floats, Floats]:
-        """(periods, paths) logs of the level, and of each period's noise. However few the paths, their spread is right."""
+        """(periods, paths) logs of the level, and of each period's noise. Even few paths have the right spread."""
         rng, scores = np.random.default_rng(0), np.tile(ndtri((np.arange(paths) + 0.5) / paths), (periods, 1))
         walk = rng.permuted(scores, axis=1).cumsum(axis=0)
         walk *= np.sqrt(self.drift * np.arange(1, periods + 1)[:, None] / walk.var(axis=1, keepdims=True))

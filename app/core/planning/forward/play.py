@@ -1,15 +1,13 @@
 """The forward plan of any number of lines: played in pieces, each with all the lines that bear on one another."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from app.core.arrays import Floats, Ints
-from app.core.chunks import Runner, in_turn
 from app.core.groups import Groups
 from app.core.inventory.state import DELAY_CHANCES
 from app.core.planning.forward.demand import DemandPaths, SharedError
@@ -81,7 +79,10 @@ def play(order: Order, shared: SharedError, method: Method, piece: Piece) -> Pla
     """On each day, lines that are due order, deliveries arrive, and that day's share of the period's demand comes."""
     forward, prices, seed = piece
     forecast, paths, n = forward.now.forecast, method.paths, len(forward)
-    demand, shelves = DemandPaths(forecast, shared, round(182 / forward.calendar.days), paths, seed), Shelves(forward, paths)
+    demand, shelves = (
+        DemandPaths(forecast, shared, round(182 / forward.calendar.days), paths, seed),
+        Shelves(forward, paths),
+    )
     decide: Decide = Tables(forward, order, demand.spread) if method.tabled else Replanning(forward, order)
     tally, lead_times = _Tally(forward, prices, paths), _LeadTimes(forward, paths)
     for days in forward.periods:

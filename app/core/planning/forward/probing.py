@@ -31,7 +31,7 @@ class Levels:
 
 
 class Probe:
-    """Asks the planner about n lines that sell (n,) `season` times (n,) `level` a period, and order for `cover` days."""
+    """Asks the planner about lines that sell (n,) `season` times (n,) `level` a period, and order for `cover` days."""
 
     def __init__(self, forward: ForwardProblem, order: Order, cover: Floats, season: Floats, level: Floats) -> None:
         now, self._order, n = forward.now, order, len(forward)
@@ -62,7 +62,10 @@ class Probe:
         coarse: Bools = (lot > 1.5 * self._unit) & (levels.order_up_to > 0)
         depth, own = tree.depth(self._source), levels.order_up_to
         for tier in np.unique(depth[coarse]):
-            rows, others = np.flatnonzero(coarse & (depth == tier)), np.where(depth < tier, self._ample + lot.max(), own)
+            rows, others = (
+                np.flatnonzero(coarse & (depth == tier)),
+                np.where(depth < tier, self._ample + lot.max(), own),
+            )
             low, high = np.zeros(len(rows)), np.minimum(lot, own)[rows]
             for _ in range(_TRIES):
                 middle = self._whole((low + high) / 2, rows).clip(self._unit[rows], high)

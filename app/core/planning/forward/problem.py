@@ -11,6 +11,8 @@ from app.core.calendar import Calendar, weekday
 from app.core.planning.problem import PlanningProblem
 from app.core.planning.supplier_calendar import SupplierCalendar
 
+_BY_LINE = ("quantity", "shown", "supplier", "next_order", "cycle_days")
+
 
 @dataclass(frozen=True)
 class ForwardProblem:
@@ -37,7 +39,7 @@ class ForwardProblem:
         return len(self.quantity)
 
     def take(self, rows: Rows) -> "ForwardProblem":
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays = {name: getattr(self, name)[rows] for name in _BY_LINE}
         return replace(self, now=self.now.take(rows), open_days=self.open_days.take(rows), **arrays)
 
     @property

@@ -44,7 +44,9 @@ class Sums:
         """From (m, FLOWS, K) units, (m, MEASURES) prices, and the (m,) set that each line is in."""
 
         def summed(units: Floats, weights: Floats) -> Floats:
-            members = (sparse.csr_array((each, (group, np.arange(len(group)))), (groups, len(group))) for each in weights.T)
+            members = (
+                sparse.csr_array((each, (group, np.arange(len(group)))), (groups, len(group))) for each in weights.T
+            )
             return np.stack([each @ units[:, flow] for each, flow in zip(members, MEASURES.values(), strict=True)], 1)
 
         return cls(summed(mean, price), summed(deviation, price), summed(np.square(deviation), price**2))

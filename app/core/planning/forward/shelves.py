@@ -14,7 +14,7 @@ def on_paths(source: Ints, paths: int) -> Ints:
 
 
 class Shelves:
-    """Quantities are (n, P). Deliveries and expiries wait in rings of days, so that a day's work does not grow with them.
+    """Quantities are (n, P). Deliveries and expiries wait in rings of days, which keeps a day's work small.
 
     on_hand  free to sell: without what is reserved, and below 0 by what customers wait for
     owed     reservations that the next deliveries go to
@@ -80,7 +80,9 @@ class Shelves:
             ahead = np.arange(len(self._expiring))
             expiring = self._expiring[:, lines][(self.day + ahead) % len(ahead)].reshape(len(ahead), count).T
             # The oldest sold first, so what is on hand is the last to expire.
-            lasting = np.minimum(self._lasting[lines].reshape(-1, 1) - expiring.cumsum(axis=1), on_hand[:, None]).clip(0)
+            lasting = np.minimum(self._lasting[lines].reshape(-1, 1) - expiring.cumsum(axis=1), on_hand[:, None]).clip(
+                0
+            )
             batches = -np.diff(lasting, prepend=on_hand.clip(0)[:, None])
             parts += _packed(batches, np.broadcast_to((ahead + 1) / length, batches.shape))
         return Stock(on_hand, *parts)

@@ -1,4 +1,4 @@
-"""Orders from a table of the planner's levels, which costs a few calls for a line however many days and paths there are.
+"""Orders from a table of the planner's levels, which takes a few calls a line, however many the days and paths.
 
 Each line is probed at a low, a usual and a high rate. A season, a new level or a cycle that a closure stretches all
 change the demand that an order must cover, and the levels are interpolated at that demand.
@@ -28,7 +28,9 @@ class Curve:
     def __init__(self, demand: Floats, safety: Floats, at_zero: Floats) -> None:
         knots = np.pad(_bent(demand), ((0, 0), (1, 0)))
         widths = np.diff(knots)
-        slopes = np.divide(np.diff(safety, prepend=at_zero[:, None]), widths, np.zeros(widths.shape), where=widths > 1e-6)
+        slopes = np.divide(
+            np.diff(safety, prepend=at_zero[:, None]), widths, np.zeros(widths.shape), where=widths > 1e-6
+        )
         beyond = (safety[:, -1] - at_zero) / knots[:, -1].clip(1e-6)
         parts = knots, np.column_stack([widths, np.full(len(knots), np.inf)]), np.column_stack([slopes, beyond])
         self._parts, self._at_zero = np.stack(parts).transpose(2, 0, 1).astype(np.float32), at_zero.astype(np.float32)
@@ -108,7 +110,13 @@ class Tables:
 
     def _in_lots(self, due: Ints, need: Floats, most: Floats, target: Floats) -> Floats:
         """A line orders once it is its reorder gap below its level. That gap shrinks with the level."""
-        columns = self._lots.pack, self._lots.smallest, self._forward.now.forecast.unit / 2, self._reorder, self._usual_level
+        columns = (
+            self._lots.pack,
+            self._lots.smallest,
+            self._forward.now.forecast.unit / 2,
+            self._reorder,
+            self._usual_level,
+        )
         pack, smallest, half, reorder, usual = (values[due, None].astype(np.float32) for values in columns)
         reorder = np.maximum(reorder * (target / usual).clip(0.5, 1), half)
         rounding = np.where(smallest > 1.5 * pack, pack / 2, np.minimum(reorder, pack))
