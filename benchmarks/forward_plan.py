@@ -42,7 +42,12 @@ def closed_loop(folder: Path, seed: int, origins: int, recipe: Json) -> list[Jso
         def report(t: int, available: Array) -> None:
             buyer.report(t, available)
             lost, cost = np.maximum(business.history.demand[:, t] - available, 0), business.terms.cost
-            weeks[t] = [stock.placed[:, t] * cost, stock.arrivals[:, t] * cost, stock.on_hand * cost, lost * business.terms.shortage]
+            weeks[t] = [
+                stock.placed[:, t] * cost,
+                stock.arrivals[:, t] * cost,
+                stock.on_hand * cost,
+                lost * business.terms.shortage,
+            ]
 
         play(stock, order, business.start, starts[-1] + WEEKS, report)
     return [
@@ -56,7 +61,9 @@ def compared(plan: Json, items: pd.DataFrame, happened: Array) -> Json:
     """`happened` is money by measure, item and week. An error is the plan's total over the true one, less 1."""
     row: Json = {}
     for name, money in zip(MEASURES, happened, strict=True):
-        totals = items[[*KEYS, "supplier"]].assign(true=money.mean(axis=1) if name == "stock_value" else money.sum(axis=1))
+        totals = items[[*KEYS, "supplier"]].assign(
+            true=money.mean(axis=1) if name == "stock_value" else money.sum(axis=1)
+        )
         whole, weekly = plan["whole"]["totals"], money.sum(axis=0)
         row[f"{name} error"] = whole[name] / totals["true"].sum() - 1
         row[f"{name} whole"] = _held(whole["low"][name], totals["true"].sum(), whole["high"][name])
@@ -88,8 +95,13 @@ if __name__ == "__main__":
     parser.add_argument("--origins", type=int, default=7, help=f"plans for each seed, {EVERY} weeks apart")
     parser.add_argument("--train", type=json.loads, default={}, metavar="JSON", help="the body of POST /train")
     options = parser.parse_args()
-    rows = pd.DataFrame(row for seed in options.seeds for row in closed_loop(options.folder, seed, options.origins, options.train))
+    rows = pd.DataFrame(
+        row for seed in options.seeds for row in closed_loop(options.folder, seed, options.origins, options.train)
+    )
     errors = rows.set_index(["seed", "order_date"]).filter(like="error")
     print(errors.to_string(float_format="{:+.1%}".format))
-    summary = errors.abs().mean().add_suffix(", absolute").to_dict() | rows.drop(columns=["seed", "order_date"]).mean().to_dict()
+    summary = (
+        errors.abs().mean().add_suffix(", absolute").to_dict()
+        | rows.drop(columns=["seed", "order_date"]).mean().to_dict()
+    )
     print(json.dumps({name: round(value, 3) for name, value in summary.items()}))

@@ -12,10 +12,10 @@ from app.api.routes.current_orders import OrderDate
 from app.api.routing import keyed_router
 from app.api.uploads import STRICT
 from app.services.jobs import Job
-from app.services.plans.selection import WhichOrders
 from app.services.plans import downloads, reports, stored
 from app.services.plans.downloads import Layout
-from app.services.plans.reports import By, Filters, ForwardPlan, Measure, Share
+from app.services.plans.reports import By, ForwardPlan, Measure, Share
+from app.services.plans.selection import Filters, WhichOrders
 from app.store.paging import Page
 
 router = keyed_router("Forward plan")

@@ -12,7 +12,7 @@ from app.errors import InvalidInput
 from app.files.writer import FileFormat, write_table
 from app.services.orders.downloads import File, described
 from app.services.plans import reports
-from app.services.plans.reports import Filters
+from app.services.plans.selection import Filters
 from app.services.plans.stored import StoredPlan
 from app.store.series import KEYS
 
@@ -44,11 +44,13 @@ def _by_period(db: sa.Connection, plan: StoredPlan, filters: Filters) -> pl.Data
 def _by_item(_db: sa.Connection, plan: StoredPlan, filters: Filters) -> pl.DataFrame:
     """An item with no cost has blanks for money."""
     money = {
-        name: pl.when(pl.col("unit_cost").is_not_null()).then(pl.col("mean").arr.get(flow) * pl.col("prices").arr.get(at))
+        name: pl.when(pl.col("unit_cost").is_not_null()).then(
+            pl.col("mean").arr.get(flow) * pl.col("prices").arr.get(at)
+        )
         for at, (name, flow) in enumerate(MEASURES.items())
     }
     units = pl.col("mean").arr.get(ORDERED).cast(pl.Float64)
-    table = reports.chosen(plan, filters).select(*KEYS, "supplier", "source", units=units, **money)
+    table = filters.apply(plan.lines).select(*KEYS, "supplier", "source", units=units, **money)
     return table.with_columns(pl.selectors.float().round(2)).sort(KEYS)
 
 
@@ -58,7 +60,7 @@ def _for_supplier(db: sa.Connection, plan: StoredPlan, filters: Filters) -> pl.D
         detail = "A forecast for a supplier holds only that supplier's items."
         raise InvalidInput(detail, "Choose the supplier (supplier=NAME).", field="supplier")
     periods, parts = [str(start) for start in plan.whole["periods"][0]], []
-    for lines, mean, _ in reports.by_piece(db, plan, reports.chosen(plan, filters)):
+    for lines, mean, _ in reports.by_piece(db, plan, filters.apply(plan.lines)):
         step = lines["step"].to_numpy()[:, None]
         so_far = np.rint(mean[:, ORDERED, :-1].cumsum(axis=1, dtype=float) / step) * step
         units = np.column_stack([np.diff(so_far, prepend=0), so_far[:, -1]]).round(6)

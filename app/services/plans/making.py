@@ -14,13 +14,12 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from app.core.arrays import Floats, Ints
+from app.core.arrays import Floats
 from app.core.inventory.timeline import horizon_needed
 from app.core.planning.forward import play, ranges
 from app.core.planning.forward.demand import SharedError
 from app.core.planning.forward.problem import ForwardProblem
 from app.core.planning.forward.ranges import MEASURES, Sums
-from app.core.planning.network import tree
 from app.core.planning.problem import PlanningProblem
 from app.errors import Conflict
 from app.services import compute, history, networks, overrides
@@ -37,6 +36,7 @@ from app.services.terms import budget_of, limits_of, numbers, terms_of
 from app.store.series import KEYS
 
 LINES, SUPPLIERS, WHOLE = "lines", "suppliers", "whole"
+UNIT_MARGIN = (pl.coalesce("selling_price", pl.col("unit_cost") / (1 - pl.col("margin"))) - pl.col("unit_cost")).clip(0)
 _SAMPLE = 2000  # series from which the error that all share is estimated
 
 
@@ -46,7 +46,7 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     serving, past = registry.serving(db, orders.runs[max(orders.runs)].model), history.settled(db).before(orders.day)
     forward, lines = _forward(db, orders, days, serving, past), orders.lines
     shared = SharedError.of(past.take(slice(None, None, len(past) // _SAMPLE + 1)).sales, past.calendar)
-    prices = ranges.prices(numbers(lines, "unit_cost"), _margins(lines), lines["source"].is_null().to_numpy())
+    prices = ranges.prices(numbers(lines, "unit_cost"), numbers(lines.select(margin=UNIT_MARGIN), "margin"), lines["source"].is_null().to_numpy())
     method = play.Method.affordable(forward)
     pieces = play.pieces(forward, method.paths)
     given = ((forward.take(rows), prices[rows], seed) for seed, rows in enumerate(pieces))
@@ -72,12 +72,10 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     starts = forward.calendar.start(forward.calendar.number(forward.dates[[each.start for each in forward.periods]]))
     heading = {"periods": pl.Series([starts.tolist()]), "paths": method.paths, "model": serving.id}
     correlation = whole.correlation(on_paths.sum(axis=0, keepdims=True))
-    yield WHOLE, _flat(correlation=correlation, **vars(whole)).with_columns(**heading, period=pl.lit(forward.calendar.period))
-
-
-def _margins(lines: pl.DataFrame) -> Floats:
-    price = pl.coalesce("selling_price", pl.col("unit_cost") / (1 - pl.col("margin")))
-    return numbers(lines.select(margin=(price - pl.col("unit_cost")).clip(0)), "margin")
+    yield (
+        WHOLE,
+        _flat(correlation=correlation, **vars(whole)).with_columns(**heading, period=pl.lit(forward.calendar.period)),
+    )
 
 
 def _flat(**arrays: Floats) -> pl.DataFrame:
@@ -99,7 +97,15 @@ def _forward(db: sa.Connection, orders: Orders, days: int, serving: ServingModel
     position = float(calendar.position(day))
     limits = replace(limits_of(lines, calendar, position), reserved=numbers(lines, "reserved", 0))
     stock = stock_of(lines, calendar, day)
-    now = PlanningProblem(replace(forecast, flags={}), stock, terms, limits, position - past.cutoff, budget_of(lines), networks.source_rows(lines))
+    now = PlanningProblem(
+        replace(forecast, flags={}),
+        stock,
+        terms,
+        limits,
+        position - past.cutoff,
+        budget_of(lines),
+        networks.source_rows(lines),
+    )
     supplied, committed = decisions.supplied(lines), numbers(lines, "quantity") + numbers(lines, "placed_quantity", 0)
     quantity = np.where(np.isnan(supplied), committed, supplied)
     supplier = lines["supplier"].rank("dense").cast(pl.Int64).to_numpy()

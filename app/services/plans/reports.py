@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from app.core.arrays import Floats
 from app.core.calendar import Period
 from app.core.planning.forward.ranges import FLOWS, MEASURES, ORDERED, Sums
-from app.errors import NotFound
+from app.services.plans.selection import Filters
 from app.services.plans.stored import StoredPlan
 from app.store import plans
 from app.store.cache import memoized
@@ -23,12 +23,6 @@ By = Literal["supplier", "location", "item"]
 Measure = Literal["purchases", "receipts", "stock_value", "lost_margin", "waste", "transfers"]
 
 _NAMES: dict[By, list[str]] = {"supplier": ["supplier"], "location": ["location"], "item": ["location", "sku"]}
-
-
-class Filters(BaseModel, frozen=True):
-    location: str | None = None
-    supplier: str | None = None
-    sku: str | None = None
 
 
 class Money(BaseModel, Generic[T]):
@@ -51,7 +45,9 @@ class ForwardPlan(Ranged[list[float]]):
     order_date: date
     through: date = Field(description="The plan's last day.")
     period: Period
-    periods: list[date] = Field(description="The first day of each. The plan may hold only a part of the first and last.")
+    periods: list[date] = Field(
+        description="The first day of each. The plan may hold only a part of the first and last."
+    )
     totals: Ranged[float]
     lines: int
     without_cost: int = Field(description="Lines that have no unit cost, and so are left out of all money.")
@@ -69,18 +65,9 @@ class Share(Ranged[float]):
     units: float = Field(description="Ordered, from suppliers or other locations.")
 
 
-def chosen(plan: StoredPlan, filters: Filters) -> pl.DataFrame:
-    wanted = {name: value for name, value in filters if value}
-    lines = plan.lines.filter(**wanted) if wanted else plan.lines
-    if lines.is_empty():
-        names = " and ".join(f"the {name.replace('sku', 'SKU')} {value!r}" for name, value in wanted.items())
-        raise NotFound(f"No line of these orders has {names}.", "Check the spelling.", field=next(iter(wanted)))
-    return lines
-
-
 @memoized(64, key=lambda db, plan, filters: (plan.key, filters))
 def figures(db: sa.Connection, plan: StoredPlan, filters: Filters) -> ForwardPlan:
-    lines, heading = chosen(plan, filters), plan.whole.row(0, named=True)
+    lines, heading = filters.apply(plan.lines), plan.whole.row(0, named=True)
     if len(lines) == len(plan.lines):
         sums = Sums(*(_shaped(plan.whole[name], len(MEASURES)) for name in ("mean", "deviation", "variance")))
     else:
@@ -104,7 +91,7 @@ def figures(db: sa.Connection, plan: StoredPlan, filters: Filters) -> ForwardPla
 
 def breakdown(plan: StoredPlan, filters: Filters, by: By, sort: Measure, window: Window) -> Page[Share]:
     """The most money comes first."""
-    names, lines = _NAMES[by], chosen(plan, filters)
+    names, lines = _NAMES[by], filters.apply(plan.lines)
     money = pl.col("mean").arr.get(MEASURES[sort]) * pl.col("prices").arr.get(list(MEASURES).index(sort))
     ranked = lines.select(*names, money=money)
     ranked = ranked if by == "item" else ranked.group_by(names).agg(pl.col("money").sum())
@@ -138,7 +125,9 @@ def _groups(grouped: pl.dataframe.group_by.GroupBy, with_supplier: bool = False)
         units=pl.col("mean").arr.get(ORDERED).cast(pl.Float64).sum().round(2),
         one_supplier=pl.col("supplier").n_unique() == 1,
         first_supplier=pl.col("supplier").first(),
-        **{f"step {name}": step.filter(step > 0).min().fill_null(0) for name, step in zip(MEASURES, steps, strict=True)},
+        **{
+            f"step {name}": step.filter(step > 0).min().fill_null(0) for name, step in zip(MEASURES, steps, strict=True)
+        },
     )
 
 
@@ -148,7 +137,9 @@ def _steps(groups: pl.DataFrame) -> Floats:
 
 def _correlations(plan: StoredPlan, groups: pl.DataFrame) -> Floats:
     """(G, MEASURES, periods + 1) that of a group's supplier if it has only one, and otherwise that of the whole."""
-    own = groups.join(plan.suppliers, left_on="first_supplier", right_on="supplier", nulls_equal=True, maintain_order="left")
+    own = groups.join(
+        plan.suppliers, left_on="first_supplier", right_on="supplier", nulls_equal=True, maintain_order="left"
+    )
     tables = (_shaped(frame["correlation"], len(MEASURES)) for frame in (own, plan.whole))
     return np.where(groups["one_supplier"].to_numpy()[:, None, None], *tables)
 

@@ -40,8 +40,17 @@ class StoredPlan:
     whole: pl.DataFrame
 
 
-def get(db: sa.Connection, which: WhichOrders, days: int, asked_by: str, retry: bool = True) -> StoredPlan | Job:
-    """The plan, or the job that is making it. Unless `retry`, that may be one that failed or was cancelled."""
+def get(db: sa.Connection, which: WhichOrders, days: int, asked_by: str) -> StoredPlan | Job:
+    """The plan, or the job that is making it."""
+    found = find(db, which, days, asked_by, at_once=True, retry=True)
+    assert found
+    return found
+
+
+def find(
+    db: sa.Connection, which: WhichOrders, days: int, asked_by: str, at_once: bool, retry: bool
+) -> StoredPlan | Job | None:
+    """As `get`. A small plan is made only if wanted `at_once`, and a job that failed is replaced only on a `retry`."""
     with versions.snapshot(db) as frozen:
         orders = which.load(frozen)
         key = _key(frozen, orders, days)
@@ -49,6 +58,8 @@ def get(db: sa.Connection, which: WhichOrders, days: int, asked_by: str, retry: 
             if len(orders.lines) * days / preferences.load(frozen).calendar.days > AT_ONCE:
                 params = {"run": which.run, "order_date": str(orders.day), "days": days, "key": key}
                 return _job(db, params, asked_by, retry)
+            if not at_once:
+                return None
             id = plans.save(db, key, max(orders.runs), making.parts(frozen, orders, days, lambda *_: None))
     return StoredPlan(id, key, list(orders.runs), orders.day, days, *_frames(db, id, key))
 
@@ -63,7 +74,9 @@ def run(db: sa.Connection, job: Job, progress: Progress) -> dict[str, Any]:
 
 def _job(db: sa.Connection, params: dict[str, Any], asked_by: str, retry: bool) -> Job:
     lock(db, "jobs")
-    last = next((job for job in jobs.page(db, _JOBS_SEARCHED, "plan").items if job.params["key"] == params["key"]), None)
+    last = next(
+        (job for job in jobs.page(db, _JOBS_SEARCHED, "plan").items if job.params["key"] == params["key"]), None
+    )
     if last and (last.status in ("queued", "running") or not (retry or last.status == "succeeded")):
         return last
     return jobs.submit(db, "plan", params, asked_by)

@@ -71,7 +71,7 @@ def at_level(forecast: Forecast, season: Floats, level: Floats) -> Forecast:
 
     The variance beyond a Poisson's grows with the square of a season, and with a level to the power 1.5.
     """
-    unit, (usual, spread) = forecast.unit[:, None], _ordinary(forecast).T[..., None]
+    unit, (usual, spread) = forecast.unit[:, None], usual_period(forecast).T[..., None]
     beyond = (spread - usual * unit).clip(0) / usual.clip(_TINY) ** 2 * level[:, None] ** 1.5
 
     def moments(mean: Floats) -> list[Floats]:
@@ -81,7 +81,7 @@ def at_level(forecast: Forecast, season: Floats, level: Floats) -> Forecast:
     return replace(forecast, mean=mean, variance=variance, ordinary=np.hstack(moments(forecast.ordinary[:, :1])))
 
 
-def _ordinary(forecast: Forecast) -> Floats:
+def usual_period(forecast: Forecast) -> Floats:
     """(n, 2) the mean and variance of an ordinary period or, where that is unknown or empty, of the busiest."""
     lines, busiest = np.arange(len(forecast)), forecast.mean.argmax(axis=1)
     peak = np.column_stack([forecast.mean[lines, busiest], forecast.variance[lines, busiest]])
@@ -93,7 +93,7 @@ def own_drift(forecast: Forecast, span: int) -> tuple[Floats, Floats]:
 
     Together they give the total over `span` periods, or as many as were calibrated, the variance of its quantiles.
     """
-    mean, variance = (_ordinary(forecast) / np.column_stack([forecast.unit, forecast.unit**2])).T
+    mean, variance = (usual_period(forecast) / np.column_stack([forecast.unit, forecast.unit**2])).T
     length = np.where(forecast.calibrated, np.minimum(forecast.longest_span, span), span).clip(2)
     spans = np.column_stack([np.ones(len(mean)), mean, variance, np.sqrt(variance)]) * length[:, None]
     shape = forecast.correlation, forecast.zero_inflation, forecast.longest_span, forecast.corrections

@@ -1,0 +1,1 @@
+"""The pages of the forward plan and of stock health."""
