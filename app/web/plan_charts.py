@@ -17,9 +17,13 @@ _COLOURS |= {"waste": AMBER, "transfers": COLOURS[2]}
 def planned(plan: ForwardPlan, names: Sequence[str], closures: Sequence[Span] = ()) -> Figure:
     """Those of these measures that are not all zero. The first is always drawn, and with its range."""
     first, *others = names
-    traces = figures.band(words(first), plan.periods, getattr(plan.low, first), getattr(plan.high, first), _COLOURS[first])
+    traces = figures.band(
+        words(first), plan.periods, getattr(plan.low, first), getattr(plan.high, first), _COLOURS[first]
+    )
     traces += [_with_range(plan, name) for name in (first, *(name for name in others if getattr(plan.totals, name)))]
-    chart = figures.figure(traces, f"Money a {plan.period}" if first != "stock_value" else "At cost", figures.date_axis(plan.periods))
+    chart = figures.figure(
+        traces, f"Money a {plan.period}" if first != "stock_value" else "At cost", figures.date_axis(plan.periods)
+    )
     return figures.with_spans(chart, closures, plan.periods, key="Closed")
 
 

@@ -12,7 +12,7 @@ from app.api.uploads import STRICT
 from app.files.writer import FileFormat
 from app.services.stock_health import reports, trend
 from app.services.stock_health.assessment import StockLine, assess
-from app.services.stock_health.open_orders import Action, Advice
+from app.services.stock_health.open_orders import Advice
 from app.services.stock_health.reports import Listing, OrderListing, StockHealth, StockListing
 from app.services.stock_health.trend import Trend
 from app.store.paging import Page

@@ -174,7 +174,9 @@ def _named(row: Any) -> dict[str, str]:
 
 
 def _listed(reply: Any) -> str:
-    return f"The most money first: {len(reply['items']):,} of {reply['total']:,}." if reply["total"] else "There are none."
+    return (
+        f"The most money first: {len(reply['items']):,} of {reply['total']:,}." if reply["total"] else "There are none."
+    )
 
 
 def _left_out(reply: Any) -> View:

@@ -28,7 +28,7 @@ def in_excess(line: Ints, quantity: Floats, excess: Floats, pack: Floats) -> Flo
 
 
 def shortages(line: Ints, quantity: Floats, due: Floats, stock: Floats, rate: Floats) -> Floats:
-    """(m,) the demand that finds no stock between the line's previous delivery and each order, at a steady daily `rate`.
+    """(m,) the demand that finds no stock between the previous delivery and each order, at a steady daily `rate`.
 
     `stock` is (m,): what the order's line has free today.
     """

@@ -46,7 +46,11 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     serving, past = registry.serving(db, orders.runs[max(orders.runs)].model), history.settled(db).before(orders.day)
     forward, lines = _forward(db, orders, days, serving, past), orders.lines
     shared = SharedError.of(past.take(slice(None, None, len(past) // _SAMPLE + 1)).sales, past.calendar)
-    prices = ranges.prices(numbers(lines, "unit_cost"), numbers(lines.select(margin=UNIT_MARGIN), "margin"), lines["source"].is_null().to_numpy())
+    prices = ranges.prices(
+        numbers(lines, "unit_cost"),
+        numbers(lines.select(margin=UNIT_MARGIN), "margin"),
+        lines["source"].is_null().to_numpy(),
+    )
     method = play.Method.affordable(forward)
     pieces = play.pieces(forward, method.paths)
     given = ((forward.take(rows), prices[rows], seed) for seed, rows in enumerate(pieces))

@@ -41,7 +41,9 @@ class StockLine(BaseModel):
     on_hand: float
     on_order: float
     stock_value: float | None
-    cover_days: float | None = Field(description="How long the stock on hand lasts at the forecast. Null with no demand.")
+    cover_days: float | None = Field(
+        description="How long the stock on hand lasts at the forecast. Null with no demand."
+    )
     idle_days: float | None = Field(description="Since the last period with a sale. Null if it never sold.")
     excess: float = Field(description="Units on hand and on order beyond what it should hold, less any that are dead.")
     dead: float = Field(description="Units on hand of an item that has stopped selling.")
@@ -123,7 +125,9 @@ def _sales(past: History, lines: pl.DataFrame) -> tuple[Floats, Floats]:
     for part in chunks(len(known)) if len(known) and past.periods else []:
         sales = np.nan_to_num(past.take(rows[known[part]]).sales)
         sold[known[part]] = sales[:, -past.calendar.per_year :].sum(axis=1)
-        idle[known[part]] = np.where(sales.any(axis=1), (sales[:, ::-1] > 0).argmax(axis=1) * past.calendar.days, np.nan)
+        idle[known[part]] = np.where(
+            sales.any(axis=1), (sales[:, ::-1] > 0).argmax(axis=1) * past.calendar.days, np.nan
+        )
     if (source := networks.source_rows(lines)) is None:
         return sold, idle
     fed = np.flatnonzero(source >= 0)

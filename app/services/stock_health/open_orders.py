@@ -45,7 +45,10 @@ def advice(db: sa.Connection, orders: Orders) -> pl.DataFrame:
     """The fields of an Advice, the most money first. The lines have what `assessment` adds to them."""
     listed, today = _listed(db, orders), pl.lit(orders.day)
     found, abandoned = listed.filter(pl.col("days").is_finite()), listed.filter(pl.col("days").is_infinite())
-    line, (quantity, due, rate) = found["line"].to_numpy(), (numbers(found, name) for name in ("open_quantity", "days", "daily_demand"))
+    line, (quantity, due, rate) = (
+        found["line"].to_numpy(),
+        (numbers(found, name) for name in ("open_quantity", "days", "daily_demand")),
+    )
     stock = numbers(found, "usable") + numbers(found, "inherited_stock") - numbers(found, "reserved", 0)
     pack = numbers(found, "pack_size").clip(1e-6)
     cancelled = rescheduling.in_excess(line, quantity, numbers(found, "excess_stock"), pack)
@@ -61,7 +64,10 @@ def advice(db: sa.Connection, orders: Orders) -> pl.DataFrame:
         advised = found.with_columns(action=pl.lit(action), quantity=chosen.round(6), new_date=new_date, short=short)
         return advised.with_columns(money=money, expected_date=today + pl.duration(days="days")).filter(chosen > 0)
 
-    cost, saved = pl.col("quantity") * pl.col("unit_cost"), pl.min_horizontal("short", "quantity") * pl.col("unit_margin")
+    cost, saved = (
+        pl.col("quantity") * pl.col("unit_cost"),
+        pl.min_horizontal("short", "quantity") * pl.col("unit_margin"),
+    )
     hurried = np.minimum(np.ceil(short / pack - 1e-6) * pack, quantity) * (short >= np.minimum(pack, 1)) * (due > 0)
     parts = [
         rows("cancel", cancelled, None, cost),

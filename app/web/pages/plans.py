@@ -26,7 +26,9 @@ from app.web.rendering import link, redirect, render
 router = page_router()
 
 
-async def _which(run: Annotated[int | None, Query(ge=1, lt=2**31)] = None, order_date: date | None = None) -> WhichOrders:
+async def _which(
+    run: Annotated[int | None, Query(ge=1, lt=2**31)] = None, order_date: date | None = None
+) -> WhichOrders:
     return WhichOrders(run, order_date)
 
 
@@ -55,17 +57,29 @@ def show_plan(
     if isinstance(found, stored.StoredPlan):
         by = by or ("item" if filters.supplier or filters.sku or len(found.suppliers) == 1 else "supplier")
         shown |= {"plan": reports.figures(db, found, filters), "choices": choices(found.lines), "by": by, "sort": sort}
-        shown |= {"shares": reports.breakdown(found, filters, by, sort, window), "closed": _closed(db, filters.supplier)}
-    return render(request, "plan.html", has_orders=True, which=which, filters=filters, days=days, draw=plan_charts, **shown)
+        shown |= {
+            "shares": reports.breakdown(found, filters, by, sort, window),
+            "closed": _closed(db, filters.supplier),
+        }
+    return render(
+        request, "plan.html", has_orders=True, which=which, filters=filters, days=days, draw=plan_charts, **shown
+    )
 
 
 @router.get("/plan/download")
 def download_plan(
-    request: Request, db: Db, which: Which, filters: Chosen, wanted: Annotated[Layout, Depends()], days: Days = stored.DAYS
+    request: Request,
+    db: Db,
+    which: Which,
+    filters: Chosen,
+    wanted: Annotated[Layout, Depends()],
+    days: Days = stored.DAYS,
 ) -> Response:
     found = stored.get(db, which, days, request.state.caller.name)
     if isinstance(found, Job):
-        return redirect(request, link("/plan", **vars(which), **filters.names, days=days), "The plan is being made afresh.")
+        return redirect(
+            request, link("/plan", **vars(which), **filters.names, days=days), "The plan is being made afresh."
+        )
     return file_reply(*downloads.file(db, found, filters, wanted), wanted.format)
 
 

@@ -1,7 +1,5 @@
 """Stock health. Its trend reads the whole history, so the page first comes without it."""
 
-from typing import get_args
-
 from fastapi import Request, Response
 
 from app.api.dependencies import Db
@@ -11,7 +9,6 @@ from app.files.writer import FileFormat
 from app.services.orders import current
 from app.services.stock_health import reports, trend
 from app.services.stock_health.assessment import assess
-from app.services.stock_health.open_orders import Action
 from app.services.stock_health.reports import Listing
 from app.web import plan_charts
 from app.web.access import page_router
