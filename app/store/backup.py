@@ -13,9 +13,10 @@ from app.errors import Conflict, InvalidInput, NotFound
 from app.store import queue, schema
 from app.store.database import driver, lock
 from app.store.tables.models import forecast_batches, forecasts
+from app.store.tables.plans import plan_parts, plans
 
 MANIFEST = "manifest.json"
-LEFT_OUT = ("alembic_version", forecasts.name, forecast_batches.name)
+LEFT_OUT = ("alembic_version", forecasts.name, forecast_batches.name, plans.name, plan_parts.name)
 SEQUENCES = sa.text("SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = current_schema()")
 
 
@@ -70,7 +71,7 @@ def _fill(db: sa.Connection, archive: zipfile.ZipFile) -> None:
 def _tables(db: sa.Connection) -> list[sa.Table]:
     """The tables as they are in this database, whatever its release, parents first.
 
-    The queue is left out: a worker queues again any open job that has no entry. Forecasts are made again too.
+    The queue is left out: a worker queues again any open job that has no entry. Forecasts and plans are made again too.
     """
     found = sa.MetaData()
     found.reflect(db, only=lambda name, _: name not in LEFT_OUT and not name.startswith(queue.PREFIX))
