@@ -25,9 +25,9 @@ def periods_reached(terms: Terms, today: float = 0.0) -> Ints:
     return np.asarray(np.ceil(today + terms.lead + span - SOON), np.int64)
 
 
-def horizon_needed(terms: Terms, calendar: Calendar | None = None) -> int:
+def horizon_needed(terms: Terms, calendar: Calendar) -> int:
     """How many periods of forecast a timeline reads."""
-    return int(periods_reached(terms).max(initial=0)) + look_ahead(calendar or Calendar())
+    return int(periods_reached(terms).max(initial=0)) + look_ahead(calendar)
 
 
 @dataclass(frozen=True)
