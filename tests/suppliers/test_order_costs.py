@@ -8,11 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.inventory.simulator import replay
+from app.core.model import Recipe
 from app.core.planning.allocation import Budget
 from app.core.planning.lot_sizing import Lots
 from app.core.planning.planner import plan
 from app.core.planning.policies.newsvendor import Newsvendor
 from app.core.planning.problem import Limits
+from app.core.training.trainer import Trainer
+from tests.core.cases import panel_of
 from tests.orders.lines import catalogues, lines_for, textbook
 from tests.suppliers.optima import CASES
 
@@ -28,6 +31,13 @@ def from_one_supplier(rates, on_hand, order_cost=40, minimum=0, total=np.inf, li
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_known_optima_are_reached_within_one_percent(case):
     assert case.optimum * 0.999 < case.long_run_cost(case.planned(Newsvendor().order)) < case.optimum * 1.01
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_the_default_policy_reaches_them_once_trained_on_such_sales(case):
+    sales = panel_of(*np.random.default_rng(0).poisson(case.mean, (20, 156)))
+    model = Trainer(sales, case.terms(20), 13, budget=case.budget(20)).model(Recipe("moving_average"))
+    assert case.long_run_cost(case.planned(model.order)) < case.optimum * 1.01
 
 
 def test_the_exact_cost_of_the_published_policy_is_the_published_cost():
@@ -125,6 +135,23 @@ def test_a_minimum_that_can_never_be_met_is_told_from_one_that_is_not_met_yet(or
     orders = plan(textbook, lines)
     assert orders.quantity.tolist() == [0, 0]
     assert orders.flags["supplier_minimum_unreachable"].tolist() == [never] * 2
+
+
+@pytest.mark.parametrize("order_cost", [0, 5])
+def test_a_minimum_that_is_not_worth_reaching_even_from_empty_shelves_does_not_wait_in_silence(order_cost):
+    orders = plan(textbook, from_one_supplier([10, 10], [0, 0], order_cost, 900, holding=0.2))
+    assert orders.quantity.tolist() == [0, 0]
+    assert (orders.flags["supplier_minimum_unreachable"] | orders.flags["order_cost_too_high"]).all()
+
+
+def test_a_supplier_who_can_be_ordered_from_tomorrow_waits_for_longer():
+    def reorder_point(cycle):
+        def ordered(on_hand):
+            return plan(textbook, from_one_supplier([70], [on_hand], cycle=cycle), explained=False).quantity[0]
+
+        return next(on_hand for on_hand in range(100) if not ordered(on_hand))
+
+    assert 5 < reorder_point(1 / 7) < 20 < 55 < reorder_point(1) < 80
 
 
 @settings(max_examples=25, deadline=None)

@@ -16,10 +16,10 @@ from app.core.planning.lot_sizing import TINY, Lots, long_run_cost
 FLAGS = {
     "raised_to_supplier_minimum": "The quantity was raised to reach the supplier's minimum order value.",
     "below_supplier_minimum": "The supplier's minimum order value is out of reach, or not worth reaching yet.",
-    "supplier_minimum_unreachable": "The supplier's minimum order value is more than its items can hold, or sell in a "
-    "year, so it is not ordered from. Check the minimum, the unit costs and the maximum stocks.",
-    "order_cost_too_high": "An order to this supplier costs more than its items would ever earn, so it is not ordered "
-    "from. Check the order cost and the prices.",
+    "supplier_minimum_unreachable": "The supplier's minimum order value is more than its items can hold or use, "
+    "even from empty shelves. Check the minimum, the unit costs and the maximum stocks.",
+    "order_cost_too_high": "An order to this supplier costs more than it would save, even with empty shelves. "
+    "Check the order cost, the minimum and the prices.",
     "cut_by_budget": "The budget went to units that save more for the money.",
     "over_budget": "The planners' own quantities cost more than the budget.",
     "no_unit_cost": "The item has no unit cost, so it counts for nothing towards a budget or a supplier's minimum.",

@@ -56,7 +56,8 @@ def cheapest(problem: PlanningProblem, budget: Budget) -> Intervals:
     cost, without, value = totals.transpose(1, 0, 2)
     cost = cost + budget.order_cost[:, None] / intervals
     too_small = value * intervals < budget.minimum[:, None]
-    best = np.where(too_small & ~too_small[:, -1:], np.inf, cost).argmin(axis=1)
+    cost = np.where(too_small & ~too_small[:, -1:], np.inf, cost)
+    best = cost.argmin(axis=1)
     chosen = np.arange(len(own)), best[budget.supplier]
     interval = intervals[np.arange(len(best)), best]
     return Intervals(interval, (cost < without).any(axis=1), cycles[chosen], turnover[chosen])

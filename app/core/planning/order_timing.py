@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.arrays import Bools, Floats
+from app.core.inventory.state import SOON
 from app.core.planning.allocation import Budget
 from app.core.planning.constraints import Decision
 from app.core.planning.lot_sizing import TINY, long_run_cost
@@ -68,26 +69,36 @@ def savings(decision: Decision, own: Floats, unmet: Floats, turnover: Floats) ->
     projection, quantity = decision.projection, decision.quantity
     terms, steps, shortfall = projection.terms, projection.timeline, projection.shortfall
     length, demand = steps.of_cycle(steps.length), steps.of_cycle(steps.mean).cumsum(axis=1)
-    ends = length.cumsum(axis=1)
+    ends, backorders = length.cumsum(axis=1), terms.backorders[:, None]
     waits = np.minimum(np.ceil(_WAITS * (terms.cycle / own)[:, None] - TINY).clip(1) * own[:, None], ends[:, -1:])
-    step = (ends[:, None] < waits[..., None] - 1e-5).sum(axis=2)
+    step = (ends[:, None] < waits[..., None] - 10 * SOON).sum(axis=2)
     # Total demand overstates lost sales: some are lost before the order comes, and no order would save them.
     counted = terms.cycle / (terms.cycle + _OVERLAP * terms.lead * (projection.by_totals & ~terms.backorders))
 
     def rate_of_waiting(short: Floats) -> Floats:
         """Stock on hand is held whether or not more is ordered, but it counts that there is less of it later on."""
-        shortage = np.where(terms.backorders[:, None], (short * length).cumsum(axis=1), short)
+        shortage = np.where(backorders, (short * length).cumsum(axis=1), short)
         not_held = ((demand - short) * length).cumsum(axis=1) * turnover[:, None]
         cost = (terms.shortage * counted)[:, None] * shortage - terms.holding[:, None] * not_held
         return np.asarray(np.take_along_axis(cost / ends, step, axis=1))
 
     short = np.einsum("ncs,ns->nc", shortfall.short.clip(0), shortfall.chances)
-    growth = demand / np.take_along_axis(demand, step[:, :1], axis=1).clip(TINY)
-    at_least = unmet[:, None] * np.where(terms.backorders[:, None], growth >= 1, growth)
-    nothing, lasting = projection.cost(np.column_stack([0 * quantity, quantity])).T
-    if (decision.allowed.smallest > projection.forecast.unit + TINY).any():
-        lasting = np.where(quantity > decision.wanted, long_run_cost(projection, quantity, 0 * quantity), lasting)
     overstated = (1 - counted) * terms.shortage * (short[:, -1] - shortfall.unmet(quantity))
-    ordering = rate_of_waiting(short)[:, -1] - (nothing - lasting - overstated) / terms.cycle
+    ordering = rate_of_waiting(short)[:, -1] - (_saved_in_cycle(decision) - overstated) / terms.cycle
+
+    # Shortages go on at the first cycle's rate at least. One that ends within a step is not charged for the rest of it.
+    first_end, first_demand = (np.take_along_axis(values, step[:, :1], axis=1) for values in (ends, demand))
+    growth = demand / (first_demand * own[:, None] / first_end).clip(TINY)
+    at_least = unmet[:, None] * np.where(backorders, growth >= 1, growth)
     waiting = rate_of_waiting(np.maximum(short, at_least))
+    waiting[:, 0] = np.where(first_end[:, 0] > own + 10 * SOON, rate_of_waiting(at_least)[:, 0], waiting[:, 0])
     return np.asarray(waiting - ordering[:, None])
+
+
+def _saved_in_cycle(decision: Decision) -> Floats:
+    """(n,) by the order, against none. A lot that is larger than was wanted is judged over all the cycles it lasts."""
+    projection, quantity = decision.projection, decision.quantity
+    nothing, ordered = projection.cost(np.column_stack([0 * quantity, quantity])).T
+    if (lasts := quantity > decision.wanted + projection.forecast.unit).any():
+        ordered = np.where(lasts, long_run_cost(projection, quantity, 0 * quantity), ordered)
+    return np.asarray(nothing - ordered)

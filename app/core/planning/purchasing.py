@@ -33,6 +33,10 @@ class _Lines:
                 ours[column] = old.astype(np.result_type(old, new))
                 ours[column][rows[chosen]] = new[chosen]
 
+    def as_plan(self) -> Plan:
+        working = self.working.copy()
+        return Plan(working.pop("quantity"), working.pop("constraint", np.zeros(0, str)), working, self.flags)
+
 
 def plan(order: Order, problem: PlanningProblem, run: Runner = in_turn, explained: bool = True) -> Plan:
     """Order for one line or more by a policy, such as `Model.order`. Only a budget makes one depend on another.
@@ -41,27 +45,19 @@ def plan(order: Order, problem: PlanningProblem, run: Runner = in_turn, explaine
     """
     *columns, urgency = in_pieces(partial(_for_own_cycle, order, explained), run, problem)
     lines, budget = _Lines(*columns), problem.budget
-    if budget is not None:
-        fixed = np.broadcast_to(~np.isnan(problem.limits.fixed), budget.supplier.shape)
-        waits, never_pays = np.zeros((2, len(fixed)), bool)
-        if urgency:
-            waits, never_pays = _pool(order, explained, run, problem, budget, lines, Urgency(**urgency))
-        own = lines.working["quantity"]
-        pooled = own * ~waits
-        final, shared = _allocate(problem, budget, pooled, fixed, lines.curve)
-        lines.working["quantity"] = final
-        if explained:
-            _explain(order, run, problem, budget, lines, own)
-            reasons = {
-                "budget": shared["cut_by_budget"],
-                "supplier_minimum": final != pooled,
-                "order_cost": pooled != own,
-            }
-            constraint = lines.working["constraint"]
-            lines.working["constraint"] = np.select(list(reasons.values()), list(reasons), constraint)
-            lines.flags |= shared | {"order_cost_too_high": never_pays & (pooled < own)}
-    working = lines.working
-    return Plan(working.pop("quantity"), working.pop("constraint", np.zeros(0, str)), working, lines.flags)
+    if budget is None:
+        return lines.as_plan()
+    waits, never_pays = _pool(order, explained, run, problem, budget, lines, urgency)
+    own = lines.working["quantity"]
+    pooled = own * ~waits
+    final, flags = _allocate(problem, budget, pooled, lines.curve)
+    lines.working["quantity"] = final
+    if explained:
+        _explain(order, run, problem, budget, lines, own)
+        reasons = {"budget": flags["cut_by_budget"], "supplier_minimum": final != pooled, "order_cost": pooled != own}
+        lines.working["constraint"] = np.select(list(reasons.values()), list(reasons), lines.working["constraint"])
+        lines.flags |= flags | _dead_ends(problem, budget, own * (final == 0), waits, never_pays, flags)
+    return lines.as_plan()
 
 
 def _pool(
@@ -71,7 +67,7 @@ def _pool(
     problem: PlanningProblem,
     budget: Budget,
     lines: _Lines,
-    urgency: Urgency,
+    urgencies: Columns,
 ) -> tuple[Bools, Bools]:
     """Give the lines of each supplier whose order is worth its cost the quantities that last until its next one.
 
@@ -82,7 +78,7 @@ def _pool(
     if not len(rows := np.flatnonzero((budget.order_cost[budget.supplier] > 0) & (fixed != 0))):
         return waits, never_pays
     problem, budget = problem.take(rows), budget.take(rows)
-    urgency = Urgency(*(values[rows] for values in vars(urgency).values()))
+    urgency = Urgency(*(values[rows] for values in urgencies.values()))
     intervals = order_intervals.cheapest(problem, budget)
     placed = (budget.by_supplier(fixed[rows] > 0) > 0) | order_timing.promised(urgency, budget)
     tried = (placed | order_timing.might_pay(urgency, budget, intervals))[budget.supplier]
@@ -106,17 +102,28 @@ def _lasting(problem: PlanningProblem, cycle: Floats) -> PlanningProblem:
     return replace(problem, terms=replace(terms, cycle=cycle, shortage=shortage, safety_stock=safety))
 
 
-def _allocate(
-    problem: PlanningProblem, budget: Budget, quantity: Floats, fixed: Bools, curve: Columns
-) -> tuple[Floats, Columns]:
-    if not curve:
-        return quantity, dict.fromkeys(allocation.FLAGS, np.zeros(len(quantity), bool))
+def _allocate(problem: PlanningProblem, budget: Budget, quantity: Floats, curve: Columns) -> tuple[Floats, Columns]:
+    if not budget.counts_value:
+        return quantity, {name: np.zeros(len(quantity), bool) for name in allocation.FLAGS}
+    fixed = np.broadcast_to(~np.isnan(problem.limits.fixed), quantity.shape)
     promised = ~np.isnan(problem.terms.service_level)
-    final, flags = allocation.allocate(quantity, fixed, promised, MarginalValueCurve(**curve), budget)
-    if (never := flags["below_supplier_minimum"] & (final == 0)).any():
-        most = np.maximum(order_intervals.largest_order(problem), quantity)
-        never &= (budget.shortfall(most) > 0)[budget.supplier]
-    return final, flags | {"supplier_minimum_unreachable": never}
+    return allocation.allocate(quantity, fixed, promised, MarginalValueCurve(**curve), budget)
+
+
+def _dead_ends(
+    problem: PlanningProblem, budget: Budget, withheld: Floats, waits: Bools, never_pays: Bools, flags: Columns
+) -> Columns:
+    """Flags for the lines whose `withheld` quantity no later run would order either."""
+    if not withheld.any():
+        return {}
+    most = np.maximum(order_intervals.largest_order(problem), withheld)
+    # Once all shelves are empty and no customer waits, the need grows no further.
+    could_grow = (most > 0) & ((problem.stock.position > 0) | problem.terms.backorders)
+    stuck = (budget.by_supplier(could_grow) == 0)[budget.supplier]
+    past_use = (budget.shortfall(most) > 0)[budget.supplier]
+    unreachable = (withheld > 0) & ((flags["below_supplier_minimum"] & (past_use | stuck)) | (waits & past_use))
+    too_dear = (withheld > 0) & waits & (never_pays | stuck) & ~unreachable
+    return {"supplier_minimum_unreachable": unreachable, "order_cost_too_high": too_dear}
 
 
 def _explain(order: Order, run: Runner, problem: PlanningProblem, budget: Budget, lines: _Lines, own: Floats) -> None:
