@@ -40,13 +40,17 @@ _INSERT = order_runs.insert().returning(*_HEADINGS)
 _SEQUENCE = sa.func.pg_get_serial_sequence(order_runs.name, "id")
 _NEXT_ID = sa.select(sa.func.nextval(_SEQUENCE))
 _BEGIN = _NEXT_ID.add_columns(sa.func.set_config("lock_timeout", "10s", True))
+_RECALLED = ("quantity", "available", "inventory_position", "cycle_start", "source", "supplier", "value")
+_TOLD, _TOLD_NOW = ", ".join(_RECALLED), ", ".join(f"excluded.{name}" for name in _RECALLED)
 # The keys travel as one JSON value each way, which is several times quicker than 100,000 rows or array elements.
 # They are sorted, so that runs that overlap cannot deadlock.
-_TAKE_OVER = sa.text("""
+_TAKE_OVER = sa.text(f"""
     WITH claimed AS (
-        INSERT INTO current_order_lines (location, sku, order_date, run_id)
-        SELECT location, sku, :day, :id FROM json_to_recordset(CAST(:keys AS json)) AS sent (location text, sku text)
-        ON CONFLICT (sku, location, order_date) DO UPDATE SET run_id = :id, supersedes = current_order_lines.run_id
+        INSERT INTO current_order_lines (order_date, run_id, location, sku, {_TOLD})
+        SELECT :day, :id, location, sku, {_TOLD}
+        FROM json_populate_recordset(NULL::current_order_lines, CAST(:keys AS json))
+        ON CONFLICT (sku, location, order_date) DO UPDATE
+        SET run_id = :id, supersedes = current_order_lines.run_id, ({_TOLD}) = ({_TOLD_NOW})
         RETURNING location, sku, supersedes
     )
     SELECT json_agg(location), json_agg(sku), json_agg(supersedes) FROM claimed WHERE supersedes IS NOT NULL
@@ -59,17 +63,18 @@ _RENUMBER = sa.text("""
 
 
 def save(
-    db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame, afresh: bool
+    db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame, recalled: pl.DataFrame, afresh: bool
 ) -> tuple[sa.RowMapping, pl.DataFrame | None]:
     """The run's heading, and its lines with the runs that they supersede.
 
+    The first lines become current, one for each row of `recalled`, which has columns of `current_order_lines`.
     Unless `afresh`, a run with the same fingerprint that stands is kept: the heading is its own, with no lines.
     It locks only its own series' lines, so only a run for the same series and date can wait for it.
     """
     with driver(db).transaction():
-        id, supersedes = _take_over(db, values["order_date"], lines)
+        id, supersedes = _take_over(db, values["order_date"], recalled)
         if afresh or not (twin := _twin(db, values["fingerprint"], supersedes)):
-            lines = lines.with_columns(supersedes.alias("supersedes"))
+            lines = lines.with_columns(supersedes=supersedes.extend_constant(None, len(lines) - len(recalled)))
             return _insert(db, values | {"id": id}, lines), lines
         raise psycopg.Rollback
     assert twin
@@ -99,7 +104,7 @@ def _insert(db: sa.Connection, values: dict[str, Any], lines: pl.DataFrame) -> s
 
 def _take_over(db: sa.Connection, day: date, lines: pl.DataFrame) -> tuple[int, pl.Series]:
     """A new run's id, which is above that of every run that it supersedes, and that run for each line."""
-    keys = lines[KEYS].sort("sku", "location") if len(lines) > 1 else lines[KEYS]
+    keys = lines.sort("sku", "location") if len(lines) > 1 else lines
     claim: dict[str, Any] = {"id": db.scalar(_BEGIN), "day": day, "keys": keys.write_json()}
     superseded = db.execute(_TAKE_OVER, claim).one()
     if max(superseded[-1] or [0]) > claim["id"]:  # A later run got there first. None can now, as the lines are locked.

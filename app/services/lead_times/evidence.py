@@ -12,7 +12,7 @@ from app.core.groups import Groups, Ids, find
 from app.core.inventory import lead_times
 from app.core.inventory.lead_times import Keys, LeadTimeModel, LeadTimes, Lines, OpenOrders, Receipts
 from app.services import preferences
-from app.services.ingest import items, receipts
+from app.services.ingest import items, receipts, suppliers
 from app.store import versions
 from app.store.cache import memoized
 
@@ -44,11 +44,15 @@ class Evidence:
         return cls(lead_times.fit(sent, default_quote), skus.ids, supplier, np.sort(_ids(quoted_skus)), default_quote)
 
     def estimate(self, lines: pl.DataFrame, order_date: date) -> LeadTimes:
+        is_transfer = lines["source"].is_not_null().to_numpy() if "source" in lines else np.zeros(len(lines), bool)
+        if is_transfer.any():
+            lines = lines.with_columns(supplier=pl.coalesce("source", "supplier"))
         keys, quote = _keys(lines), lines["lead_time_days"].to_numpy()
         # Either side may leave the supplier out. The SKU's receipts then stand for it.
         last = find(self.skus, keys.sku)
         unnamed = lines["supplier"].is_null().to_numpy() | (self.supplier[last] == ~keys.sku)
         borrows = unnamed & (last >= 0) & (find(self.model.items.ids, keys.item) < 0)
+        borrows &= ~is_transfer & (self.supplier[last] != keys.location)  # Transfers say nothing of purchases.
         keys = Keys(np.where(borrows, self.supplier[last], keys.supplier), keys.location, keys.sku)
         quoted = (quote != self.default_quote) | (find(self.quoted_skus, keys.sku) >= 0)
         return LeadTimes(self.model, Lines(keys, quote, quoted), _open_orders(lines), (order_date - _EPOCH).days)
@@ -58,7 +62,8 @@ def estimate(db: sa.Connection, lines: pl.DataFrame, order_date: date) -> LeadTi
     """From the receipts up to `order_date`. It takes no lock and writes nothing.
 
     `lines` has `location`, `sku`, `supplier`, `lead_time_days` and perhaps `open_orders`, whose entries have `due_date`
-    and perhaps `order_date`. Open orders are numbered line by line, as `explode` lists them.
+    and perhaps `order_date`. Open orders are numbered line by line, as `explode` lists them. A `source` is the
+    supplier of its transfers.
     """
     token = state(db)
     return _evidence(db, token, min(order_date, _last_receipt(db, token))).estimate(lines, order_date)
@@ -71,8 +76,9 @@ def state(db: sa.Connection) -> str:
 
 @versions.cached_by(versions.uploads_version)
 def _quotes_digest(db: sa.Connection) -> str:
-    quotes = items.stored(db).select("location", "sku", "supplier", "lead_time_days")
-    return f"{quotes.hash_rows().to_numpy().sum()} {preferences.load(db).lead_time_days}"
+    own = items.stored(db).select("location", "sku", "supplier", "source", "lead_time_days")
+    sums = [each.hash_rows().to_numpy().sum() for each in (own, suppliers.stored(db)["supplier", "lead_time_days"])]
+    return f"{sums} {preferences.load(db).lead_time_days}"
 
 
 @memoized(2, key=lambda db, state: state)

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from app.errors import NotFound
 from app.services import overrides
 from app.services.orders import decisions, projection, storage
+from app.services.orders.lines import LINKED
 from app.services.orders.projection import ProjectedStock
 from app.services.orders.storage import StoredRun
 from app.store import orders, purchase_orders
@@ -54,7 +55,8 @@ def line(db: sa.Connection, run: StoredRun, location: str, sku: str) -> Orders:
     if stored.is_empty():
         raise NotFound(f"Run {run.id} has no line for SKU {sku!r} at {location!r}.", "Check both names.")
     one = _of_run(db, run.model_copy(update={"budget": None, "supplier_minimums": {}}), stored)
-    if decisions.shares_money(run) and decisions.any_on(one.lines):  # Then its flags depend on the other lines.
+    depends_on_others = decisions.shares_money(run) or stored.select(LINKED).item()
+    if depends_on_others and decisions.any_on(one.lines):
         return Orders(one.day, {run.id: run}, of_run(db, run).lines.filter(location=location, sku=sku))
     return Orders(one.day, {run.id: run}, one.lines)
 
@@ -79,7 +81,8 @@ def _decided(db: sa.Connection, stored: Orders) -> Orders:
     placed = purchase_orders.placed_for(db, lines, day)
     lines = decisions.noted(lines, overrides.in_force(db, lines, day), placed)
     if len(placed):  # A later run may have had another supplier or cost.
-        lines = lines.update(placed.select(*KEYS, "supplier", "unit_cost", "arrival_date"), KEYS, include_nulls=True)
+        as_placed = placed.select(*KEYS, "supplier", "source", "unit_cost", "arrival_date")
+        lines = lines.update(as_placed, KEYS, include_nulls=True)
     return Orders(day, stored.runs, _applied(db, Orders(day, stored.runs, lines)))
 
 

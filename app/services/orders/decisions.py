@@ -10,18 +10,26 @@ import polars as pl
 from app.core.arrays import Floats
 from app.core.planning.explanation import HIGH_CHANCE
 from app.services.orders.lines import COMMITTED, MONEY
+from app.services.orders.stock import sellable
 from app.services.overrides import NOTE, NOTE_FIELDS
 from app.services.terms import lot_limits, numbers
 from app.store.series import KEYS
 
-RISK = ("stockout_chance", "expected_lost_sales")
+RISK = ("stockout_chance", "expected_lost_sales", "expected_backorders", "expected_waste")
 PENNY = 0.005
 
 _UNDECIDED = [
     pl.Series(name, [None], dtype)
     for name, dtype in (("override", NOTE), ("placed_quantity", pl.Float64), ("purchase_order", pl.Int64))
 ]
-_OF_OWN_QUANTITY = ["cut_by_budget", "raised_to_supplier_minimum", "no_room_for_lot", "lot_not_worth_it"]
+_OF_OWN_QUANTITY = [
+    "cut_by_budget",
+    "raised_to_supplier_minimum",
+    "no_room_for_lot",
+    "lot_not_worth_it",
+    "rationed",
+    "ordered_early",
+]
 _IS_PLACED, _IS_OVERRIDDEN = pl.col("purchase_order").is_not_null(), pl.col("override").is_not_null()
 
 
@@ -74,19 +82,19 @@ def applied(
     """
     if not any_on(lines):
         return lines
-    lines = lines.with_row_index("line").with_columns(supplied=supplied(lines))
+    lines = lines.with_row_index("line").with_columns(supplied=pl.Series(supplied(lines), nan_to_null=True))
     decided = lines.filter(_IS_PLACED | _IS_OVERRIDDEN)
     moved = pl.col("supplied") != pl.col("suggested_quantity")
     parts = [part.with_columns(*risk(part)) for part in decided.filter(moved).partition_by("run")]
     new = _with_quantities(pl.concat([decided.filter(~moved), *parts], how="vertical_relaxed"))
 
     lines = _overlaid(lines, new["line"], new["quantity", "constraint", "flags", *RISK, *MONEY])
-    return _with_money_flags(lines.drop("line", "supplied"), runs)
+    return _with_source_flags(_with_money_flags(lines, runs)).drop("line", "supplied")
 
 
 def _with_quantities(lines: pl.DataFrame) -> pl.DataFrame:
     limits, chosen = lot_limits(lines), lines["override"].struct["quantity"]
-    room = limits.room(numbers(lines, "on_hand").clip(0) + numbers(lines, "on_order"))
+    room = limits.room(sellable(lines) + numbers(lines, "on_order"))
     allowed = pl.Series(limits.lots(room).allow(chosen.fill_null(0).to_numpy()))
     lines = lines.with_columns(
         quantity=pl.when(_IS_PLACED).then(0.0).otherwise(chosen),
@@ -107,12 +115,31 @@ def _with_money_flags(lines: pl.DataFrame, runs: Mapping[int, MoneyRules]) -> pl
         budget = pl.col("run").replace_strict(budgets, default=None, return_dtype=pl.Float64)
         over = COMMITTED.sum().over("run") > budget + PENNY
         lines = _flagged(lines, over_budget=over & _IS_OVERRIDDEN & (COMMITTED > 0))
-    if minimums := supplier_minimums(runs):
-        minimum = pl.col("supplier").replace_strict(minimums, default=None, return_dtype=pl.Float64)
+    if given := minimums(lines):
+        minimum = pl.col("supplier").replace_strict(given, default=None, return_dtype=pl.Float64)
+        if len(runs) == 1 and "ordered_elsewhere" in lines:
+            minimum -= pl.col("ordered_elsewhere").fill_null(0)
         short = (COMMITTED.sum().over("supplier") < minimum - PENNY) & (pl.col("quantity") > 0)
         waits = pl.col("flags").list.contains("below_supplier_minimum") & (pl.col("constraint") == "supplier_minimum")
         lines = _flagged(lines, below_supplier_minimum=short | (waits & (pl.col("quantity") == 0)))
     return lines
+
+
+def _with_source_flags(lines: pl.DataFrame) -> pl.DataFrame:
+    """A planner's transfer may take more than the source has."""
+    if lines["source_available"].null_count() == len(lines):
+        return lines
+    family = "source", "sku"
+    stock = pl.col("source_available").sort_by("run").drop_nulls().last().over(family)
+    over = pl.coalesce("supplied", "quantity").sum().over(family) > stock + 1e-6
+    of_source = pl.col("is_source") & pl.col("flags").list.contains("transfers_exceed_stock")
+    return _flagged(lines, transfers_exceed_stock=of_source | (over & (pl.col("supplied") > 0)))
+
+
+def minimums(lines: pl.DataFrame) -> dict[str, float]:
+    """Of the lines' suppliers, as stored or as their call gave them. The last run to have one wins."""
+    found = lines.select("supplier", "minimum_value", "run").drop_nulls().unique().sort("run")
+    return dict(found.drop("run").iter_rows())
 
 
 def supplier_minimums(runs: Mapping[int, MoneyRules]) -> dict[str, float]:

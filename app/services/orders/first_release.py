@@ -9,13 +9,17 @@ import polars as pl
 from app.core.planning import planner
 from app.services.ingest.item_fields import TERMS
 from app.services.orders.calls import ITEM
-from app.services.orders.lines import MONEY
-from app.services.orders.projection import Basis, dates_after, problem_of
+from app.services.orders.lines import MONEY, unused
+from app.services.orders.projection import Basis, alone, dates_after
 from app.services.terms import as_quoted, numbers, objectives
 
 
 def upgraded(
-    lines: pl.DataFrame, order_date: date, basis: Basis, with_forecasts: Callable[[pl.DataFrame], pl.DataFrame]
+    lines: pl.DataFrame,
+    order_date: date,
+    minimums: dict[str, float],
+    basis: Basis,
+    with_forecasts: Callable[[pl.DataFrame], pl.DataFrame],
 ) -> pl.DataFrame:
     """It ordered on quoted lead times and due dates, by two costs or a service level.
 
@@ -26,6 +30,7 @@ def upgraded(
     period = dates_after(order_date, np.ones(1), basis.calendar)[0].item() - order_date
     cycle = pl.duration(days=pl.col("order_every_days").ceil().fill_null(period.days))
     lines = as_quoted(lines).with_columns(
+        *unused(len(lines)),
         *(pl.lit(None, dtype).alias(name) for name, dtype in ITEM.items() if name not in lines),
         *(column.alias(f"sent_{name}") for name, column in sent.items()),
         pl.col("open_orders").cast(ITEM["open_orders"]),
@@ -33,12 +38,17 @@ def upgraded(
         lost_sale_cost="shortage_cost",
         suggested_quantity="quantity",
         cost_assumed=False,
-        is_source=False,
+        shares_cycle=False,
+        stopped=pl.col("constraint").is_in(["stale_history", "replaced"]).fill_null(False),
+        minimum_value=pl.col("supplier").replace_strict(minimums, default=None, return_dtype=pl.Float64),
+        order_cost=pl.lit(None, pl.Float64),
+        order_days=pl.lit(None, pl.String),
         next_order_date=pl.lit(order_date) + cycle,
         next_arrival_date=pl.col("arrival_date") + cycle,
         placed_quantity=pl.lit(None, pl.Float64),
         purchase_order=pl.lit(None, pl.Int64),
-        **dict.fromkeys(("inherited_stock", "margin", "write_off_days", "expected_waste"), 0.0),
+        **dict.fromkeys(("inherited_stock", "margin", "write_off_days"), 0.0),
+        **dict.fromkeys(("expected_waste", "expected_backorders", "excess_stock"), 0.0),
     )
     days = [
         [max((each["due_date"] - order_date).days, 0) if each["due_date"] else lead / 2 for each in due or []]
@@ -60,7 +70,7 @@ def _without_override(line: pl.DataFrame, basis: Basis, day: date) -> pl.DataFra
     """It stored a planner's quantity in place of its own, which follows from what its policy wanted."""
     wanted, flags = numbers(line, "unconstrained_quantity"), set(line["flags"][0])
     stop = next((name for name in ("stale_history", "replaced") if name in flags), None)
-    problem = problem_of(line.with_columns(line["override"].clear(1)), basis, day)
+    problem = alone(line.with_columns(line["override"].clear(1)), basis, day)
     plan = planner.plan(lambda projection: ((wanted - projection.owed).clip(0) * (not stop), {}), problem)
     return line.select(
         "row",

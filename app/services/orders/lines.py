@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, Field
 
+from app.services.networks import IS_TRANSFER
 from app.services.overrides import Note
 from app.services.terms import Objective
 
@@ -47,7 +48,7 @@ class OrderLine(BaseModel):
     on_hand: float
     on_order: float
     supplier: str | None
-    value: float | None = Field(description="The quantity at its `unit_cost`.")
+    value: float | None = Field(description="The quantity at its `unit_cost`. Null for a transfer, which buys nothing.")
     money_at_stake: float = Field(
         description="The value of the larger of `quantity` and `suggested_quantity`, plus the lost sales' cost."
     )
@@ -66,15 +67,36 @@ class OrderLine(BaseModel):
     source: str | None = Field(description="The location that the quantity is transferred from. Null for a purchase.")
     next_order_date: date = Field(description="When the line is next due to be ordered.")
     expected_waste: float = Field(description="Units of the stock, open orders and this order that will expire.")
+    expected_backorders: float = Field(description="Of coming demand, the units that customers will wait for.")
+    excess_stock: float = Field(description="Units on hand and on order beyond what the line should hold.")
 
 
 FIELDS = list(OrderLine.model_fields)
+_UNMET = pl.col("expected_lost_sales") + pl.col("expected_backorders")
 _STAKED = pl.max_horizontal("quantity", "suggested_quantity") * pl.col("purchase_order").is_null()
 MONEY = {
-    "value": (pl.col("quantity") * pl.col("unit_cost")).round(6),
-    "money_at_stake": (
-        _STAKED * pl.coalesce("unit_cost", "lost_sale_cost") + pl.col("expected_lost_sales") * pl.col("lost_sale_cost")
-    ).round(2),
+    "value": pl.when(~IS_TRANSFER).then(pl.col("quantity") * pl.col("unit_cost")).round(6),
+    "money_at_stake": (_STAKED * pl.coalesce("unit_cost", "lost_sale_cost") + _UNMET * pl.col("lost_sale_cost")).round(
+        2
+    ),
 }
-COMMITTED = (pl.col("quantity") + pl.col("placed_quantity").fill_null(0)) * pl.col("unit_cost")
+COMMITTED = (pl.col("quantity") + pl.col("placed_quantity").fill_null(0)) * pl.col("unit_cost") * ~IS_TRANSFER
 """What a line takes of a budget, and gives to a supplier's minimum."""
+HAS_SUPPLIER_RULE = ((pl.col("minimum_value") > 0) | (pl.col("order_cost") > 0)).fill_null(False)
+LINKED = IS_TRANSFER | HAS_SUPPLIER_RULE
+"""Its quantity moves other lines', whatever the budget."""
+
+_UNUSED = pl.DataFrame(
+    [(False, 0.0, None, None, None)],
+    {
+        "is_source": pl.Boolean,
+        **dict.fromkeys(("expired_stock", "source_available"), pl.Float64),
+        **dict.fromkeys(("closure_start", "closure_end"), pl.Date),
+    },
+    orient="row",
+)
+
+
+def unused(count: int) -> list[pl.Series]:
+    """Columns that every stored line has, as they are with no chain, batch or closure."""
+    return [column.new_from_index(0, count) for column in _UNUSED]

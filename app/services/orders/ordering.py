@@ -11,18 +11,15 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.errors import Changed, Conflict
-from app.services import history, idempotency, lead_times, overrides, preferences
+from app.services import history, idempotency, lead_times, preferences
 from app.services.forecasts import monitoring
-from app.services.forecasts.stored import StoredForecast
 from app.services.history import stockouts
 from app.services.models import registry
-from app.services.models.registry import ServingModel
-from app.services.orders import awaited, current, decisions, freshness, planning, projection, storage
-from app.services.orders.awaited import Awaited
-from app.services.orders.calls import OrderCall, OrderOptions, from_stored, sent_terms, with_stored_terms
+from app.services.orders import current, decisions, freshness, planning, projection, storage
+from app.services.orders.calls import OrderCall, OrderOptions, from_stored
 from app.services.orders.lines import FIELDS
-from app.services.orders.storage import PlannedLines, Run, StoredRun
-from app.services.terms import with_lead_times
+from app.services.orders.situation import Situation
+from app.services.orders.storage import Run, StoredRun
 from app.store import stock, versions
 from app.store.database import try_lock
 from app.store.idempotency import Outcome
@@ -82,42 +79,30 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
     options = call.options
     with versions.snapshot(db) as frozen:
         day = options.order_date or preferences.load(frozen).today()
-        serving, overridden = registry.serving(frozen, options.model), overrides.in_force(frozen, call.items, day)
-        placed = awaited.find(frozen, call.items, day)
-        data = history.uploads_version(frozen), lead_times.evidence.state(frozen), placed.state
-        fingerprint = call.digest(order_date=day, model=serving.id, data=data, overrides=overridden["id"].to_list())
+        serving = registry.serving(frozen, options.model)
+        now = Situation.of(frozen, db, call, history.settled(frozen).calendar, day)
+        data = history.uploads_version(frozen), lead_times.evidence.state(frozen), now.placed.state, *now.recalled()
+        overridden = now.overridden["id"].to_list()
+        fingerprint = call.digest(order_date=day, model=serving.id, data=data, overrides=overridden)
         if not (options.dry_run or afresh) and (found := storage.find_standing(frozen, fingerprint)):
             return _repeat(frozen, found, as_it_stands)
-        plan, reports, forecast = _plan(frozen, call, day, serving, overridden, placed)
-        state = freshness.state(frozen, options, overridden)
-    run, lines = storage.draft(call, day, serving.id, asked_by), plan.lines
+        planned, state = planning.plan(frozen, now, options, serving), freshness.state(frozen, options, now)
+    run, plan = storage.draft(call, day, serving.id, asked_by), planned.plan
+    lines = plan.lines.head(now.count)
     if not options.dry_run:
-        forecast.save(db)
-        monitoring.record(db, serving.id, forecast)
+        planned.forecast.save(db)
+        monitoring.record(db, serving.id, planned.forecast)
         run, saved = storage.save(db, run, fingerprint, state, plan, afresh)
         if saved is None:
             return _repeat(db, run, as_it_stands)
-        stock.append(db, reports)  # While the run's lines are locked, so the run that stands has the last report.
-        placed.record(db)
-        lines = saved
+        lines = saved.head(now.count)
+        # While the run's lines are locked, so the run that stands has the last report.
+        stock.append(db, stockouts.with_orders(planned.reports, lines["quantity"]))
+        now.placed.record(db)
     if decisions.any_on(lines):
         lines = lines.with_columns(run=pl.lit(run.id or 0, pl.Int64))
         lines = decisions.applied(lines, lambda rows: projection.risk(rows, plan.basis, day), {run.id or 0: run})
     return OrderAnswer(run, lines)
-
-
-def _plan(
-    db: sa.Connection, call: OrderCall, day: date, serving: ServingModel, overridden: pl.DataFrame, placed: Awaited
-) -> tuple[PlannedLines, pl.DataFrame, StoredForecast]:
-    """The lines, the reports of their stock, and the forecast that they were planned on."""
-    series, past = with_stored_terms(db, call.items).with_columns(is_source=False), history.settled(db)
-    series = with_lead_times(db, series, day).hstack([*sent_terms(call.items), *call.labels, *placed.columns])
-    series = decisions.noted(series, overridden, placed.that_day)
-    situation = planning.Situation.of(day, series, overridden, past.calendar)
-    reports = stockouts.reports(day, situation.evidence())
-    past = history.with_reports(db, past, day, reports).before(day)
-    plan, forecast = planning.plan(db, situation, call.options, serving, past, reports)
-    return plan, reports, forecast
 
 
 def _repeat(db: sa.Connection, run: StoredRun, as_it_stands: bool) -> OrderAnswer:

@@ -1,44 +1,34 @@
-"""From a call's items to its lines, by one model on one history."""
+"""From a call's situation to its lines, by one model on one history."""
 
 from dataclasses import dataclass, replace
-from datetime import date
-from typing import Any
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from app.core.arrays import Bools
+from app.core.arrays import Bools, Ints
 from app.core.calendar import Calendar
-from app.core.inventory.state import Stock, Terms
-from app.core.inventory.timeline import LOOK_AHEAD, periods_reached
+from app.core.inventory.state import Terms
+from app.core.inventory.timeline import look_ahead, periods_reached
 from app.core.planning import planner
 from app.core.planning.allocation import Budget
-from app.core.planning.problem import Order, PlanningProblem
+from app.core.planning.network import tree
+from app.core.planning.problem import Order, Plan, PlanningProblem
 from app.errors import Conflict, InvalidInput
-from app.services import compute, flags
+from app.services import compute, history
 from app.services.forecasts import adjusted
 from app.services.forecasts.stored import StoredForecast, require_history
-from app.services.history import History
+from app.services.history import History, stockouts
 from app.services.models.registry import ServingModel
-from app.services.orders import decisions, predecessors
+from app.services.orders import chains, decisions, early_orders, planned_lines, predecessors
 from app.services.orders.calls import OrderOptions
-from app.services.orders.lines import MONEY
-from app.services.orders.projection import Basis, dates_after, forecast_columns
-from app.services.orders.stock import stock_of
+from app.services.orders.planned_lines import Stops
+from app.services.orders.projection import Basis, forecast_columns, problem_on
+from app.services.orders.situation import Situation
 from app.services.orders.storage import PlannedLines
-from app.services.terms import (
-    arrival_dates,
-    limits_of,
-    numbers,
-    objectives,
-    periods_until,
-    sold_at_a_loss,
-    terms_of,
-    unit_costs,
-)
-from app.store.series import KEYS
+from app.services.terms import budget_of, numbers, periods_until, terms_of, unit_costs
+
+_LONGEST_INTERVAL = 91  # days of forecast that a line with an order cost is given, where the model has them
 
 
 class StaleHistory(Conflict):
@@ -46,163 +36,178 @@ class StaleHistory(Conflict):
 
 
 @dataclass(frozen=True)
-class Situation:
-    """A call's items on the morning of its order date.
+class Planned:
+    """A call's lines, the reports of their stock, and the forecast that they were planned on."""
 
-    series      the items, with their stored terms, their lead times, their placed orders and planners' decisions
-    overridden  the overrides in force on them
-    """
-
-    day: date
-    series: pl.DataFrame
-    overridden: pl.DataFrame
-    terms: Terms
-    stock: Stock
-
-    @classmethod
-    def of(cls, day: date, series: pl.DataFrame, overridden: pl.DataFrame, calendar: Calendar) -> "Situation":
-        return cls(day, series, overridden, terms_of(series, calendar, day), stock_of(series, calendar, day))
-
-    def evidence(self) -> pl.DataFrame:
-        """For `stockouts.reports`. What the coming period can sell is not known yet if the new order arrives in it."""
-        stock = self.stock
-        available = np.where(self.terms.lead < 1, np.nan, stock.on_hand + (stock.due * (stock.due_in < 1)).sum(axis=1))
-        return self.series[KEYS].hstack(
-            pl.DataFrame({"on_hand": stock.on_hand, "available": available}, nan_to_null=True)
-        )
+    plan: PlannedLines
+    reports: pl.DataFrame
+    forecast: StoredForecast
 
 
-def plan(
-    db: sa.Connection,
-    situation: Situation,
-    options: OrderOptions,
-    serving: ServingModel,
-    history: History,
-    reports: pl.DataFrame,
-) -> tuple[PlannedLines, StoredForecast]:
-    """`history` is settled, and of the periods before the order date. `reports` are of the call's own stock."""
-    day, series, terms, calendar = situation.day, situation.series, situation.terms, history.calendar
-    now, stale = float(calendar.position(day)), _stale(history, series, day)
-    today = now - history.cutoff
-    periods = periods_reached(terms, today)
-    served = adjusted.adjusted_forecast(
-        db, serving, history, series, situation.overridden, periods + LOOK_AHEAD, reports
-    )
+def plan(db: sa.Connection, situation: Situation, options: OrderOptions, serving: ServingModel) -> Planned:
+    """`db` is a snapshot."""
+    day, count, past = situation.day, situation.count, history.settled(db)
+    calendar, order, learned = past.calendar, serving.model.order, serving.forecaster.design.horizon
+    series = _timed(situation, situation.series, bridges=False)
+    terms = terms_of(series, calendar, day)
+    reports = stockouts.of_lines(day, series, terms, situation.stock, calendar).head(count)
+    past = history.with_reports(db, past, day, reports).before(day)
+    stops, today = _stops(past, situation, terms), float(calendar.position(day)) - past.cutoff
 
-    limits = limits_of(series, calendar, now)
-    endless = np.isinf(limits.ends_in)
-    replaced = (periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead) & endless
-    limits = replace(limits, reserved=numbers(series, "reserved", 0), fixed=np.where(stale | replaced, 0, np.nan))
-    problem = PlanningProblem(served.forecast, situation.stock, terms, limits, today, _budget(series, options))
-    inherited = predecessors.stock_left(series, problem)
-    problem = replace(problem, stock=replace(problem.stock, on_hand=problem.stock.on_hand + inherited))
-    working, planned_flags = _decide(serving.model.order, problem, series if decisions.any_on(series) else None)
-    quantity, constraint = working.pop("quantity"), working.pop("constraint")
+    reach = _reach(series, terms, situation.source, calendar, today, learned)
+    served = adjusted.adjusted_forecast(db, serving, past, series, situation.overridden, reach, reports)
+    series = series.hstack([pl.Series("stopped", stops["stale_history"] | stops["replaced"])])
+    problem = problem_on(series, served.forecast, situation.stock, terms, situation.source, day)
+    series, problem = _with_other_stock(series, problem)
+    series, problem, stops = _with_early_orders(order, situation, series, problem, stops)
+    found = _decide(order, situation, series, replace(problem, budget=_budget(series, options)))
 
-    stopped = {"stale_history": stale, "replaced": replaced}
-    stopped["price_below_cost"] = (constraint == "status") & (series["status"] == "stocked").to_numpy()
-    raised = {
-        "stale_history": stale,
-        "replaced": replaced,
-        "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & endless,
-        "price_below_cost": sold_at_a_loss(series),
-        "predecessor_stock": inherited > 0,
-        "beyond_horizon": periods > serving.forecaster.design.horizon,
-    }
-    next_order_date = dates_after(day, terms.cycle, calendar)
-    computed = {
-        "quantity": quantity,
-        "suggested_quantity": quantity,
-        "arrival_date": arrival_dates(series, day),
-        "next_order_date": next_order_date,
-        "next_arrival_date": next_order_date + (arrival_dates(series, day) - np.datetime64(day)),
-        "expected_waste": np.zeros(len(series)),
-        "constraint": np.select(list(stopped.values()), list(stopped), constraint),
-        "objective": objectives(series),
-        "lost_sale_cost": terms.shortage,
-        "inherited_stock": inherited,
-        "cost_assumed": np.isnan(numbers(series, "unit_cost")),
-        "on_order": situation.stock.due.sum(axis=1).round(9),
-        "flags": flags.as_lists(served.forecast.flags | raised | _stock_flags(series, day) | planned_flags),
-        "forecast_overrides": served.overrides,
-        **{name: values.round(4) for name, values in working.items()},
-        **forecast_columns(served.forecast, periods + LOOK_AHEAD),
-    }
-    valued = series.with_columns(unit_cost=pl.Series(terms.unit_cost, nan_to_null=True))
-    lines = valued.hstack(pl.DataFrame(computed)).with_columns(
-        constraint=pl.when(pl.col("constraint") != "").then("constraint"),
-        supersedes=pl.lit(None, pl.Int64),
-        superseded_by=pl.lit(None, pl.Int64),
-        **MONEY,
-    )
+    raised = {"beyond_horizon": periods_reached(terms, today) > learned} | situation.flags
+    columns = forecast_columns(served.forecast, found.demand, situation.source, reach)
+    lines = planned_lines.of(situation, series, problem, found, stops, raised)
+    lines = lines.hstack(pl.DataFrame({"forecast_overrides": served.overrides, **columns}))
     basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
-    return PlannedLines(lines, basis), served.source
+    return Planned(PlannedLines(lines, basis), reports, served.source)
 
 
-def _stale(history: History, series: pl.DataFrame, day: date) -> Bools:
-    """Which lines are on a dead feed. Raises if all are."""
-    require_history(history)
-    calendar = history.calendar
-    stale = adjusted.stale(history, series, float(calendar.position(day)))
-    if stale.all():
-        latest = calendar.last_day(history.cutoff - 1)
+def _timed(situation: Situation, series: pl.DataFrame, bridges: Bools | bool) -> pl.DataFrame:
+    """With `cover_days` and `wait_days`. A purchase that is not due is judged on the time until it is.
+
+    So is a transfer that `bridges` that time. Any other keeps its cycle, which its source buys for.
+    """
+    if (days := situation.order_days) is None:
+        return series
+    bridges = series["source"].is_null().to_numpy() | bridges
+    return series.with_columns(days.cover_days(bridges), wait_days=days.days_to_wait * ~bridges)
+
+
+def _stops(past: History, situation: Situation, terms: Terms) -> Stops:
+    series, days, calendar = situation.series, situation.order_days, past.calendar
+    now, none = float(calendar.position(situation.day)), np.zeros(len(series), bool)
+    replaced = periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead
+    return {
+        "stale_history": _stale(past, situation),
+        "replaced": replaced & series["discontinue_date"].is_null().to_numpy(),
+        "supplier_closed": days.closed if days else none,
+        "not_due": days.waits if days else none,
+        "source_not_stocked": chains.without_supply(series, situation.source)[0],
+    }
+
+
+def _stale(past: History, situation: Situation) -> Bools:
+    """Which lines are on a dead feed. Raises if all of the call's are."""
+    require_history(past)
+    calendar, day, series = past.calendar, situation.day, situation.series
+    stale = adjusted.stale(past, series, float(calendar.position(day)), series["is_source"].to_numpy())
+    if stale[: situation.count].all():
         raise StaleHistory(
-            f"For every location in the call, the sales history ends more than {adjusted.STALE_AFTER} "
-            f"{calendar.period}s before the order date, {day}. The latest of any location ends on {latest}.",
+            f"For every location in the call, the sales history ends more than {adjusted.patience(calendar)} before "
+            f"the order date, {day}. The latest of any location ends on {calendar.last_day(past.cutoff - 1)}.",
             "Upload the missing sales (POST /sales), or give an earlier order date.",
             field="order_date",
         )
     return stale
 
 
-def _decide(
-    order: Order, problem: PlanningProblem, decided: pl.DataFrame | None
-) -> tuple[dict[str, NDArray[Any]], dict[str, Bools]]:
-    """Each line's own quantity with its working, and its flags.
+def _reach(
+    series: pl.DataFrame, terms: Terms, source: Ints | None, calendar: Calendar, now: float, learned: int
+) -> Ints:
+    """(n,) the periods of forecast that each line needs. A source needs as many as the lines that it supplies."""
+    if "wait_days" in series:
+        terms = replace(terms, lead=terms.lead + numbers(series, "wait_days") / calendar.days)
+    reach = periods_reached(tree.echelon_terms(terms, source), now) + look_ahead(calendar)
+    if (costly := numbers(series, "order_cost", 0) > 0).any():
+        interval = np.minimum(np.ceil(terms.lead + _LONGEST_INTERVAL / calendar.days), learned).astype(np.int64)
+        reach = np.maximum(reach, interval * costly)
+    if source is not None:
+        family, longest = tree.family(source), np.zeros(len(source), np.int64)
+        np.maximum.at(longest, family, reach)
+        reach = longest[family]
+    return reach
 
-    Money is shared out around the quantities that planners have decided. A decided line itself gets what it would have
-    with none decided, so that the decision can be undone.
+
+def _with_other_stock(series: pl.DataFrame, problem: PlanningProblem) -> tuple[pl.DataFrame, PlanningProblem]:
+    """With what stores that are left out are taken to have, and what each line inherits."""
+    series, problem = chains.with_assumed_stock(series, problem)
+    inherited = predecessors.stock_left(series, problem)
+    if problem.source is not None:  # A source cannot send another SKU in this one's name.
+        inherited *= ~tree.supplies(problem.source)
+    stock = replace(problem.stock, on_hand=problem.stock.on_hand + inherited)
+    return series.hstack([pl.Series("inherited_stock", inherited)]), replace(problem, stock=stock)
+
+
+def _with_early_orders(
+    order: Order, situation: Situation, series: pl.DataFrame, problem: PlanningProblem, stops: Stops
+) -> tuple[pl.DataFrame, PlanningProblem, Stops]:
+    """Fix the lines that are stopped, save those that are merely not due and cannot wait."""
+    days, calendar = situation.order_days, problem.forecast.calendar
+    others = np.any([raised for name, raised in stops.items() if name != "not_due"], axis=0)
+    waiting = stops["not_due"] & ~others & ~chains.left_out(series)
+    if days is None or not waiting.any():
+        return series, _fixed(series, problem, stops), stops
+    cycle = (days.following - days.due).astype(float) / calendar.days
+    trial = _fixed(*_retimed(situation, series, problem, waiting), stops)
+    early = early_orders.cannot_wait(order, trial, waiting, cycle, compute.runner())
+    if early.any():
+        # A minimum or an order cost is better shared with the supplier's other lines.
+        shared = (numbers(series, "minimum_value", 0) > 0) | (numbers(series, "order_cost", 0) > 0)
+        suppliers = series["supplier"].filter(early & shared).implode()
+        early |= waiting & series["supplier"].is_in(suppliers).fill_null(False).to_numpy()
+        series, problem = _retimed(situation, series, problem, early)
+    stops = stops | {"not_due": stops["not_due"] & ~early}
+    return series, _fixed(series, problem, stops), stops
+
+
+def _retimed(
+    situation: Situation, series: pl.DataFrame, problem: PlanningProblem, bridges: Bools
+) -> tuple[pl.DataFrame, PlanningProblem]:
+    if not (bridges & series["source"].is_not_null().to_numpy()).any():
+        return series, problem
+    series, day = _timed(situation, series, bridges), situation.day
+    terms = terms_of(series, problem.forecast.calendar, day)
+    return series, problem_on(series, problem.forecast, problem.stock, terms, problem.source, day)
+
+
+def _fixed(series: pl.DataFrame, problem: PlanningProblem, stops: Stops) -> PlanningProblem:
+    standing = chains.standing(series)
+    fixed = np.where(np.isnan(standing) & np.any(list(stops.values()), axis=0), 0, standing)
+    return replace(problem, limits=replace(problem.limits, fixed=fixed))
+
+
+def _decide(order: Order, situation: Situation, series: pl.DataFrame, problem: PlanningProblem) -> Plan:
+    """Each line's own quantity, with its working and its flags.
+
+    Money and a source's stock are shared out around the quantities that planners have decided. A decided line itself
+    gets what it would have with none decided, so that the decision can be undone.
     """
-    plans = [planner.plan(order, problem, compute.runner())]
-    if problem.budget and decided is not None:
-        quantity = decisions.supplied(decided)
-        fixed = np.where(np.isnan(quantity), problem.limits.fixed, quantity)
-        plans.append(
-            planner.plan(order, replace(problem, limits=replace(problem.limits, fixed=fixed)), compute.runner())
-        )
-    found = [({"quantity": each.quantity, "constraint": each.constraint} | each.working, each.flags) for each in plans]
-    if len(found) == 1:
-        return found[0]
-    columns, flags = (
-        {name: np.where(np.isnan(quantity), around.get(name, False), own.get(name, False)) for name in own | around}
-        for own, around in zip(*found, strict=True)
+    own = planner.plan(order, problem, compute.runner())
+    if not ((problem.budget or problem.source is not None) and decisions.any_on(series)):
+        return own
+    decided = decisions.supplied(series)
+    is_free = np.isnan(decided)
+    limits = replace(problem.limits, fixed=np.where(is_free, problem.limits.fixed, decided))
+    around = planner.plan(order, replace(problem, limits=limits), compute.runner())
+    working, flags = (
+        {name: np.where(is_free, theirs.get(name, False), ours.get(name, False)) for name in ours | theirs}
+        for ours, theirs in ((own.working, around.working), (own.flags, around.flags))
     )
-    return columns, flags
+    quantity, constraint = np.where(is_free, around.quantity, own.quantity), own.constraint
+    if problem.source is not None:
+        quantity = chains.undoable(series, problem.source, quantity, decided, situation.available)
+        constraint = np.where(quantity < own.quantity, "rationed", constraint)
+    return Plan(quantity, np.where(is_free, around.constraint, constraint), working, flags, around.demand)
 
 
 def _budget(series: pl.DataFrame, options: OrderOptions) -> Budget | None:
-    minimums = options.supplier_minimums
-    if options.budget is None and not minimums:
-        return None
-    if np.isnan(cost := unit_costs(series)).all():
+    """What other calls have ordered from a supplier counts towards its minimum, and has paid for the order."""
+    if (options.budget is not None or options.supplier_minimums) and np.isnan(unit_costs(series)).all():
         remedy = "Send unit_cost to /items, or on the items of this call."
         raise InvalidInput("No item has a unit_cost, so no order has a value.", remedy, field="unit_cost")
-    places = {supplier: place for place, supplier in enumerate(minimums, 1)}
-    supplier = series["supplier"].replace_strict(places, default=0, return_dtype=pl.Int64).to_numpy(writable=True)
-    budget = np.inf if options.budget is None else options.budget
-    return Budget(cost, supplier, np.array([0.0, *minimums.values()]), budget)
-
-
-def _stock_flags(series: pl.DataFrame, day: date) -> dict[str, Bools]:
-    flags = {"negative_stock": numbers(series, "on_hand") < 0}
-    if "placed_orders" in series:
-        flags["placed_not_in_erp"] = series["placed_orders"].is_not_null().to_numpy()
-    if series["open_orders"].null_count() == len(series):
-        return flags
-    due, is_open = pl.element().struct["due_date"], pl.element().struct["quantity"] > 0
-    late = series.select(
-        pl.col("open_orders").list.eval(is_open & when).list.any().fill_null(False).alias(name)
-        for name, when in (("overdue_order", due < day), ("undated_order", due.is_null()))
-    )
-    abandoned = series["open_order_days"].list.max().fill_null(0).is_infinite().alias("abandoned_order")
-    return flags | {column.name: column.to_numpy() for column in (*late, abandoned)}
+    if "ordered_elsewhere" in series:
+        elsewhere = pl.col("ordered_elsewhere")
+        series = series.with_columns(
+            (pl.col("minimum_value") - elsewhere.fill_null(0)).clip(0),
+            order_cost=pl.when(elsewhere.is_null()).then("order_cost"),
+        )
+    budget = budget_of(series, options.budget)
+    return budget and replace(budget, unit_cost=np.where(chains.left_out(series), 0, budget.unit_cost))

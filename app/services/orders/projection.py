@@ -12,15 +12,18 @@ from app.core.arrays import Dates, Floats, Ints
 from app.core.calendar import Calendar
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import project
-from app.core.inventory.state import Stock
+from app.core.inventory.state import Stock, Terms
 from app.core.planning import planner
 from app.core.planning.constraints import set_aside
+from app.core.planning.network import tree
 from app.core.planning.problem import PlanningProblem
+from app.services.forecasts.stored import overlaid
+from app.services.networks import source_rows
 from app.services.orders import decisions
 from app.services.orders.stock import stock_of
-from app.services.terms import limits_of, numbers, terms_of
+from app.services.terms import budget_of, limits_of, numbers, terms_of
 
-_TAIL = ("ordinary", "longest_span", "corrections")
+_TAIL = ("ordinary", "longest_span", "corrections", "weekdays")
 
 
 @dataclass(frozen=True)
@@ -43,48 +46,81 @@ class ProjectedStock(BaseModel):
     without_order: list[float]
 
 
-def forecast_columns(forecast: Forecast, reach: Ints) -> dict[str, Floats]:
-    """Periods past a line's own reach are stored as zeros, which take no room."""
+def forecast_columns(forecast: Forecast, draws: Forecast | None, source: Ints | None, reach: Ints) -> dict[str, Floats]:
+    """Periods past a line's own reach are stored as zeros, which take no room, as are the `draws` on a store."""
     needed = np.arange(forecast.horizon) < reach[:, None]
-    return {
+    columns = {
         "forecast_mean": forecast.mean * needed,
         "forecast_variance": forecast.variance * needed,
         "forecast_unit": forecast.unit,
         "forecast_lumpiness": forecast.zero_inflation,
         **{f"forecast_{name}": getattr(forecast, name) for name in _TAIL},
     }
+    if draws is not None and source is not None:
+        supplies = tree.supplies(source)[:, None]
+        columns |= {f"forecast_draws_{name}": getattr(draws, name) * supplies for name in ("mean", "variance")}
+    return columns
 
 
-def problem_of(lines: pl.DataFrame, basis: Basis, day: date) -> PlanningProblem:
-    """Of lines with their `forecast_columns`. Quantities that planners have decided are fixed."""
+def problem_on(
+    lines: pl.DataFrame, forecast: Forecast, stock: Stock, terms: Terms, source: Ints | None, day: date
+) -> PlanningProblem:
+    """With the lines' limits, no quantity fixed, and no budget."""
+    calendar, now = forecast.calendar, float(forecast.calendar.position(day))
+    limits = replace(limits_of(lines, calendar, now), reserved=numbers(lines, "reserved", 0))
+    if source is not None:  # Nothing is bought for a store that is no longer ordered for.
+        stocked = limits.stocked & ~(lines["stopped"].to_numpy() & (source >= 0))
+        waits = numbers(lines, "wait_days", 0) / calendar.days if "wait_days" in lines else 0.0
+        limits = replace(limits, stocked=stocked, next_order=waits)
+    return PlanningProblem(forecast, stock, terms, limits, now - forecast.first, source=source)
+
+
+def problem_of(lines: pl.DataFrame, basis: Basis, day: date, forecast: Forecast | None = None) -> PlanningProblem:
+    """Of stored lines, on that `forecast` or else their `forecast_columns`. What planners have decided is fixed.
+
+    A line's cycle is what its order had to last. A line whose source is not among them has ample supply.
+    """
+    calendar, stock = basis.calendar, stock_of(lines, basis.calendar, day)
+    stock = replace(stock, on_hand=stock.on_hand + numbers(lines, "inherited_stock"))
+    forecast = _stored_forecast(lines, basis) if forecast is None else forecast
+    problem = problem_on(lines, forecast, stock, terms_of(lines, calendar, day), source_rows(lines), day)
+    return replace(problem, limits=replace(problem.limits, fixed=decisions.supplied(lines)), budget=budget_of(lines))
+
+
+def alone(lines: pl.DataFrame, basis: Basis, day: date) -> PlanningProblem:
+    """`problem_of` each line on its own. The demand on a source is then all that its run expected to draw from it."""
+    problem = replace(problem_of(lines, basis, day), source=None, budget=None)
+    if "forecast_draws_mean" not in lines or not (is_source := lines["is_source"].to_numpy()).any():
+        return problem
+    own = problem.forecast
+    mean, variance = (lines[f"forecast_draws_{name}"].to_numpy() for name in ("mean", "variance"))
+    draws = Forecast(own.first, mean, variance, own.unit, own.correlation, calendar=own.calendar)
+    return replace(problem, forecast=overlaid(own, np.flatnonzero(is_source), draws.take(is_source)))
+
+
+def _stored_forecast(lines: pl.DataFrame, basis: Basis) -> Forecast:
     mean, variance = (lines[name].to_numpy() for name in ("forecast_mean", "forecast_variance"))
     unit, zero_inflation = numbers(lines, "forecast_unit"), numbers(lines, "forecast_lumpiness")
     tail: dict[str, Any] = {name: lines[f"forecast_{name}"].to_numpy() for name in _TAIL if f"forecast_{name}" in lines}
-    forecast = Forecast(basis.first, mean, variance, unit, basis.correlation, zero_inflation=zero_inflation, **tail)
-
-    calendar, now = basis.calendar, float(basis.calendar.position(day))
-    stock = stock_of(lines, calendar, day)
-    stock = replace(stock, on_hand=stock.on_hand + numbers(lines, "inherited_stock"))
-    limits = limits_of(lines, calendar, now)
-    limits = replace(limits, reserved=numbers(lines, "reserved", 0), fixed=decisions.supplied(lines))
-    return PlanningProblem(forecast, stock, terms_of(lines, calendar, day), limits, now - basis.first)
+    tail |= {"zero_inflation": zero_inflation, "calendar": basis.calendar}
+    return Forecast(basis.first, mean, variance, unit, basis.correlation, **tail)
 
 
 def risk(lines: pl.DataFrame, basis: Basis, day: date) -> pl.DataFrame:
     """The `decisions.RISK` of the quantities that planners have decided."""
-    plan = planner.plan(lambda projection: (np.zeros(len(projection)), {}), problem_of(lines, basis, day))
+    plan = planner.plan(lambda projection: (np.zeros(len(projection)), {}), alone(lines, basis, day))
     return pl.DataFrame({name: plan.working[name].round(4).astype(float) for name in decisions.RISK})
 
 
 def stock_over_time(line: pl.DataFrame, basis: Basis, day: date) -> ProjectedStock:
-    problem = problem_of(line, basis, day)
+    problem = alone(line, basis, day)
     quantity = np.where(np.isnan(problem.limits.fixed), numbers(line, "quantity"), problem.limits.fixed)
     both = problem.take(np.zeros(2, np.int64))
     due, due_in = (
         np.column_stack([both.stock.due, [*quantity, 0]]),
         np.column_stack([both.stock.due_in, both.terms.lead]),
     )
-    free, _ = set_aside(Stock(both.stock.on_hand, due, due_in), both.limits.reserved, both.terms.lead)
+    free, _ = set_aside(replace(both.stock, due=due, due_in=due_in), both.limits.reserved, both.terms.lead)
     projection = project(both.forecast, free, both.terms, both.today)
 
     steps = projection.timeline

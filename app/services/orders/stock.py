@@ -12,7 +12,7 @@ from app.services.lists import entries
 from app.services.terms import has_backorders, numbers, whole_days
 
 MOST_ENTRIES = 64  # deliveries or batches of a line; neighbours beyond are merged, so that one list does not widen all
-_NONE = np.zeros((0, 0))
+_NONE: Floats = np.zeros((0, 0))
 
 
 def stock_of(lines: pl.DataFrame, calendar: Calendar, day: date) -> Stock:
@@ -30,6 +30,17 @@ def sellable(lines: pl.DataFrame) -> Floats:
     on_hand = numbers(lines, "on_hand")
     gone = sum(numbers(lines, name, 0) for name in ("expired_stock", "placed_transfers") if name in lines)
     return np.where(has_backorders(lines) & (on_hand < 0), on_hand, (on_hand - gone).clip(0))
+
+
+def at_hand(lines: pl.DataFrame, day: date) -> Floats:
+    """What each line could send on that day: its `sellable` stock and what is due that morning, less reservations."""
+    line, quantity = entries(lines["in_transit"])
+    due = np.bincount(line, quantity.to_numpy() * (_places(line) == 0), len(lines))
+    if lines["open_orders"].null_count() < len(lines):
+        line, orders = entries(lines["open_orders"])
+        today = orders.struct["due_date"].to_numpy() == np.datetime64(day)
+        due = due + np.bincount(line, orders.struct["quantity"].to_numpy() * today, len(lines))
+    return sellable(lines) + due - numbers(lines, "reserved", 0)
 
 
 def _deliveries(lines: pl.DataFrame, calendar: Calendar, day: date) -> tuple[Ints, Floats, Floats]:

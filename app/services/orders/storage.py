@@ -18,6 +18,7 @@ from app.services.orders.projection import Basis
 from app.store import orders
 from app.store.cache import memoized
 from app.store.paging import Page, Window, fetch_page
+from app.store.series import KEYS
 
 _RUNS_IN_A_GROUP = 128
 
@@ -53,6 +54,7 @@ class PlannedLines:
     """`lines` has an OrderLine's fields, each item with its terms, and its forecast.
 
     Quantities are Restock's own. `override` and `purchase_order` name the decisions that were then in force.
+    After the run's own lines come those of the series that the call left out of its chains.
     """
 
     lines: pl.DataFrame
@@ -71,8 +73,17 @@ def save(
     """The run with its id, and its lines with the runs that they supersede. Or a twin that was first, and no lines."""
     values = run.model_dump(exclude={"created_at"})
     values |= {"fingerprint": fingerprint, "planned_on": state.model_dump(), "basis": asdict(plan.basis)}
-    heading, lines = orders.save(db, values, plan.lines, afresh)
+    heading, lines = orders.save(db, values, plan.lines, _recalled(plan.lines.head(run.line_count)), afresh)
     return StoredRun.model_validate(heading), lines
+
+
+def _recalled(lines: pl.DataFrame) -> pl.DataFrame:
+    """What later calls read of each line, through `order_history`."""
+    names = [name for name in ("quantity", "available", "inventory_position", "source", "cycle_start") if name in lines]
+    found = lines[[*KEYS, *(name for name in names if lines[name].null_count() < len(lines))]]
+    if lines["minimum_value"].null_count() == lines["order_cost"].null_count() == len(lines):
+        return found
+    return found.hstack(lines.select(pl.when(pl.col("value") > 0).then(pl.col("supplier", "value")).name.keep()))
 
 
 def get(db: sa.Connection, id: int) -> StoredRun:
@@ -130,6 +141,12 @@ def line(db: sa.Connection, run: StoredRun, location: str, sku: str) -> pl.DataF
     return _opened(db, run, orders.line(db, run.id, location, sku))
 
 
+def left_out(db: sa.Connection, run: StoredRun) -> pl.DataFrame:
+    """As `lines`, for the stores and sources that were planned with the run's, though its call left them out."""
+    (stored,) = orders.lines(db, [run.id])
+    return stored.slice(run.line_count).with_columns(run=pl.lit(run.id, pl.Int64))
+
+
 def with_forecasts(db: sa.Connection, lines: pl.DataFrame) -> pl.DataFrame:
     """Some of the lines of one run."""
     return lines.hstack(orders.forecasts(db, lines["run"][0], lines["row"]))
@@ -151,7 +168,11 @@ _large, _small = memoized(2, _identity)(_read), memoized(1024, _identity)(_read)
 
 
 def _opened(db: sa.Connection, run: StoredRun, stored: pl.DataFrame) -> pl.DataFrame:
+    if "left_out" in stored:
+        stored = stored.filter(pl.col("row") < run.line_count)
     lines = stored.hstack([pl.Series("run", [run.id], pl.Int64).new_from_index(0, len(stored))])
     if "suggested_quantity" in lines:
         return lines
-    return first_release.upgraded(lines, run.order_date, basis(db, run.id), partial(with_forecasts, db))
+    return first_release.upgraded(
+        lines, run.order_date, run.supplier_minimums, basis(db, run.id), partial(with_forecasts, db)
+    )

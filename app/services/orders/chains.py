@@ -1,0 +1,171 @@
+"""The chains of a call made whole: with the stores and sources that it leaves out, as other calls last told of them.
+
+Such a series is planned with the others and stored behind them, but it gets no line in the reply.
+"""
+
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.core.arrays import Bools, Floats, Ints
+from app.core.planning.network import tree
+from app.core.planning.problem import PlanningProblem
+from app.errors import InvalidInput
+from app.services import networks
+from app.services.ingest import items
+from app.services.lists import as_lists, entries
+from app.services.orders.calls import ITEM, with_stored_terms
+from app.services.terms import lot_limits, numbers
+from app.store import order_history, purchase_orders
+from app.store.database import lock_behind
+from app.store.series import KEYS
+
+_REMEMBERED = timedelta(weeks=8)  # for so long, a store's last stock says more than an assumption does
+
+
+def completed(db: sa.Connection, live: sa.Connection, lines: pl.DataFrame, day: date, dry_run: bool) -> pl.DataFrame:
+    """The lines, and after them those that are `left_out`, with what is known of these.
+
+    standing_quantity  what another call ordered for that date
+    known_position     all that it had and awaited after the last call for it, `known_days` ago
+
+    `db` is a snapshot. Calls that share a source's stock take turns, and read each other's lines through `live`.
+    """
+    links = items.transfers(db)
+    if "sent_source" in lines:
+        links = pl.concat([links, order_history.transfers(db, lines, day)]).unique(KEYS, keep="last")
+    elif links.is_empty() and not networks.has_transfers(lines):
+        return lines
+    wanted = _relatives(lines, links.join(lines, KEYS, "anti"))
+    if len(wanted):
+        if not dry_run:
+            lock_behind(live, f"transfers of {day}")
+        known = wanted.join(order_history.latest(live, wanted, day - _REMEMBERED, day), KEYS, "left").sort(KEYS)
+        if len(absent := _reachable(lines, known, day)):
+            lines = pl.concat([lines, _as_lines(db, absent, day)], how="diagonal_relaxed", rechunk=True)
+    networks.refuse_loops(lines, InvalidInput)
+    return networks.with_store_terms(lines)
+
+
+def _relatives(lines: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+    """`location`, `sku` and `source` of the other series that may be in the lines' chains."""
+    links = links.join(lines, "sku", "semi")
+    chains = pl.concat([lines[links.columns], links])
+    centres = networks.sources_of(chains).join(chains, KEYS, "anti")
+    return pl.concat([links, centres], how="diagonal")
+
+
+def _reachable(lines: pl.DataFrame, known: pl.DataFrame, day: date) -> pl.DataFrame:
+    """Those that the lines supply, and sources whose stock was sent for that date, and so on from them."""
+    told = (pl.col("order_date") == day) & pl.col("available").is_not_null()
+    found, new = [known.clear()], lines
+    while len(new) and len(known):
+        below = known.join(new.select(source="location", sku="sku"), ["source", "sku"], "semi")
+        above = known.filter(told).join(networks.sources_of(new), KEYS, "semi")
+        found.append(new := pl.concat([below, above]).unique(KEYS))
+        known = known.join(new, KEYS, "anti")
+    return pl.concat(found).sort(KEYS)
+
+
+def _as_lines(db: sa.Connection, absent: pl.DataFrame, day: date) -> pl.DataFrame:
+    placed = purchase_orders.placed_for(db, absent, day).select(*KEYS, placed="quantity")
+    absent, today = absent.join(placed, KEYS, "left", maintain_order="left"), pl.col("order_date") == day
+    awaited = pl.when(today).then(pl.col("inventory_position") - pl.col("available")).fill_null(0).clip(0)
+    sent = absent.select(
+        *KEYS,
+        "source",
+        on_hand=pl.when(today).then("available").fill_null(0),
+        open_orders=pl.concat_list(pl.struct(quantity=awaited)),
+    )
+    sent = sent.match_to_schema(ITEM, missing_columns="insert", missing_struct_fields="insert")
+    return with_stored_terms(db, sent).with_columns(
+        *absent.select(
+            standing_quantity=pl.when(today).then(pl.coalesce("placed", "quantity")),
+            known_position=pl.col("inventory_position") + pl.col("quantity"),
+            known_days=(pl.lit(day) - pl.col("order_date")).dt.total_days().cast(pl.Float64),
+        ),
+        left_out=True,
+        **dict.fromkeys(("minimum_value", "order_cost"), pl.lit(None, pl.Float64)),
+    )
+
+
+def left_out(lines: pl.DataFrame) -> Bools:
+    return lines["left_out"].is_not_null().to_numpy() if "left_out" in lines else np.zeros(len(lines), bool)
+
+
+def standing(lines: pl.DataFrame) -> Floats:
+    return numbers(lines, "standing_quantity") if "left_out" in lines else np.full(len(lines), np.nan)
+
+
+def with_sources_marked(lines: pl.DataFrame, source: Ints | None, day: date) -> pl.DataFrame:
+    """Lines from `with_lead_times`, with `is_source`. A source cannot send on an order that is not due that day."""
+    if source is None:
+        return lines
+    is_source, (line, orders) = tree.supplies(source), entries(lines["open_orders"])
+    unsure = is_source[line] & (orders.struct["due_date"].to_numpy() != np.datetime64(day))
+    days = np.maximum(entries(lines["open_order_days"])[1].to_numpy(), unsure)
+    return lines.with_columns(is_source=is_source, open_order_days=as_lists(line, pl.Series(days), len(lines)))
+
+
+def without_supply(lines: pl.DataFrame, source: Ints | None) -> tuple[Bools, Bools]:
+    """The transfers whose source is in the call with other SKUs only, and those whose source is not in it at all."""
+    if not networks.has_transfers(lines):
+        return np.zeros(len(lines), bool), np.zeros(len(lines), bool)
+    unknown = lines["source"].is_not_null().to_numpy() & (True if source is None else source < 0)
+    places = lines["location"].filter(~left_out(lines)).unique().implode()
+    is_there = lines["source"].is_in(places).fill_null(False).to_numpy()
+    return unknown & is_there, unknown & ~is_there
+
+
+def with_assumed_stock(lines: pl.DataFrame, problem: PlanningProblem) -> tuple[pl.DataFrame, PlanningProblem]:
+    """For a store that no call of that date has told of: its last stock, less the demand that was expected since.
+
+    With none, it is taken to hold what it will sell until a transfer can arrive.
+    """
+    if not (untold := left_out(lines) & np.isnan(standing(lines))).any():
+        return lines, problem
+    assert problem.source is not None
+    calendar = problem.forecast.calendar
+    rate = tree.with_below(problem.source, problem.forecast.mean[:, : round(7 / calendar.days) or 1].mean(axis=1))
+    rest = numbers(lines, "known_position") - rate * numbers(lines, "known_days") / calendar.days
+    assumed = np.where(np.isnan(rest), rate * problem.terms.lead, rest.clip(0)).round() * problem.limits.stocked
+    stock = replace(problem.stock, on_hand=np.where(untold, assumed, problem.stock.on_hand))
+    return lines.with_columns(on_hand=np.where(untold, assumed, numbers(lines, "on_hand"))), replace(
+        problem, stock=stock
+    )
+
+
+def flags(lines: pl.DataFrame, problem: PlanningProblem, available: Floats) -> dict[str, Bools]:
+    """`available` is what each line could send that day."""
+    if not networks.has_transfers(lines):
+        return {}
+    source, limits = problem.source, problem.limits
+    lacking, unchecked = without_supply(lines, source)
+    found = {"source_not_stocked": lacking, "source_not_in_call": unchecked}
+    if source is None:
+        return found
+    is_source, ordered = tree.supplies(source), standing(lines)
+    ended = (lines["status"] != "stocked").to_numpy() | (limits.ends_in <= 0)
+    untold = left_out(lines) & np.isnan(ordered) & limits.stocked
+    return found | {
+        "source_not_stocked": lacking | (ended[source] & (source >= 0) & ~ended),
+        "stores_not_in_call": is_source & (tree.with_below(source, untold.astype(float)) > untold),
+        "transfers_exceed_stock": is_source & (_sent(source, np.nan_to_num(ordered)) > available.clip(0) + 1e-6),
+    }
+
+
+def undoable(lines: pl.DataFrame, source: Ints, own: Floats, decided: Floats, available: Floats) -> Floats:
+    """The lines' `own` quantities, cut so that a source has enough if any transfer that was `decided` is undone."""
+    is_decided = ~np.isnan(decided) & (source >= 0)
+    spare = (available - _sent(source, np.where(is_decided, decided, own)))[source].clip(0)
+    more = pl.DataFrame({"source": source, "more": np.where(is_decided, own - decided, 0).clip(0)})
+    before = more.select(pl.col("more").cum_sum().over("source") - pl.col("more")).to_series().to_numpy()
+    most = np.where(is_decided, decided + (spare - before).clip(0), np.inf)
+    return np.where(own > most + 1e-9, lot_limits(lines).lots(most).largest, own)
+
+
+def _sent(source: Ints, quantity: Floats) -> Floats:
+    return np.bincount(source + 1, quantity, len(source) + 1)[1:].astype(float)

@@ -1,0 +1,89 @@
+"""A plan as the lines that are answered and stored."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from app.core.arrays import Bools
+from app.core.planning.problem import Plan, PlanningProblem
+from app.services import flags
+from app.services.orders import chains
+from app.services.orders.lines import MONEY
+from app.services.orders.projection import dates_after
+from app.services.orders.situation import Situation
+from app.services.terms import arrival_dates, numbers, objectives, sold_at_a_loss
+
+Stops = dict[str, Bools]
+"""The flags under which a line gets nothing. The first that is raised is its constraint."""
+
+_AS_CONSTRAINT = {"source_not_stocked": "rationed"}
+
+
+def of(
+    situation: Situation,
+    series: pl.DataFrame,
+    problem: PlanningProblem,
+    plan: Plan,
+    stops: Stops,
+    raised: dict[str, Bools],
+) -> pl.DataFrame:
+    """`series` with the fields of an OrderLine, and with the flags that are `raised` besides those of the plan."""
+    day, terms, calendar, quantity = situation.day, problem.terms, problem.forecast.calendar, plan.quantity
+    working, raised = dict(plan.working), raised | stops | _flags(situation, series, problem, plan)
+    cycle = working.pop("cover_periods", terms.cycle)
+    if (longer := cycle > terms.cycle + 1e-6).any():
+        cover = numbers(series, "cover_days") if "cover_days" in series else np.nan
+        cover = np.where(longer, np.ceil(cycle * calendar.days - 1e-6), cover)
+        series = series.with_columns(cover_days=pl.Series(cover, nan_to_null=True))
+
+    reasons = {_AS_CONSTRAINT.get(name, name): where for name, where in stops.items()}
+    reasons["price_below_cost"] = (plan.constraint == "status") & (series["status"] == "stocked").to_numpy()
+    if days := situation.order_days:
+        raised["not_due"] = days.waits & (quantity == 0)
+        reasons["not_due"] = reasons["not_due"] | (raised["not_due"] & (plan.constraint != "rationed"))
+    next_order, next_arrival = dates_after(day, np.stack([terms.cycle, terms.lead + cycle]), calendar)
+    computed = {
+        "quantity": quantity,
+        "suggested_quantity": quantity,
+        "arrival_date": arrival_dates(series, day),
+        "next_order_date": next_order,
+        "next_arrival_date": next_arrival,
+        "constraint": np.select(list(reasons.values()), list(reasons), plan.constraint),
+        "objective": objectives(series),
+        "lost_sale_cost": terms.shortage,
+        "cost_assumed": np.isnan(numbers(series, "unit_cost")),
+        "on_order": situation.stock.due.sum(axis=1).round(9),
+        "available": situation.available,
+        "inventory_position": situation.stock.position - problem.limits.reserved,
+        "flags": flags.as_lists(problem.forecast.flags | plan.flags | raised),
+        **{name: values.round(4) for name, values in working.items()},
+    }
+    lines = series.hstack(pl.DataFrame(computed)).with_columns(
+        *_source_available(situation, stops),
+        unit_cost=pl.Series(terms.unit_cost, nan_to_null=True),
+        constraint=pl.when(pl.col("constraint") != "").then("constraint"),
+        supersedes=pl.lit(None, pl.Int64),
+        superseded_by=pl.lit(None, pl.Int64),
+    )
+    return lines.with_columns(*([*days.closure, *days.afterwards(lines)] if days else []), **MONEY)
+
+
+def _flags(situation: Situation, series: pl.DataFrame, problem: PlanningProblem, plan: Plan) -> dict[str, Bools]:
+    found = {
+        "heir_not_launched": series["replaced_on"].eq_missing(date.max).to_numpy() & np.isinf(problem.limits.ends_in),
+        "price_below_cost": sold_at_a_loss(series),
+        "predecessor_stock": numbers(series, "inherited_stock") > 0,
+    }
+    if days := situation.order_days:
+        found["ordered_early"] = days.waits & (plan.quantity > 0)
+        found["ahead_of_closure"] = days.closure["closure_end"].is_not_null().to_numpy() & (plan.quantity > 0)
+    return found | chains.flags(series, problem, situation.available)
+
+
+def _source_available(situation: Situation, stops: Stops) -> list[pl.Series]:
+    """`source_available`: all that a transfer's source can send that day, where that is known."""
+    stock = np.where(stops["source_not_stocked"], 0, np.nan)
+    if (source := situation.source) is not None:
+        stock = np.where(source >= 0, situation.available[source].clip(0), stock)
+    return [] if np.isnan(stock).all() else [pl.Series("source_available", stock, nan_to_null=True)]
