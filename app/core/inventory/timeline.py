@@ -10,7 +10,6 @@ from app.core.forecasting.forecast import Forecast
 from app.core.inventory.state import SOON, Stock, Terms
 from app.core.inventory.weekdays import in_demand
 
-LOOK_AHEAD = 2
 _TICKS = 10**6  # times are whole numbers of ticks a period, so that equal times compare equal
 
 
