@@ -11,6 +11,7 @@ from app.store.tables import (
     metadata,
     models,  # noqa: F401
     orders,  # noqa: F401
+    plans,  # noqa: F401
     platform,  # noqa: F401
     receipts,  # noqa: F401
     suppliers,  # noqa: F401

@@ -1,6 +1,6 @@
 """A supplier with an order cost is ordered from as a whole: less often, and for longer."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -33,11 +33,14 @@ def test_known_optima_are_reached_within_one_percent(case):
     assert case.optimum * 0.999 < case.long_run_cost(case.planned(Newsvendor().order)) < case.optimum * 1.01
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_the_default_policy_reaches_them_once_trained_on_such_sales(case):
-    sales = panel_of(*np.random.default_rng(0).poisson(case.mean, (20, 156)))
-    model = Trainer(sales, case.terms(20), 13, budget=case.budget(20)).model(Recipe("moving_average"))
-    assert case.long_run_cost(case.planned(model.order)) < case.optimum * 1.01
+def test_the_default_policy_reaches_them_all_once_trained_on_such_sales():
+    mean, lead, shortage, order_cost, backorders, _ = np.array([astuple(case) for case in CASES] * 10).T
+    sales = panel_of(*np.random.default_rng(0).poisson(mean[:, None], (40, 104)))
+    terms = replace(CASES[0].terms(40), lead=lead, shortage=shortage, backorders=backorders)
+    budget = replace(CASES[0].budget(40), order_cost=order_cost)
+    model = Trainer(sales, terms, 13, budget=budget).model(Recipe("moving_average"))
+    for case in CASES:
+        assert case.long_run_cost(case.planned(model.order)) < case.optimum * 1.01, case
 
 
 def test_the_exact_cost_of_the_published_policy_is_the_published_cost():

@@ -19,7 +19,7 @@ router = keyed_router("Events")
 EXAMPLE = table_body({"name": "Town fair", "date": "2024-06-07", "end": "2024-06-09", "location": "61"})
 
 
-async def chosen_events(
+async def _events(
     dates: ChosenDates,
     name: Annotated[str | None, Query(description="Only this event.")] = None,
     date: Annotated[datetime.date | None, Query(description="Only the rows that start on this date.")] = None,
@@ -30,7 +30,7 @@ async def chosen_events(
     return EventSelection(name, date, location, category, category_value, *dates)
 
 
-ChosenEvents = Annotated[EventSelection, Depends(chosen_events)]
+ChosenEvents = Annotated[EventSelection, Depends(_events)]
 
 
 @router.post("/events", dependencies=STRICT, openapi_extra=EXAMPLE)

@@ -18,7 +18,7 @@ from app.api.uploads import (
     SentTable,
     table_body,
 )
-from app.services import background
+from app.services import background, supplier_overview
 from app.services.ingest import closures, suppliers
 from app.services.ingest.closures import ClosureSelection
 from app.services.ingest.upload_reports import Deleted, UploadReport
@@ -63,6 +63,12 @@ def list_suppliers(db: Db, window: Paging, supplier: OnlySupplier = None) -> Pag
 def delete_suppliers(_: Operator, db: Db, deletion: Deleting, supplier: OnlySupplier = None) -> Deleted:
     """Delete rows, so that their items go back to the defaults. Closures, items and receipts are kept."""
     return deletion.of(db, "suppliers", suppliers.delete, supplier)
+
+
+@router.get("/suppliers/overview", dependencies=STRICT)
+def list_overviews(db: Db, window: Paging, supplier: OnlySupplier = None) -> Page[supplier_overview.SupplierOverview]:
+    """Every supplier that has terms, an item or a closure, with its coming order days and its measured lead time."""
+    return supplier_overview.page(db, window, supplier)
 
 
 @router.post("/suppliers/closures", dependencies=STRICT, openapi_extra=CLOSURE)

@@ -8,7 +8,7 @@ import typer
 
 from app.cli.client import display, options
 from app.cli.client.display import Table, View
-from app.cli.client.options import LOCAL_URL, PANEL, connected
+from app.cli.client.options import LOCAL_URL, PANEL, connected, given
 
 if TYPE_CHECKING:
     from app.cli.client.connection import Connection
@@ -35,6 +35,24 @@ def send(service: "Connection", path: str, file: Path, params: dict[str, Any], i
         for question in questions:
             name, _, value = _prompt(question).partition("=")
             params.setdefault(name, []).append(value)
+
+
+def send_row(context: typer.Context, path: str, row: dict[str, Any], **params: str) -> None:
+    """For a command whose arguments are a table's one row, beside `--dry-run`."""
+    query = params | {"dry_run": str(row.pop("dry_run", False)).lower()}
+    with connected(context.params["url"], context.params["key"]) as service:
+        reply = service.call("POST", path, params=query, json={"rows": [row]}).json()
+    display.show(display.upload_report, reply, context.params["as_json"])
+
+
+def delete_rows(context: typer.Context, path: str) -> None:
+    """For a command whose arguments choose the rows. It fails if none is found, as for a mistyped name."""
+    with connected(context.params["url"], context.params["key"]) as service:
+        deleted = service.call("DELETE", path, params=given(context)).json()["deleted"]
+    if not deleted:
+        typer.echo("Nothing matches, so nothing was deleted.", err=True)
+        raise typer.Exit(1)
+    typer.echo(f"Rows deleted: {deleted:,}. `restock uploads` lists the deletion, and can undo it.")
 
 
 def _prompt(question: Any) -> str:

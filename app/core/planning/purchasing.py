@@ -95,7 +95,7 @@ def _pool(
 
 
 def _lasting(problem: PlanningProblem, cycle: Floats) -> PlanningProblem:
-    """With other cycles. A given safety stock grows with them, as does the shortage cost that a service level implies."""
+    """With longer cycles. A given safety stock grows too, as does the shortage cost that a service level implies."""
     terms = problem.terms
     shortage = terms.shortage * np.where(np.isnan(terms.service_level) | terms.backorders, 1, cycle / terms.cycle)
     safety = terms.safety_stock * np.sqrt((terms.lead + cycle) / (terms.lead + terms.cycle))

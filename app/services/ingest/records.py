@@ -1,7 +1,7 @@
 """Small tables whose rows are known by a name, such as suppliers: how each is read, stored, listed and deleted."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -71,18 +71,18 @@ class Records:
                 "ignored": [*table.reading.ignored, *(columns[name] for name in columns if name not in wanted)],
             }
             rows = table.rows.select(name for name in table.rows.columns if name in wanted)
-            table = with_rows(replace(table, reading=table.reading.model_copy(update=update)), rows, inquiry)
+            table = with_rows(Table(rows, table.reading.model_copy(update=update), []), rows, inquiry)
         refuse_above("max_series", len(rows), self.spec.name)
         return pl.concat([pl.DataFrame(schema=self.schema), rows], how="diagonal"), table.reading
 
-    def merged(self, db: sa.Connection, sent: pl.DataFrame, cleared: Collection[str] = ()) -> pl.DataFrame:
-        """The sent rows beside the stored ones. A blank keeps what `was` there, unless its field is `cleared`."""
+    def merged(self, db: sa.Connection, sent: pl.DataFrame, replace: bool = False) -> pl.DataFrame:
+        """The sent rows beside the stored ones. A blank keeps what `was` there, unless the rows `replace` all."""
         sent = sent.unique(list(self.schema), keep="first", maintain_order=True)
         detail, remedy = f"{{{self.keys[0]}!r}} has an earlier row that differs.", "Send one of the two."
         refuse_rows(sent, ~pl.struct(self.keys).is_first_distinct(), detail, remedy, field=self.keys[0])
         old = self.stored(db).rename({name: f"{name} was" for name in self._fields}).with_columns(is_stored=True)
         rows = sent.join(old, on=self.keys, how="left", nulls_equal=True, maintain_order="left")
-        return rows.with_columns(pl.coalesce(name, was(name)) for name in self._fields if name not in cleared)
+        return rows if replace else rows.with_columns(pl.coalesce(name, was(name)) for name in self._fields)
 
     def save(
         self, db: sa.Connection, rows: pl.DataFrame, read: Reading, notes: list[str], dry_run: bool

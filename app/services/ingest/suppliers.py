@@ -1,6 +1,5 @@
 """Suppliers: the terms that their items have unless they say otherwise, and what binds an order as a whole."""
 
-from collections.abc import Collection
 from typing import Annotated
 
 import polars as pl
@@ -56,14 +55,12 @@ def stored(db: sa.Connection) -> pl.DataFrame:
 
 
 @logged("suppliers")
-def upload(
-    db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False, cleared: Collection[str] = ()
-) -> UploadReport:
-    """Blank cells and absent columns keep their values, unless they are `cleared`, or the rows `replace` all."""
+def upload(db: sa.Connection, table: Upload, *, dry_run: bool = False, replace: bool = False) -> UploadReport:
+    """Blank cells and absent columns keep their values, unless the rows `replace` all."""
     sent, reading = _RECORDS.read(db, table)
     sent = weekdays.normalised(sent, "order_days")
     with versions.writing(db, dry_run=dry_run):
-        rows = _RECORDS.merged(db, sent, _RECORDS.schema if replace else cleared)
+        rows = _RECORDS.merged(db, sent, replace)
         quoted = was("lead_time_days")
         requoted = rows.filter(quoted.is_not_null(), quoted.ne_missing(pl.col("lead_time_days")))
         receipts.keep_quotes(db, receipts.skus_of(db, requoted["supplier"].to_list()))
