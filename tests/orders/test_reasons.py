@@ -42,7 +42,10 @@ def test_a_line_names_the_closure_and_the_events_that_it_must_last_through(buyer
 def test_a_line_names_its_suppliers_order_cost_and_a_minimum_out_of_reach(buyer):
     upload(buyer, "/suppliers", {"supplier": "Acme", "order_cost": 20}, {"supplier": "Best", "minimum_value": 1e6})
     buyer.order(item("B", 40), item("C", 0))
-    assert "an order costs 20.00, so this one is made to last" in explained(buyer, supplier="Acme")[0]
+    assert (
+        "costs 20.00, so all that its items would need until the next delivery is brought"
+        in explained(buyer, supplier="Acme")[0]
+    )
     assert "minimum of 1,000,000.00 is out of reach" in explained(buyer, supplier="Best")[0]
     buyer.order(item("B", 58))
     assert "so it waits for the supplier's next" in explained(buyer, supplier="Acme")[0]

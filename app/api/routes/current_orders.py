@@ -49,7 +49,7 @@ def list_supplier_orders(db: Db, filters: Chosen, window: Paging, order_date: Or
 
 @router.get("/orders/current/transfers", dependencies=STRICT)
 def list_transfers(db: Db, filters: Chosen, window: Paging, order_date: OrderDate = None) -> Page[TransferOrder]:
-    """The current transfers by source and destination. The largest comes first."""
+    """The current transfers by source and destination. Those still to send come first."""
     return review.by_route(db, current.of_date(db, order_date), filters, window)
 
 

@@ -35,6 +35,7 @@ ShortNames = Annotated[str | None, typer.Option(help="For Odoo's transfers, as '
 PlacedId = Annotated[int, typer.Argument(metavar="ID", help="From `restock placed list`.")]
 
 _CHANGES = {"data": "sales, items or other uploads", "champion": "the champion", "purchase_orders": "placed orders"}
+_CHANGES |= {"other_runs": "other calls that bear on these lines"}
 
 
 @current.command()

@@ -2,11 +2,12 @@
 
 from datetime import date
 
+import polars as pl
 import sqlalchemy as sa
 
 from app.errors import Changed, Conflict
 from app.services import overrides
-from app.services.orders import current, reasons, storage, transfers
+from app.services.orders import current, decisions, reasons, storage
 from app.services.orders.reasons import ExplainedLine
 from app.services.overrides import Override, OverrideRequest
 from app.store.database import lock
@@ -15,6 +16,10 @@ from app.store.purchase_orders import number
 
 class AlreadyPlaced(Conflict):
     title = "The line is placed"
+
+
+class SourceTooLow(Conflict):
+    title = "The source does not have that much"
 
 
 def take_turn(db: sa.Connection) -> None:
@@ -62,8 +67,21 @@ def open_line(db: sa.Connection, location: str | None, sku: str | None, day: dat
 
 
 def _require_stock(db: sa.Connection, line: ExplainedLine, day: date, quantity: float) -> None:
-    if line.source:
-        transfers.require_stock(current.of_date(db, day), line.location, line.sku, quantity - line.quantity)
+    """Refuse to raise a transfer past what its source can send that day, where that is known."""
+    if not line.source or quantity <= line.quantity:
+        return
+    lines = current.of_date(db, day).lines.filter(sku=line.sku).sort("run")
+    transfers = lines.filter(source=line.source)
+    known = pl.concat([transfers["source_available"], lines.filter(location=line.source)["available"]]).drop_nulls()
+    decided = pl.Series(decisions.supplied(transfers), nan_to_null=True)
+    sent = decided.fill_null(transfers["quantity"]).sum() + quantity - line.quantity
+    if len(known) and sent > (available := max(known[-1], 0)) + 1e-6:
+        raise SourceTooLow(
+            f"{line.source!r} has {available:,.10g} of {line.sku!r} to send, and its transfers would come to "
+            f"{sent:,.10g}.",
+            "First lower another location's transfer. If the source has more, send its stock again.",
+            field="quantity",
+        )
 
 
 def _changed(line: ExplainedLine, detail: str) -> Changed:

@@ -75,7 +75,7 @@ class Facts:
 
     @property
     def expired(self) -> float:
-        return float(min(self.line.get("expired_stock") or 0, self.on_hand))
+        return float(min(self.line["expired_stock"], self.on_hand))
 
     @property
     def sent_away(self) -> float:

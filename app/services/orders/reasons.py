@@ -10,7 +10,7 @@ from pydantic import Field
 from app.services.orders import facts as line_facts
 from app.services.orders.facts import Facts
 from app.services.orders.lines import OrderLine
-from app.services.orders.wording import about, aim, because, exact
+from app.services.orders.wording import about, aim, exact, limit
 from app.services.orders.working import Step, steps
 
 _TOLD = 5  # deliveries, or events
@@ -50,8 +50,8 @@ def _why(facts: Facts) -> Iterator[str]:
     yield from _timing(facts)
     yield from _expiry(facts)
     yield f"It is ordered {aim(facts)}."
-    if line["constraint"] and line["constraint"] not in NOT_DUE:
-        yield f"That calls for {about(line['unconstrained_quantity'])}, but {because(facts)}."
+    if limit(facts) and line["constraint"] not in NOT_DUE:
+        yield f"That calls for {about(line['unconstrained_quantity'])}, but {limit(facts)}."
     yield from _shared_limits(facts)
     yield f"The chance of running out between the two deliveries is {line['stockout_chance']:.0%}."
 
@@ -69,7 +69,7 @@ def _opening(facts: Facts) -> Iterator[str]:
         f"about {about(left)} will be there to meet" if left > -0.05 else f"about {about(-left)} will be owed, before"
     )
     yield (
-        f"{order}{f', as {because(facts)}. With' if line['constraint'] in NOT_DUE else ': with'} {held}, "
+        f"{order}{f', as {limit(facts)}. With' if line['constraint'] in NOT_DUE else ': with'} {held}, "
         f"{exact(line['on_order'])} on order and about {about(line['demand_until_arrival'])} wanted by "
         f"{line['arrival_date']}, when {'a transfer' if line['source'] else 'an order'} would arrive, {state} demand "
         f"of about {about(line['demand_after_arrival'])} until the next delivery, on {facts.until}."
@@ -96,8 +96,11 @@ def _timing(facts: Facts) -> Iterator[str]:
             "The supplier is closed from {closure_start} to {closure_end}, so this order must last until one that is "
             "placed on {next_order_date} arrives."
         ).format(**line)
-    if "brought_forward" in flags:
-        yield "It would be needed soon, so it is brought forward to share the cost of this order to the supplier."
+    if line["order_cost"] and line["quantity"] and line["constraint"] != "override":
+        yield (
+            "An order to this supplier costs {order_cost:,.2f}, so all that its items would need until the next "
+            "delivery is brought forward into this one."
+        ).format(**line)
 
 
 def _expiry(facts: Facts) -> Iterator[str]:
@@ -118,10 +121,10 @@ def _shared_limits(facts: Facts) -> Iterator[str]:
             "where each unit saves most."
         )
     if "supplier_minimum_unreachable" in line["flags"]:
-        minimum = f" of {line['minimum_value']:,.2f}" if line.get("minimum_value") else ""
-        yield f"The supplier's minimum{minimum} is out of reach: its items cannot hold that much, or sell it in a year."
+        minimum = f" of {line['minimum_value']:,.2f}" if line["minimum_value"] else ""
+        yield f"The supplier's minimum{minimum} is out of reach: its items cannot hold or use that much."
     if "order_cost_too_high" in line["flags"]:
-        yield "An order to this supplier costs more than its items would ever earn."
+        yield "An order to this supplier costs more than it would save, even with empty shelves."
 
 
 def _locations(count: int) -> str:

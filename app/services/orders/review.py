@@ -26,9 +26,16 @@ Kind = Literal["purchase", "transfer"]
 Only = Literal["to_order", "flagged", "placed", "not_due"]
 
 TO_ORDER = pl.col("quantity") > 0
-ROUTINE_FLAGS = ["not_due", "ages_estimated", "ahead_of_closure", "brought_forward", "backordered"]
+ROUTINE_FLAGS = ["not_due", "ages_estimated", "ahead_of_closure", "backordered"]
 """They say how a line was ordered, and make no exception of it."""
-URGENT_FLAGS = ["expedite", "abandoned_order", "will_expire", "stale_history"]
+URGENT_FLAGS = [
+    "expedite",
+    "abandoned_order",
+    "will_expire",
+    "expired_stock",
+    "stale_history",
+    "transfers_exceed_stock",
+]
 """They call for something other than an order, so they make an exception even of a line that is not due."""
 
 _NOT_DUE = pl.col("constraint").is_in(reasons.NOT_DUE).fill_null(False)
@@ -42,7 +49,7 @@ _ONLY: dict[Only, pl.Expr] = {
     "not_due": _NOT_DUE,
 }
 _DIGEST = (pl.struct("location", "sku", "quantity", "unit_cost").hash().filter(TO_ORDER) // 2**24).sum()
-_BY_NEED = (pl.col("to_order") == 0, -pl.col("value"), -pl.col("placed").cast(int))
+_DONE, _PLACED_FIRST = pl.col("to_order") == 0, -pl.col("placed").cast(int)
 
 
 class Filters(BaseModel):
@@ -72,7 +79,7 @@ class Sums(BaseModel):
     lines: int
     to_order: int = Field(description="Lines with a quantity above 0.")
     units: float
-    value: float | None = Field(description="Of the lines with a unit cost. Null if none has one.")
+    value: float | None = Field(description="Of the lines with a unit cost. Null if none has one, or for transfers.")
     without_cost: int = Field(description="Lines to order that have no unit cost, and so are not in `value`.")
     flagged: int = Field(description="Exceptions: lines with a flag that calls for a look.")
     not_due: int = Field(description="Lines that wait for their order day.")
@@ -185,23 +192,23 @@ def summary(db: sa.Connection, orders: Orders, filters: LineFilters | None = Non
 def by_supplier(db: sa.Connection, orders: Orders, filters: LineFilters, window: Window) -> Page[SupplierOrder]:
     """The purchases. The largest value still to order comes first."""
     purchases = orders.lines.filter(~IS_TRANSFER)
-    minimum = pl.col("supplier").replace_strict(
-        decisions.supplier_minimums(orders.runs), default=None, return_dtype=pl.Float64
-    )
+    minimum = pl.col("supplier").replace_strict(decisions.minimums(purchases), default=None, return_dtype=pl.Float64)
     whole = purchases.group_by("supplier").agg(committed=COMMITTED.sum(), is_due=TO_ORDER.any())
     found = chosen(purchases, filters, filters.supplier).group_by("supplier").agg(**_order(db, orders))
     found = found.join(whole, "supplier", nulls_equal=True).with_columns(minimum=minimum)
     lacking = pl.col("minimum") - pl.col("committed")
     short = pl.when(pl.col("is_due") & (lacking > PENNY)).then(lacking.round(2)).otherwise(0.0)
-    found = found.with_columns(short_of_minimum=short).sort(*_BY_NEED, "supplier", nulls_last=True)
+    found = found.with_columns(short_of_minimum=short).sort(
+        _DONE, -pl.col("value"), _PLACED_FIRST, "supplier", nulls_last=True
+    )
     return frame_page(found.slice(window.offset, window.limit), window, SupplierOrder, len(found))
 
 
 def by_route(db: sa.Connection, orders: Orders, filters: LineFilters, window: Window) -> Page[TransferOrder]:
-    """The transfers, by source and destination. The largest value still to send comes first."""
+    """The transfers, by source and destination. Those still to send come first."""
     transfers = chosen(orders.lines.filter(IS_TRANSFER), filters, filters.supplier)
     found = transfers.group_by("source", "location").agg(**_order(db, orders))
-    found = found.sort(*_BY_NEED, "source", "location", nulls_last=True)
+    found = found.sort(_DONE, _PLACED_FIRST, "source", "location")
     return frame_page(found.slice(window.offset, window.limit), window, TransferOrder, len(found))
 
 

@@ -24,7 +24,6 @@ _BECAUSE: dict[Constraint, str] = {
     "order_cost": "an order costs {order_cost:,.2f}, so it waits for the supplier's next",
     "rationed": "{source} cannot spare more",
 }
-_MADE_TO_LAST = "an order costs {order_cost:,.2f}, so this one is made to last until the supplier's next"
 _OBJECTIVES: dict[Objective, str] = {
     "money": "for the least {shortage}, carrying and {loss}",
     "costs": "for the least holding and shortage cost",
@@ -32,11 +31,14 @@ _OBJECTIVES: dict[Objective, str] = {
 }
 
 
-def because(facts: Facts) -> str:
-    """Of a line that has a constraint."""
-    line = facts.line
-    phrase = _MADE_TO_LAST if line["constraint"] == "order_cost" and line["quantity"] else _BECAUSE[line["constraint"]]
-    return phrase.format_map({name: value or 0 for name, value in line.items()})
+def limit(facts: Facts) -> str | None:
+    """What kept the quantity from the one that the line called for. A longer order is what it called for."""
+    line, constraint = facts.line, facts.line["constraint"]
+    if not constraint or (constraint == "order_cost" and line["quantity"]):
+        return None
+    if constraint == "rationed" and "source_not_stocked" in line["flags"]:
+        return f"{line['source']} does not stock it"
+    return _BECAUSE[constraint].format_map({name: value or 0 for name, value in line.items()})
 
 
 def aim(facts: Facts) -> str:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from app.services.orders.facts import Facts
-from app.services.orders.wording import aim, because, exact
+from app.services.orders.wording import aim, exact, limit
 
 Terms = list[tuple[str, float]]
 _NOISE = 0.02  # of the demand, by which its simulated paths may differ from its mean
@@ -19,7 +19,7 @@ def steps(facts: Facts) -> list[Step]:
     line = facts.line
     free, wanted = round(line["stock_at_arrival"], 1), round(line["unconstrained_quantity"], 1)
     stock, owed = _until_arrival(facts, free)
-    limit = _capital(because(facts)) if line["constraint"] else "Rounding"
+    limited = limit(facts)
     return [
         *_steps(stock),
         Step(label=f"Free stock on arrival, {line['arrival_date']}", amount=free + 0.0, total=True),
@@ -29,8 +29,8 @@ def steps(facts: Facts) -> list[Step]:
             for each in facts.deliveries
             if each.expected is None or each.expected >= facts.until
         ),
-        *([Step(label="Needed", amount=wanted, total=True)] if line["constraint"] else []),
-        *_steps([(limit, line["quantity"] - wanted)], keep_first=bool(line["constraint"])),
+        *([Step(label="Needed", amount=wanted, total=True)] if limited else []),
+        *_steps([(_capital(limited or "rounding"), line["quantity"] - wanted)], keep_first=bool(limited)),
         Step(label="To transfer" if line["source"] else "To order", amount=line["quantity"], total=True),
     ]
 

@@ -12,7 +12,7 @@ from app.services import history, jobs, preferences
 from app.services.flags import FLAGS
 from app.services.forecasts import monitoring
 from app.services.models import registry
-from app.services.orders import current, downloads, freshness, ordering, placing, review, storage, transfers
+from app.services.orders import current, downloads, freshness, ordering, placing, review, storage
 from app.services.orders.current import Orders
 from app.services.orders.downloads import Download
 from app.services.orders.review import LineFilters, LineQuery, Only
@@ -70,12 +70,11 @@ def show_orders(
         run=run,
         whole=whole,
         totals=totals,
-        locations=chosen.locations,
+        chosen=chosen,
         view=view,
         query=query,
         lines=review.find_lines(db, orders, query, window),
         flags=FLAGS,
-        overdrawn=transfers.overdrawn(orders),
         **({} if run else _desk(db, orders, filters, wait)),
     )
 
