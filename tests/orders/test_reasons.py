@@ -16,7 +16,6 @@ def explained(shop, **query):
         sums = itertools.accumulate(0 if step["total"] else step["amount"] for step in steps)
         assert all(step["amount"] == pytest.approx(sum) for step, sum in zip(steps, sums, strict=True) if step["total"])
         assert steps[-1]["amount"] == pytest.approx(line[result], abs=0.05)
-    print(line["why"], line["flags"], *line["working"], sep="\n")
     return line["why"], {step["label"]: step["amount"] for step in line["working"]}
 
 

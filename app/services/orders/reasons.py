@@ -90,7 +90,7 @@ def _deliveries(facts: Facts) -> Iterator[str]:
 def _timing(facts: Facts) -> Iterator[str]:
     line, flags = facts.line, facts.line["flags"]
     if "ordered_early" in flags:
-        yield "It is not due yet, but waiting for its order day would cost more than ordering now."
+        yield f"It is not due yet, but waiting until {line['next_order_date']} would cost more than ordering now."
     if "ahead_of_closure" in flags:
         yield (
             "The supplier is closed from {closure_start} to {closure_end}, so this order must last until one that is "
