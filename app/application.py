@@ -23,12 +23,14 @@ from app.api.routes import (
     monitoring,
     orders,
     overrides,
+    plans,
     promotions,
     purchase_orders,
     receipts,
     sales,
     schedule,
     settings,
+    stock_health,
     suppliers,
     training,
     uploads,
@@ -43,7 +45,7 @@ Every call but `/health` needs the header `Authorization: Bearer KEY`. A failure
 the cause, the row or field, and the remedy.
 """
 DATA = (settings, sales, items, promotions, receipts, suppliers, events, mappings, uploads)
-PLANNING = (training, jobs, models, forecast, current_orders, orders, overrides, purchase_orders)
+PLANNING = (training, jobs, models, forecast, current_orders, orders, overrides, purchase_orders, plans, stock_health)
 ASSURANCE = (backtests, monitoring, schedule, keys, health)
 
 

@@ -14,7 +14,7 @@ from app.store.database import lock
 from app.store.paging import Page, Window, fetch_page
 from app.store.tables.platform import jobs
 
-Kind = Literal["train", "backtest"]
+Kind = Literal["train", "backtest", "plan"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Progress = Callable[[float, str], None]
 """Reports the share of a job that is done, from 0 to 1, and what it is doing now."""

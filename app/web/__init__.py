@@ -16,6 +16,7 @@ from app.web.pages import (
     admin,
     backtests,
     checks,
+    events,
     items,
     jobs,
     lead_times,
@@ -23,17 +24,20 @@ from app.web.pages import (
     orders,
     overrides,
     placed,
+    plans,
     sales,
     series,
     settings,
     sign_in,
+    stock_health,
+    suppliers,
     upload,
     upload_log,
 )
 from app.web.rendering import render
 
 PARTS = (
-    *(sign_in, orders, overrides, placed, series, items, lead_times),
+    *(sign_in, orders, overrides, placed, plans, stock_health, series, items, lead_times, suppliers, events),
     *(backtests, checks, models, jobs, upload, upload_log, sales, settings, admin),
 )
 """The modules whose `router` needs a sign-in."""

@@ -2,8 +2,8 @@
 
 import typer
 
-from app.cli.client import buying, data, lead_times, models, odoo, orders, settings, uploads
+from app.cli.client import buying, data, events, lead_times, models, odoo, orders, plans, settings, suppliers, uploads
 
 commands = typer.Typer()
-for group in (settings, data, uploads, models, orders, buying, lead_times, odoo):
+for group in (settings, data, uploads, models, orders, buying, plans, suppliers, events, lead_times, odoo):
     commands.add_typer(group.commands)

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from app.errors import Problem
 from app.services.jobs import IS_OPEN, Job, Kind, Progress
 from app.services.models import backtests, training
+from app.services.plans import stored as plans
 from app.settings import get_settings
 from app.store import queue
 from app.store.database import DatabaseAway, explain
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 WORK: dict[Kind, Callable[[sa.Connection, Job, Progress], dict[str, Any]]] = {
     "train": training.run,
     "backtest": backtests.run,
+    "plan": plans.run,
 }
 MAX_ATTEMPTS = 3
 SECONDS_BETWEEN_REPORTS = 0.2
