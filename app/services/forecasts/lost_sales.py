@@ -40,7 +40,7 @@ def page(db: sa.Connection, chosen: Selection, window: Window, model_id: int | N
     with versions.snapshot(db) as frozen:
         model, past = registry.serving(frozen, model_id), history.load(frozen)
     require_history(past)
-    rows, periods, lost = _estimated(model, past)
+    rows, periods, lost = estimated(model, past)
     wanted = np.ones(len(past), bool)
     for name, value in (("location", chosen.location), ("sku", chosen.sku)):
         if value is not None:
@@ -60,7 +60,7 @@ def page(db: sa.Connection, chosen: Selection, window: Window, model_id: int | N
 
 
 @memoized(2, key=lambda model, past: (model.checksums, past.version))
-def _estimated(model: ServingModel, past: History) -> tuple[Ints, Ints, Floats]:
+def estimated(model: ServingModel, past: History) -> tuple[Ints, Ints, Floats]:
     """The row, the column and the estimated lost sales of each stockout: the latest first, then the largest."""
     found = []
     for part, estimates in zip(
