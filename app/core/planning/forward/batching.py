@@ -11,7 +11,7 @@ from app.core.planning import order_intervals
 from app.core.planning.allocation import Budget
 from app.core.planning.forward.problem import ForwardProblem
 
-_EARLY = 0.5  # of a cycle, by which an order comes before its interval has been used up
+_EARLY = 0.0  # of a cycle, by which an order comes before its interval has been used up
 _MOST_RAISED = 4  # times its value: an order that is further from the minimum waits
 
 

@@ -19,6 +19,7 @@ from app.core.forecasting.forecast import Forecast
 _LEVELS = (np.arange(40) + 0.5) / 40
 _PRIOR_DRIFT = 0.2**2  # in a year
 _PRIOR_YEARS = 1.0  # of history, which that counts as
+_MEDIAN_SQUARE = 0.455  # of a standard normal
 _TINY = 1e-6
 
 
@@ -38,12 +39,12 @@ class SharedError:
         year, week = calendar.per_year, max(round(7 / calendar.days), 1)
         quarter, prior = year // 4, _PRIOR_DRIFT / year
         scaled = sales / np.sqrt(1 + np.nansum(sales, axis=1, keepdims=True) / sales.shape[1])
-        near, far = (_shared_change(scaled, lag, year) for lag in (week, quarter))
+        near, far = (_shared_change(scaled, lag, window, year) for lag, window in ((week, 1), (quarter, quarter)))
         if np.isnan(far):
-            return cls(prior, 0.0)
-        drift, years = max(far - near, 0) / (quarter - week), (sales.shape[1] - quarter) / year
-        noise = max(near - drift * week, 0) / 2
-        return cls((drift * years + prior * _PRIOR_YEARS) / (years + _PRIOR_YEARS), noise)
+            return cls(prior, float(np.nan_to_num(near)) / 2)
+        # Under a random walk, the means of neighbouring windows differ by two thirds of a window's steps.
+        drift, years = max(far - near / quarter, 0) / (2 / 3 * quarter), sales.shape[1] / year - 0.5
+        return cls((drift * years + prior * _PRIOR_YEARS) / (years + _PRIOR_YEARS), max(near - drift * week, 0) / 2)
 
     def draw(self, periods: int, paths: int) -> tuple[Floats, Floats]:
         """(periods, paths) logs of the level, and of each period's noise. Even few paths have the right spread."""
@@ -53,17 +54,24 @@ class SharedError:
         return walk, np.sqrt(self.noise) * rng.permuted(scores, axis=1)
 
 
-def _shared_change(sales: Floats, lag: int, year: int) -> float:
-    """The covariance of two halves' log changes over `lag` periods, among series known at both ends. NaN if unknown."""
-    if sales.shape[1] <= lag + 1:
+def _shared_change(sales: Floats, lag: int, window: int, year: int) -> float:
+    """The covariance of two halves' log changes between `window` periods and those `lag` later. NaN if unknown.
+
+    Only series that are known at both ends count. It comes from a median, so that a peak does not pass for drift.
+    """
+    if sales.shape[1] <= lag + window:
         return np.nan
     known = ~np.isnan(sales[:, lag:] + sales[:, :-lag])
-    after, before = np.where(known, sales[:, lag:], 0), np.where(known, sales[:, :-lag], 0)
-    one, other = (np.log((after[half::2].sum(axis=0) + 1) / (before[half::2].sum(axis=0) + 1)) for half in (0, 1))
-    found = [np.mean(one * other)]
-    if len(one) >= year + year // 4:
-        found.append(np.mean((one[year:] - one[:-year]) * (other[year:] - other[:-year])))
-    return max(float(min(found)), 0.0)
+
+    def logs(values: Floats, half: int) -> Floats:
+        total = np.where(known, values, 0)[half::2].sum(axis=0, dtype=float)
+        return np.asarray(np.log(np.convolve(total, np.ones(window), "valid") + 1))
+
+    one, other = (logs(sales[:, lag:], half) - logs(sales[:, :-lag], half) for half in (0, 1))
+    found = [np.median(one * other)]
+    if len(one) >= year + year // 8:
+        found.append(np.median((one[year:] - one[:-year]) * (other[year:] - other[:-year])) / 2)
+    return max(float(min(found)), 0.0) / _MEDIAN_SQUARE
 
 
 def at_level(forecast: Forecast, season: Floats, level: Floats) -> Forecast:

@@ -19,7 +19,7 @@ from app.core.planning.problem import Order
 
 _SCORES = (-1.0, 0.0, 1.0)  # of the level, at which the planner is probed
 _LOWEST_SEASON = 0.2  # of the usual rate
-_LAST_SAFETY = 0.5  # the most safety stock that is held, as a share of what sells later and before the item ends
+_LAST_SAFETY = 0.25  # the most safety stock that is held, as a share of what sells later and before the item ends
 
 
 class Curve:
@@ -79,7 +79,9 @@ class Tables:
         gap, arrival, level = forward.gaps[day, due], day + self._lead[due], believed[due]
         cover = gap if self._batching is None else np.maximum(gap, self._cover[due].astype(np.int64))
         in_span, in_cycle = (self._demand(due, start, arrival + cover) * level for start in (day, arrival))
-        safety, rate = self._safety(due, in_span), in_cycle / cover[:, None].astype(np.float32)
+        # A longer cycle needs more safety stock, but is worth a lower service level, which takes back half of that.
+        shrink = np.sqrt((self._lead + self._cover)[due] / (self._lead[due] + cover), dtype=np.float32)[:, None]
+        safety, rate = self._safety(due, in_span * shrink), in_cycle / cover[:, None].astype(np.float32)
         if (ending := np.isfinite(remaining := self._ends[due] - arrival - cover)).any():
             safety[ending] = np.minimum(safety[ending], _LAST_SAFETY * rate[ending] * remaining[ending, None].clip(0))
         target = in_span + safety
