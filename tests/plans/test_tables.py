@@ -23,7 +23,7 @@ NO_DAYS = np.zeros(0, "datetime64[D]")
 
 
 def business(terms=None, limits=None, budget=None, source=None, closed=None, cycle=7, season=0.3):
-    """Six items of one supplier under the objective of money, with a season and four weeks of stock."""
+    """Six items of one supplier under the objective of money, with a season and the stock to start on."""
     n, calendar = len(RATES), Calendar()
     rates = RATES if source is None else RATES * np.greater_equal(source, 0)
     mean = rates[:, None] * (1 + season * np.sin(np.arange(45) / 4))
@@ -31,13 +31,15 @@ def business(terms=None, limits=None, budget=None, source=None, closed=None, cyc
     forecast = Forecast(int(calendar.number(MONDAY)), mean, mean + 0.1 * mean**2, np.ones(n), 0.15, ordinary=ordinary)
     money = {"holding": 0.005, "shortage": 0.6, "write_off": 1, "write_off_after": 52, "unit_cost": 1}
     terms = Terms(**{"lead": np.full(n, 2.0), "cycle": cycle / 7, "service_level": np.nan} | money | (terms or {}))
-    stock = Stock.with_pipeline(np.ceil(2 * RATES), np.ceil(RATES)[:, None] * [0, 1, 1])
+    stock = Stock.with_pipeline(np.ceil((terms.lead + terms.cycle + 1) * RATES), np.ceil(RATES)[:, None] * [0, 1, 1])
     source = None if source is None else np.array(source)
     now = PlanningProblem(forecast, stock, terms, Limits(**limits or {}), 0.0, budget, source)
     spans = [np.datetime64(MONDAY) + np.array([each]) for each in closed] if closed else [NO_DAYS] * 2
     supplier, none = np.zeros(n, np.int64), np.zeros(n)
     open_days = SupplierCalendar(supplier, np.ones((1, 7), bool), np.zeros(len(spans[0]), np.int64), *spans)
-    return ForwardProblem(now, MONDAY, 182, none, none, supplier, open_days, open_days.next_order(MONDAY, 7), none + cycle)
+    return ForwardProblem(
+        now, MONDAY, 182, none, none, supplier, open_days, open_days.next_order(MONDAY, 7), none + cycle
+    )
 
 
 def one_supplier(minimum=0.0, order_cost=0.0):

@@ -1,13 +1,12 @@
 """From the lines of some orders to the frames of their plan.
 
-LINES      each line's names, `unit_cost`, `prices`, the `piece` that holds its periods, and its totals in units
+LINES      each line's names, `unit_cost`, `prices`, the `piece` that holds its periods, its totals in units, and whether
+           it was `asked` for or only played as a part of its chain
 SUPPLIERS  the `correlation` among each supplier's lines, and WHOLE that among all, with the `sums` of all
 a piece    a row for each of its lines, in the order of LINES: the `mean` and `deviation` of its units by period
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -15,24 +14,15 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.core.arrays import Floats
-from app.core.inventory.timeline import horizon_needed
 from app.core.planning.forward import play, ranges
 from app.core.planning.forward.demand import SharedError
-from app.core.planning.forward.problem import ForwardProblem
 from app.core.planning.forward.ranges import MEASURES, Sums
-from app.core.planning.problem import PlanningProblem
-from app.errors import Conflict
-from app.services import compute, history, networks, overrides
-from app.services.forecasts import adjusted
-from app.services.history import History
-from app.services.ingest import closures
+from app.services import compute, history
 from app.services.jobs import Progress
 from app.services.models import registry
-from app.services.models.registry import ServingModel
-from app.services.orders import decisions, storage
 from app.services.orders.current import Orders
-from app.services.orders.stock import stock_of
-from app.services.terms import budget_of, limits_of, numbers, terms_of
+from app.services.plans import opening
+from app.services.terms import numbers
 from app.store.series import KEYS
 
 LINES, SUPPLIERS, WHOLE = "lines", "suppliers", "whole"
@@ -44,13 +34,18 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     """`db` is a snapshot. The latest run's model plays."""
     progress(0.02, "Forecasting the coming months")
     serving, past = registry.serving(db, orders.runs[max(orders.runs)].model), history.settled(db).before(orders.day)
-    forward, lines = _forward(db, orders, days, serving, past), orders.lines
+    lines = opening.with_chains_whole(db, orders)
+    forward, asked = (
+        opening.forward_problem(db, orders, lines, days, serving, past),
+        np.arange(len(lines)) < len(orders.lines),
+    )
     shared = SharedError.of(past.take(slice(None, None, len(past) // _SAMPLE + 1)).sales, past.calendar)
     prices = ranges.prices(
         numbers(lines, "unit_cost"),
         numbers(lines.select(margin=UNIT_MARGIN), "margin"),
         lines["source"].is_null().to_numpy(),
     )
+    prices *= asked[:, None]
     method = play.Method.affordable(forward)
     pieces = play.pieces(forward, method.paths)
     given = ((forward.take(rows), prices[rows], seed) for seed, rows in enumerate(pieces))
@@ -68,7 +63,7 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
         yield str(number), _flat(**units)
 
     order = np.concatenate(pieces)
-    named = lines.select(*KEYS, "supplier", "source", "unit_cost", step=forward.now.forecast.unit)
+    named = lines.select(*KEYS, "supplier", "source", "unit_cost", step=forward.now.forecast.unit, asked=asked)
     yield LINES, named[order].hstack(pl.concat(listed))
     names = lines["supplier"].gather(np.unique(forward.supplier, return_index=True)[1])
     yield SUPPLIERS, _flat(correlation=sums.correlation(on_paths)).with_columns(names)
@@ -84,35 +79,3 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
 
 def _flat(**arrays: Floats) -> pl.DataFrame:
     return pl.DataFrame({name: values.reshape(len(values), -1) for name, values in arrays.items()})
-
-
-def _forward(db: sa.Connection, orders: Orders, days: int, serving: ServingModel, past: History) -> ForwardProblem:
-    day, calendar, basis = orders.day, past.calendar, storage.basis(db, max(orders.runs))
-    if basis.calendar != calendar:
-        raise Conflict("The period has changed since these orders were made.", "Send the stock again (POST /orders).")
-    # An item's demand passes to the one that replaces it.
-    lines = orders.lines.with_columns(discontinue_date=pl.coalesce("discontinue_date", "replaced_on"))
-    open_days, cycle_days = closures.calendar_of(db, lines["supplier"]), numbers(lines, "order_every_days")
-    last = day + timedelta(days)
-    terms = terms_of(lines, calendar, day)
-    stretch = (open_days.first_open(last + timedelta(round(calendar.days))) - np.datetime64(last)).astype(int).max()
-    reach = int(calendar.number(last + timedelta(int(stretch)))) - past.cutoff + horizon_needed(terms, calendar)
-    forecast = adjusted.adjusted_forecast(db, serving, past, lines, overrides.in_force(db, lines, day), reach).forecast
-    position = float(calendar.position(day))
-    limits = replace(limits_of(lines, calendar, position), reserved=numbers(lines, "reserved", 0))
-    stock = stock_of(lines, calendar, day)
-    now = PlanningProblem(
-        replace(forecast, flags={}),
-        stock,
-        terms,
-        limits,
-        position - past.cutoff,
-        budget_of(lines),
-        networks.source_rows(lines),
-    )
-    supplied, committed = decisions.supplied(lines), numbers(lines, "quantity") + numbers(lines, "placed_quantity", 0)
-    quantity = np.where(np.isnan(supplied), committed, supplied)
-    supplier = lines["supplier"].rank("dense").cast(pl.Int64).to_numpy()
-    supplier = np.unique(np.nan_to_num(supplier), return_inverse=True)[1]
-    next_order = lines["next_order_date"].to_numpy()
-    return ForwardProblem(now, day, days, quantity, committed - quantity, supplier, open_days, next_order, cycle_days)

@@ -93,4 +93,4 @@ def _key(db: sa.Connection, orders: Orders, days: int) -> str:
 @memoized(4, key=lambda db, id, key: key)
 def _frames(db: sa.Connection, id: int, key: str) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     lines, suppliers, whole = (plans.part(db, id, name) for name in (making.LINES, making.SUPPLIERS, making.WHOLE))
-    return lines.with_columns(place=pl.int_range(pl.len()).over("piece")), suppliers, whole
+    return lines.with_columns(place=pl.int_range(pl.len()).over("piece")).filter("asked"), suppliers, whole

@@ -104,6 +104,6 @@ def _days_covered(db: sa.Connection, orders: Orders, line: Ints, rate: Floats, s
     days = np.zeros(len(line), np.int64)
     for (run,), part in orders.lines[line].with_row_index("place").group_by("run"):
         places = part["place"].to_numpy()
-        forecast = projection.problem_of(storage.with_forecasts(db, part), storage.basis(db, run), orders.day).forecast
+        forecast = projection.alone(storage.with_forecasts(db, part), storage.basis(db, run), orders.day).forecast
         days[places] = rescheduling.days_covered(forecast, rate[places], stock[places])
     return days

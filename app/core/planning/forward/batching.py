@@ -1,5 +1,6 @@
 """Suppliers with a minimum or an order cost, under tabled levels: a (Q, S) policy on the planner's own interval."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,8 @@ from app.core.planning import order_intervals
 from app.core.planning.allocation import Budget
 from app.core.planning.forward.problem import ForwardProblem
 
-_EARLY = 0.0  # of a cycle, by which an order comes before its interval has been used up
-_MOST_RAISED = 4  # times its value: an order that is further from the minimum waits
+_EARLY = 0.5  # of a cycle, by which an order comes before its interval has been used up
+_TOP_UPS = 3  # rounds in which an order is raised towards the minimum
 
 
 class Batching:
@@ -45,20 +46,27 @@ class Batching:
         intervals = order_intervals.cheapest(steady, budget)
         reachable = budget.shortfall(order_intervals.largest_order(steady)) == 0
         self._ordered_from = reachable & (intervals.pays | (budget.order_cost == 0))
-        self.cover: Floats = np.where(self._joint, intervals.cycle * length, forward.usual_gap)
+        self.cover: Floats = np.where(
+            budget.order_cost[budget.supplier] > 0, intervals.cycle * length, forward.usual_gap
+        )
 
-    def __call__(self, due: Ints, gap: Ints, rate: Floats, need: Floats, quantity: Floats, pack: Floats) -> Floats:
-        """The (m, P) quantities of the suppliers whose lines have used up an interval, raised to their minimums.
+    def __call__(self, due: Ints, gap: Ints, rate: Floats, need: Floats, in_lots: Callable[[Floats], Floats]) -> Floats:
+        """(m, P) quantities: none until a supplier's lines have nearly used up their cover, and then its minimum or more.
 
         `need` is what each line lacks of its level, `rate` its demand in a day, and `gap` the days to its next order.
+        `in_lots` gives the lines' own quantities for levels that are so much higher.
         """
-        budget = self._budget.take(due)
+        budget, cover = self._budget.take(due), np.maximum(self.cover[due], gap)
         suppliers, supplier = np.unique(budget.supplier, return_inverse=True)
-        places = supplier, np.arange(len(due))
+        places, minimum = (supplier, np.arange(len(due))), budget.minimum[suppliers, None]
         held, valued = (sparse.csr_array((weights, places)) for weights in (self._holding[due], budget.price))
-        used_up = np.maximum(self.cover[due], gap) - (1 - _EARLY) * gap
-        is_due = held @ (np.maximum(need, 0) - rate * (used_up * (self.cover[due] > gap + 0.5))[:, None]) >= 0
-        raising = np.maximum(budget.minimum[suppliers, None] / (valued @ quantity).clip(1e-9), 1)
-        is_due &= self._ordered_from[suppliers, None] & (raising < _MOST_RAISED)
-        raised = np.ceil(quantity * (raising * is_due)[supplier] / pack - 1e-4).clip(0) * pack
-        return np.where(self._joint[due, None], raised, quantity).astype(np.float32)
+        is_due = held @ (np.maximum(need, 0) - rate * (cover - _EARLY * gap)[:, None]) >= 0
+        is_due &= self._ordered_from[suppliers, None]
+        quantity, days = in_lots(np.zeros((), np.float32)), np.zeros(is_due.shape)
+        for _ in range(_TOP_UPS):
+            value = valued @ quantity
+            if not (lacking := (minimum - value).clip(0) * (is_due & (value > 0))).any():
+                break
+            days += lacking / (valued @ rate).clip(1e-9)
+            quantity = in_lots((rate * days[supplier]).astype(np.float32))
+        return np.asarray(quantity * (is_due[supplier] | ~self._joint[due, None]))

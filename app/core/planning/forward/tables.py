@@ -4,6 +4,8 @@ Each line is probed at a low, a usual and a high rate. A season, a new level or 
 change the demand that an order must cover, and the levels are interpolated at that demand.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -87,13 +89,15 @@ class Tables:
         target = in_span + safety
         need = target - self._summed(position)[due]
         most = np.where(self._capped[due, None], in_cycle + self._cap(due, in_cycle), np.float32(np.inf))
-        quantity = self._in_lots(due, need, most, target)
+        in_lots = partial(self._in_lots, due, need, most, target)
+        quantity = self._batching(due, gap, rate, need, in_lots) if self._batching else in_lots()
         quantity *= (self._ends[due] > day + forward.lead_days[due])[:, None]
-        pack, smallest = self._lots.pack[due, None], self._lots.smallest[due, None]
-        if self._batching:
-            quantity = self._batching(due, gap, rate, need, quantity, pack)
         if np.isfinite(ceiling := forward.limit("max_stock")[due, None]).any():
-            room = ceiling - position[due] + 1e-4
+            room, pack, smallest = (
+                ceiling - position[due] + 1e-4,
+                self._lots.pack[due, None],
+                self._lots.smallest[due, None],
+            )
             quantity = np.minimum(quantity, Lots(pack, smallest, room).below(room)).astype(np.float32)
         return quantity
 
@@ -110,8 +114,9 @@ class Tables:
         self._reorder = np.where(most.any(axis=1), probes[1].reorder_gaps(found[1]), np.inf)
         self._usual_level = np.maximum(order_up_to[:, 1], forward.now.forecast.unit)
 
-    def _in_lots(self, due: Ints, need: Floats, most: Floats, target: Floats) -> Floats:
-        """A line orders once it is its reorder gap below its level. That gap shrinks with the level."""
+    def _in_lots(self, due: Ints, need: Floats, most: Floats, target: Floats, more: Floats | float = 0.0) -> Floats:
+        """A line orders once it is its reorder gap below its level, or that much `more`. The gap shrinks with the level."""
+        need, most = need + more, most + more
         columns = (
             self._lots.pack,
             self._lots.smallest,
