@@ -13,7 +13,8 @@ KEPT = 12
 
 
 def find(db: sa.Connection, key: str) -> int | None:
-    return db.scalar(sa.select(plans.c.id).filter_by(key=key))
+    id: int | None = db.scalar(sa.select(plans.c.id).filter_by(key=key))
+    return id
 
 
 def save(db: sa.Connection, key: str, run: int, parts: Iterable[tuple[str, pl.DataFrame]]) -> int:

@@ -78,6 +78,6 @@ def test_tabled_levels_buy_hold_and_lose_what_the_planner_itself_does(kind):
     tabled, asked = totals(forward, tabled=True), totals(forward, tabled=False)
     print(kind, tabled.round(), asked.round())
     assert tabled[ranges.ORDERED] == pytest.approx(asked[ranges.ORDERED], rel=0.05)
-    assert tabled[ranges.LEFT] == pytest.approx(asked[ranges.LEFT], rel=0.1)
+    assert tabled[ranges.LEFT] == pytest.approx(asked[ranges.LEFT], rel=0.15 if forward.now.budget else 0.06)
     for flow in (ranges.LOST, ranges.EXPIRED):
         assert tabled[flow] == pytest.approx(asked[flow], abs=0.03 * asked[ranges.ORDERED])

@@ -1,6 +1,6 @@
 """From the lines of some orders to the frames of their plan.
 
-LINES      each line's names, `unit_cost`, `prices`, the `piece` that holds its periods, its totals in units, and whether
+LINES      each line's names, `unit_cost`, `prices`, totals in units, the `piece` that holds its periods, and whether
            it was `asked` for or only played as a part of its chain
 SUPPLIERS  the `correlation` among each supplier's lines, and WHOLE that among all, with the `sums` of all
 a piece    a row for each of its lines, in the order of LINES: the `mean` and `deviation` of its units by period
@@ -62,19 +62,18 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
         progress(0.2 + 0.8 * (number + 1) / len(pieces), "Playing the orders forward")
         yield str(number), _flat(**units)
 
-    order = np.concatenate(pieces)
     named = lines.select(*KEYS, "supplier", "source", "unit_cost", step=forward.now.forecast.unit, asked=asked)
-    yield LINES, named[order].hstack(pl.concat(listed))
+    yield LINES, named[np.concatenate(pieces)].hstack(pl.concat(listed))
     names = lines["supplier"].gather(np.unique(forward.supplier, return_index=True)[1])
     yield SUPPLIERS, _flat(correlation=sums.correlation(on_paths)).with_columns(names)
-    whole = sums.whole()
-    starts = forward.calendar.start(forward.calendar.number(forward.dates[[each.start for each in forward.periods]]))
-    heading = {"periods": pl.Series([starts.tolist()]), "paths": method.paths, "model": serving.id}
-    correlation = whole.correlation(on_paths.sum(axis=0, keepdims=True))
-    yield (
-        WHOLE,
-        _flat(correlation=correlation, **vars(whole)).with_columns(**heading, period=pl.lit(forward.calendar.period)),
-    )
+    yield WHOLE, _whole(forward, sums.whole(), on_paths.sum(axis=0, keepdims=True)).with_columns(model=serving.id)
+
+
+def _whole(forward: ForwardProblem, sums: Sums, on_paths: Floats) -> pl.DataFrame:
+    calendar = forward.calendar
+    starts = calendar.start(calendar.number(forward.day) + np.arange(len(forward.periods)))
+    heading = {"periods": [starts.tolist()], "period": [calendar.period], "paths": [on_paths.shape[-1]]}
+    return _flat(correlation=sums.correlation(on_paths), **vars(sums)).hstack(pl.DataFrame(heading))
 
 
 def _flat(**arrays: Floats) -> pl.DataFrame:

@@ -79,4 +79,4 @@ def _handed_on(lines: pl.DataFrame, on_hand: Floats) -> Floats:
         lines.filter(pl.col("inherited_stock") > 0).group_by("location", sku="replaces").agg(pl.sum("inherited_stock"))
     )
     taken = numbers(lines[KEYS].join(heirs, KEYS, "left", maintain_order="left"), "inherited_stock", 0)
-    return np.minimum(taken, on_hand.clip(0))
+    return np.asarray(np.minimum(taken, on_hand.clip(0)))

@@ -98,8 +98,8 @@ def breakdown(plan: StoredPlan, filters: Filters, by: By, sort: Measure, window:
     shown = ranked.sort(-pl.col("money").round(2), *names, nulls_last=True).slice(window.offset, window.limit)
     members = lines.join(shown.select(names).with_row_index("group"), names, nulls_equal=True).sort("group")
     groups = _groups(members.group_by("group", *names, maintain_order=True), by == "item")
-    units = (members[name].to_numpy()[..., None] for name in ("mean", "deviation"))
-    sums = Sums.of(*units, members["prices"].to_numpy(), members["group"].to_numpy(), len(groups))
+    mean, deviation = (members[name].to_numpy()[..., None] for name in ("mean", "deviation"))
+    sums = Sums.of(mean, deviation, members["prices"].to_numpy(), members["group"].to_numpy(), len(groups))
     low, high = sums.range(_correlations(plan, groups)[..., -1:], _steps(groups))
     items = [
         Share(**row, **_ranged(*(values[place, :, 0] for values in (sums.mean, low, high))))

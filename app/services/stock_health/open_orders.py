@@ -60,7 +60,7 @@ def advice(db: sa.Connection, orders: Orders) -> pl.DataFrame:
     runs_out = np.floor(due - short / rate.clip(1e-9)).clip(0)
 
     def rows(action: Action, chosen: Floats, days: Floats | Ints | None, money: pl.Expr) -> pl.DataFrame:
-        new_date = pl.lit(None, pl.Date) if days is None else today + pl.duration(days=pl.Series(days).cast(pl.Int64))
+        new_date = pl.lit(None, pl.Date) if days is None else today + pl.duration(days=pl.lit(days).cast(pl.Int64))
         advised = found.with_columns(action=pl.lit(action), quantity=chosen.round(6), new_date=new_date, short=short)
         return advised.with_columns(money=money, expected_date=today + pl.duration(days="days")).filter(chosen > 0)
 

@@ -12,7 +12,7 @@ from app.core.planning import order_intervals
 from app.core.planning.allocation import Budget
 from app.core.planning.forward.problem import ForwardProblem
 
-_EARLY = 0.5  # of a cycle, by which an order comes before its interval has been used up
+_EARLY = 0.75  # of a cycle, by which an order comes before its interval has been used up
 _TOP_UPS = 3  # rounds in which an order is raised towards the minimum
 
 
@@ -51,7 +51,7 @@ class Batching:
         )
 
     def __call__(self, due: Ints, gap: Ints, rate: Floats, need: Floats, in_lots: Callable[[Floats], Floats]) -> Floats:
-        """(m, P) quantities: none until a supplier's lines have nearly used up their cover, and then its minimum or more.
+        """(m, P) nothing until a supplier's lines have nearly used up their cover, and then its minimum or more.
 
         `need` is what each line lacks of its level, `rate` its demand in a day, and `gap` the days to its next order.
         `in_lots` gives the lines' own quantities for levels that are so much higher.

@@ -46,12 +46,12 @@ class SharedError:
         drift, years = max(far - near / quarter, 0) / (2 / 3 * quarter), sales.shape[1] / year - 0.5
         return cls((drift * years + prior * _PRIOR_YEARS) / (years + _PRIOR_YEARS), max(near - drift * week, 0) / 2)
 
-    def draw(self, periods: int, paths: int) -> tuple[Floats, Floats]:
-        """(periods, paths) logs of the level, and of each period's noise. Even few paths have the right spread."""
+    def draw(self, periods: int, paths: int) -> Floats:
+        """(periods, paths) logs of the factor on all demand. Even few paths have the right spread."""
         rng, scores = np.random.default_rng(0), np.tile(ndtri((np.arange(paths) + 0.5) / paths), (periods, 1))
         walk = rng.permuted(scores, axis=1).cumsum(axis=0)
         walk *= np.sqrt(self.drift * np.arange(1, periods + 1)[:, None] / walk.var(axis=1, keepdims=True))
-        return walk, np.sqrt(self.noise) * rng.permuted(scores, axis=1)
+        return np.asarray(walk + np.sqrt(self.noise) * rng.permuted(scores, axis=1), np.float32)
 
 
 def _shared_change(sales: Floats, lag: int, window: int, year: int) -> float:
@@ -120,7 +120,7 @@ class DemandPaths:
 
     def __init__(self, forecast: Forecast, shared: SharedError, span: int, paths: int, seed: int) -> None:
         self._forecast, self._rng, self._paths = forecast, np.random.default_rng(seed), paths
-        self._shared, self._walks = shared, shared.draw(forecast.horizon, paths)
+        self._shared, self._common = shared, shared.draw(forecast.horizon, paths)
         today, self._step = own_drift(forecast, span)
         scores = np.tile(ndtri((np.arange(paths) + 0.5) / paths).astype(np.float32), (len(forecast), 1))
         self._scores, self._period = scores, 0
@@ -134,9 +134,9 @@ class DemandPaths:
         rng, forecast, shape = self._rng, self._forecast, self.believed.shape
         mean, variance = forecast.mean[:, column] / forecast.unit, forecast.variance[:, column] / forecast.unit**2
         self._own += rng.permuted(self._scores, axis=1) * np.sqrt(self._step, dtype=np.float32)[:, None]
-        level = np.exp(self._own + sum(walk[self._period] for walk in self._walks).astype(np.float32))
+        level = np.exp(self._own + self._common[self._period])
         self._period += 1
-        levels = (np.arange(self._paths) + rng.random((shape[0], 1))) / self._paths
+        levels = (np.arange(self._paths) + rng.random((len(mean), 1))) / self._paths
         noise = distributions.quantiles(mean, (1 - forecast.correlation) * variance, forecast.zero_inflation, levels)
         wanted = rng.permuted(noise.astype(np.float32), axis=1) * (level / level.mean(axis=1, keepdims=True))
         return np.asarray(np.floor(wanted + rng.random(shape, np.float32)))

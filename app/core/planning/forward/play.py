@@ -36,9 +36,9 @@ class Method:
     @classmethod
     def affordable(cls, forward: ForwardProblem) -> "Method":
         if len(forward) * _FEWEST_ASKED <= _CALLS:
-            paths = min(_CALLS // max(np.count_nonzero(forward.gaps), 1), _PATHS[1])
+            paths = min(_CALLS // max(int(np.count_nonzero(forward.gaps)), 1), _PATHS[1])
             if paths >= _FEWEST_ASKED:
-                return cls(int(paths), tabled=False)
+                return cls(paths, tabled=False)
         return cls(int(np.clip(_LINE_DAYS // (len(forward) * forward.days), *_PATHS)), tabled=True)
 
 

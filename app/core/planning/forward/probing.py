@@ -38,12 +38,12 @@ class Probe:
         terms = replace(now.terms, cycle=cover / forward.calendar.days)
         horizon = horizon_needed(tree.echelon_terms(terms, now.source), forward.calendar)
         forecast = at_level(replace(now.forecast, weekdays=np.ones(1)), season[:, None].repeat(horizon, axis=1), level)
-        limits = Limits(**{name: forward.limit(name) for name in ("min_stock", "max_cover", "stocked")})
-        limits = replace(limits, pack_size=forecast.unit)
+        own = now.limits
+        limits = Limits(pack_size=forecast.unit, min_stock=own.min_stock, max_cover=own.max_cover, stocked=own.stocked)
         self._source = np.full(n, -1) if now.source is None else now.source
         self._problem = PlanningProblem(forecast, now.stock, terms, limits, source=now.source)
         self._unit, self._rate = forecast.unit, tree.with_below(self._source, season * level)
-        self._lots = replace(limits, min_order=forward.limit("min_order"), pack_size=forward.limit("pack_size"))
+        self._lots = replace(limits, min_order=own.min_order, pack_size=own.pack_size)
         span = tree.echelon_terms(terms, now.source).lead + terms.cycle
         self._ample = np.ceil(_AMPLE * tree.with_below(self._source, season * level * span + 10 * self._unit))
 

@@ -54,7 +54,7 @@ class ForwardProblem:
     def dates(self) -> Dates:
         """Each day from today until the forecast ends."""
         forecast = self.now.forecast
-        return np.arange(np.datetime64(self.day), self.calendar.start(forecast.first + forecast.horizon))
+        return np.arange(str(self.day), str(self.calendar.start(forecast.first + forecast.horizon)), dtype="M8[D]")
 
     @cached_property
     def columns(self) -> Ints:
@@ -71,7 +71,9 @@ class ForwardProblem:
     def shares(self) -> Floats:
         """(n, dates) each day's share of its period's demand."""
         forecast, today = self.now.forecast, np.datetime64(self.day)
-        days = np.arange(self.calendar.start(self.calendar.number(today)), self.dates[-1] + 1)
+        days = np.arange(
+            str(self.calendar.start(self.calendar.number(self.day))), str(self.dates[-1] + 1), dtype="M8[D]"
+        )
         _, starts, period = np.unique(self.calendar.number(days), return_index=True, return_inverse=True)
         weights = forecast.weekdays[:, weekday(days)].astype(np.float32) + 1e-9
         return np.asarray(weights / np.add.reduceat(weights, starts, axis=1)[:, period])[:, days >= today]

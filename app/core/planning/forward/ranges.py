@@ -61,7 +61,8 @@ class Sums:
         """Between the lines of each set, from its (G, MEASURES, K, P) money on each path."""
         together = self.deviation**2 - self.variance
         shown = on_paths.var(axis=-1, ddof=1, dtype=float) - self.variance
-        return np.divide(shown, together, np.zeros(shown.shape), where=together > 1e-6 * self.variance).clip(0, 1)
+        found = np.divide(shown, together, np.zeros(shown.shape), where=together > 1e-6 * self.variance)
+        return np.asarray(found.clip(0, 1))
 
     def range(self, correlation: Floats, step: Floats) -> tuple[Floats, Floats]:
         """The LEVELS of a gamma distribution, widened to hold the mean and to a whole (G, MEASURES) `step` of money."""

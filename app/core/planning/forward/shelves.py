@@ -42,7 +42,7 @@ class Shelves:
     def step(self, lines: Ints, quantity: Floats, lead: Ints, wanted: Floats) -> simulator.Period:
         """Order the (m, P) `quantity` for these lines, to take `lead` days, and play the day. Its `order` is (m, P)."""
         ring, today = self._ordered, self.day % len(self._ordered)
-        received, shipped = ring[today] + self._open[self.day][:, None], 0
+        received, shipped = ring[today] + self._open[self.day][:, None], np.zeros((), np.float32)
         if self._source is not None and len(lines):
             order, at_once = np.zeros((2, *received.shape), np.float32)
             order[lines], at_once[lines] = quantity, quantity * (lead == 0)
@@ -60,7 +60,7 @@ class Shelves:
         free = received
         if self.owed.any():
             free, self.owed = sell(received, self.owed)
-        lasting = None if self._lasting is None else self._age(received)
+        lasting = None if self._lasting is None else self._age(self._lasting + received, received)
         self.on_hand, *moved = simulator.step(self.on_hand, free - shipped, wanted, lasting, self._backorders)
         self.day += 1
         return simulator.Period(quantity, received, *moved)
@@ -100,11 +100,11 @@ class Shelves:
         self._expiring = expiring.T[..., None].repeat(self.paths, axis=2).astype(np.float32)
         self._lasting = self._each_path(np.where(terms.perishable, stock.on_hand.clip(0), np.inf))
 
-    def _age(self, received: Floats) -> Floats:
-        """What could still be sold after today."""
+    def _age(self, lasting: Floats, received: Floats) -> Floats:
+        """What could still be sold after today, from what could this morning."""
         ring, today = self._expiring, self.day % len(self._expiring)
         ring[(self.day + self._life - 1) % len(ring), self._dated] += received[self._dated]
-        self._lasting = lasting = np.maximum(self._lasting + received - ring[today], 0)
+        self._lasting = lasting = np.maximum(lasting - ring[today], 0)
         ring[today] = 0
         return np.asarray(np.minimum(lasting, self.on_hand.clip(0) + received))
 

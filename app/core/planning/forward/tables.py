@@ -115,7 +115,7 @@ class Tables:
         self._usual_level = np.maximum(order_up_to[:, 1], forward.now.forecast.unit)
 
     def _in_lots(self, due: Ints, need: Floats, most: Floats, target: Floats, more: Floats | float = 0.0) -> Floats:
-        """A line orders once it is its reorder gap below its level, or that much `more`. The gap shrinks with the level."""
+        """A line orders once it is its reorder gap below its level, raised by `more`. A low level has less gap."""
         need, most = need + more, most + more
         columns = (
             self._lots.pack,
@@ -150,7 +150,8 @@ def _seasons(mean: Floats) -> Floats:
 
 def _echelon_matrix(source: Ints) -> sparse.csr_array:
     """(n, n) 1 where the column is the row's own line, or one that its stock goes on to."""
-    above, lines, pairs = np.arange(len(source)), np.arange(len(source)), []
+    above: Ints = np.arange(len(source))
+    lines, pairs = above, []
     while len(lines):
         pairs.append(np.stack([above, lines]))
         lines, above = lines[source[above] >= 0], source[above][source[above] >= 0]
