@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints, Rows
+from app.core.calendar import Calendar
 from app.core.forecasting.forecast import Forecast
 from app.core.inventory.projection import Projection
 from app.core.inventory.simulator import Replay, replay, sellable, steady_stock, within_stock
@@ -20,7 +21,7 @@ from app.core.planning.planner import plan
 from app.core.planning.problem import Limits, Order, Plan, PlanningProblem
 from app.core.planning.textbook_rule import TextbookRule, average
 
-_RULE_WINDOWS = (1 / 12, 1 / 4, 1 / 2, 1)  # years
+_RULE_YEARS, _RULE_DAYS = (1 / 12, 1 / 4, 1 / 2, 1), (7, 14, 28, 91)  # the windows that are tried
 _Z_STEP, _Z_RANGE = 0.5, (-1, 6)
 
 
@@ -171,10 +172,12 @@ class Simulation:
                     rule = moved
             return rule
 
-        best = (EchelonRule if self.has_chain else TextbookRule)(self.per_year // 4, self.per_year // 2, 1.0)
-        for years in _RULE_WINDOWS:
-            window = max(round(years * self.per_year), 1)
-            rule = stepped(replace(best, window=window, deviation_window=max(window, self.per_year // 2)), "z")
+        daily, kind = self.per_year == Calendar("day").per_year, EchelonRule if self.has_chain else TextbookRule
+        windows = _RULE_DAYS if daily else [max(round(years * self.per_year), 1) for years in _RULE_YEARS]
+        least = _RULE_DAYS[2] if daily else self.per_year // 2  # periods from which the deviation is taken
+        best = kind(self.per_year // 4, max(self.per_year // 4, least), 1.0, by_weekday=daily)
+        for window in windows:
+            rule = stepped(replace(best, window=window, deviation_window=max(window, least)), "z")
             best = min(best, stepped(rule, "source_z") if self.has_chain else rule, key=cost)
         return best
 
