@@ -103,7 +103,8 @@ def _rates(problem: PlanningProblem, cycles: Floats, price: Floats) -> tuple[Flo
     longest = np.maximum(np.minimum(_keeps(problem), fits), terms.cycle)
     unmet = units * ((cycles - longest[:, None]) / span.clip(TINY)).clip(0, 1)
     held = holding * (middle - 0.5).clip(0)
-    held = np.where(backorders, held * shortage / (shortage + holding + TINY), np.minimum(held, shortage))
+    # A sale that costs more to hold for than to miss is lost. Customers who wait are made to for a part of the time.
+    held -= (held - shortage).clip(0) * np.where(backorders, holding / (shortage + holding + TINY), 1)
 
     def shortage_of(missing: Floats) -> Floats:
         waited = (cycles + 0.5) * missing.cumsum(axis=1) - (missing * middle).cumsum(axis=1)
