@@ -26,7 +26,13 @@ HIGH_CHANCE = 0.5
 _MUCH_WASTE = 0.2
 
 
-def constraint(decision: Decision) -> NDArray[np.str_]:
+def explain(decision: Decision) -> tuple[NDArray[np.str_], dict[str, Floats], dict[str, Bools]]:
+    """Each line's constraint, the figures behind its quantity by name, and names in FLAGS."""
+    constraint, working = _constraint(decision), _working(decision)
+    return constraint, working, _flags(decision, constraint, working)
+
+
+def _constraint(decision: Decision) -> NDArray[np.str_]:
     """Rounding to demand's own unit is no constraint. Of the reasons that hold, the first is named."""
     problem, allowed, wanted, quantity = decision.problem, decision.allowed, decision.wanted, decision.quantity
     limits, room = problem.limits, problem.limits.room(problem.stock.position)
@@ -46,7 +52,7 @@ def constraint(decision: Decision) -> NDArray[np.str_]:
     return np.select(list(reasons.values()), list(reasons), "")
 
 
-def working(decision: Decision) -> dict[str, Floats]:
+def _working(decision: Decision) -> dict[str, Floats]:
     projection, quantity = decision.projection, decision.quantity
     steps, lost, waits = projection.timeline, projection.paths.lost, projection.terms.backorders
     before, after_expiry = ((lost * when).sum(axis=1) for when in (~steps.in_cycle, steps.in_cycle & ~steps.in_date))
@@ -68,31 +74,23 @@ def working(decision: Decision) -> dict[str, Floats]:
     }
 
 
-def flags(decision: Decision, constraint: NDArray[np.str_], stockout_chance: Floats) -> dict[str, Bools]:
+def _flags(decision: Decision, constraint: NDArray[np.str_], working: dict[str, Floats]) -> dict[str, Bools]:
     stock, limits, steps = decision.problem.stock, decision.problem.limits, decision.projection.timeline
     room, nothing = limits.room(stock.position), decision.quantity == 0
+    terms, unit = decision.problem.terms, decision.problem.forecast.unit
     return {
         **decision.flags,
         **{name: raised & limits.stocked for name, raised in _supply_flags(decision).items()},
-        "high_stockout_chance": (stockout_chance > HIGH_CHANCE) & limits.stocked & (constraint != "fixed"),
+        "high_stockout_chance": (working["stockout_chance"] > HIGH_CHANCE) & limits.stocked & (constraint != "fixed"),
         "reserved_exceeds_stock": np.less(stock.on_hand.clip(0), limits.reserved),
-        "excess": excess_stock(decision, decision.projection.forecast.calendar) > 0,
-        **_expiry_flags(decision),
+        "excess": working["excess_stock"] > 0,
+        "will_expire": working["expected_waste"]
+        >= np.maximum(_MUCH_WASTE * (stock.position + decision.quantity), unit),
+        "expires_within_cycle": terms.shelf_life < terms.cycle - SOON,
         "max_stock_exceeded": room < -TINY,
         "max_stock_too_low": limits.max_stock < steps.mean.sum(axis=1) - 1e-6,
         "no_room_for_lot": nothing & (constraint == "max_stock") & (room >= -TINY),
         "lot_not_worth_it": nothing & np.isin(constraint, ["min_order", "pack_size"]),
-    }
-
-
-def _expiry_flags(decision: Decision) -> dict[str, Bools]:
-    projection, terms = decision.projection, decision.problem.terms
-    if not terms.perishable.any():
-        return {}
-    much = np.maximum(_MUCH_WASTE * (projection.stock.position + decision.quantity), projection.forecast.unit)
-    return {
-        "will_expire": projection.expected_waste(decision.quantity) >= much,
-        "expires_within_cycle": terms.shelf_life < terms.cycle - SOON,
     }
 
 
