@@ -31,7 +31,7 @@ from benchmarks.games.stock import Stock, play
 HORIZON = 26
 ITEMS_A_SUPPLIER = 20  # on average: some have one, and some a hundred
 USUAL_ORDER_COST = 0.1  # of a week's purchases from an average supplier
-SHARES = (0.1, 0.3, 1, 3, 10)  # of the order cost that an item bears, over the number of its supplier's items
+SHARES = (0.3, 1, 3, 10, 100)  # times an even share of the order cost that an item bears, up to all of it
 STRETCHES = (0.5, 0.7, 1)  # of the economic order interval
 
 

@@ -115,6 +115,13 @@ def test_an_order_lasts_long_enough_to_reach_the_minimum_evenly():
     assert orders.working["cover_periods"][0] == 12
 
 
+def test_a_line_that_is_raised_to_the_minimum_says_if_that_will_expire():
+    lines = from_one_supplier([50], on_hand=[0], order_cost=0, minimum=150, shelf_life=2, waste=0.1, shortage=5)
+    assert not plan(Newsvendor().order, replace(lines, budget=None)).flags["will_expire"][0]
+    orders = plan(Newsvendor().order, lines)
+    assert (orders.quantity[0], orders.flags["will_expire"][0]) == (150, True)
+
+
 def test_a_tight_budget_is_not_spread_over_orders_that_each_cost_more_than_they_save():
     lines = from_one_supplier([50] * 4, on_hand=[0] * 4)
     budget = Budget(np.ones(4), np.arange(4), np.zeros(4), 100, np.array([40.0]))

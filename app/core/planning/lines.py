@@ -24,9 +24,9 @@ def described(decision: Decision, explained: bool) -> tuple[Columns, Columns]:
     """The `quantity`, and if it is to be `explained`, its `constraint` and working beside it, and the flags."""
     if not explained:
         return {"quantity": decision.quantity}, {}
-    constraint, working = explanation.constraint(decision), explanation.working(decision)
+    constraint, working, flags = explanation.explain(decision)
     settled = {"quantity": decision.quantity, "constraint": constraint, "cover_periods": decision.problem.terms.cycle}
-    return settled | working, explanation.flags(decision, constraint, working["stockout_chance"])
+    return settled | working, flags
 
 
 def in_pieces(work: Work, run: Runner, problem: PlanningProblem, *by_line: NDArray[Any]) -> list[Columns]:

@@ -133,8 +133,11 @@ def _explain(order: Order, run: Runner, problem: PlanningProblem, budget: Budget
     cycle = np.where(is_placed, working["cover_periods"], problem.terms.cycle)
     if len(moved := np.flatnonzero((final != own) | (cycle != working["cover_periods"]))):
         settled = replace(_lasting(problem, cycle), limits=replace(problem.limits, fixed=final), budget=None)
-        for name, values in plan(order, settled.take(moved), run).working.items():
+        again = plan(order, settled.take(moved), run)
+        for name, values in again.working.items():
             working[name][moved] = values
+        for name in ("will_expire", "excess", "expires_within_cycle", "max_stock_too_low"):
+            lines.flags[name][moved] = again.flags[name]
         lines.flags["high_stockout_chance"][moved] = working["stockout_chance"][moved] > explanation.HIGH_CHANCE
     lines.flags["lot_not_worth_it"] &= final == 0
     longer = (cycle > problem.terms.cycle) & (final > 0) & (working["constraint"] == "")
