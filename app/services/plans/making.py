@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from app.core.arrays import Floats
 from app.core.planning.forward import play, ranges
 from app.core.planning.forward.demand import SharedError
+from app.core.planning.forward.problem import ForwardProblem
 from app.core.planning.forward.ranges import MEASURES, Sums
 from app.services import compute, history
 from app.services.jobs import Progress
