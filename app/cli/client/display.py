@@ -51,8 +51,9 @@ def upload_report(reply: Any) -> View:
             yield Table(gaps[:LINES], list(gaps[0]))
     yield from reply["notes"]
     if changes := reply["changes"]:
-        rows = ({name: "" if value is None else value for name, value in row.items()} for row in changes)
-        yield Table(rows, ["location", "sku", "date", "field"])
+        filled = [name for name in changes[0] if any(row[name] is not None for row in changes)]
+        rows = ({name: "" if row[name] is None else row[name] for name in filled} for row in changes)
+        yield Table(rows, ["name", "location", "sku", "date", "field"])
     if reply.get("removed"):
         yield f"Units removed from the stored sales: {in_units(reply['removed'])}."
     counts = f"{reply['added']:,} records added, {reply['changed']:,} changed and {reply['unchanged']:,} unchanged"

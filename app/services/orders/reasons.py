@@ -66,7 +66,9 @@ def _opening(facts: Facts) -> Iterator[str]:
     if line["inherited_stock"]:
         held += f", {exact(line['inherited_stock'])} of the item that it replaces"
     state = (
-        f"about {about(left)} will be there to meet" if left > -0.05 else f"about {about(-left)} will be owed, before"
+        f"about {about(left)} will be there to meet"
+        if left > -0.05
+        else f"about {about(-left)} will be owed, on top of"
     )
     yield (
         f"{order}{f', as {limit(facts)}. With' if line['constraint'] in NOT_DUE else ': with'} {held}, "

@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel, Field
 
-from app.services.orders.facts import Facts
+from app.services.orders.facts import Facts, Row
 from app.services.orders.wording import aim, exact, limit
 
 Terms = list[tuple[str, float]]
-_NOISE = 0.02  # of the demand, by which its simulated paths may differ from its mean
+_SOME = 0.05  # units, below which a figure shows as 0
 
 
 class Step(BaseModel):
@@ -61,18 +61,17 @@ def _until_arrival(facts: Facts, free: float) -> tuple[Terms, float]:
     else:
         terms.append((f"Demand expected before {arrival}", -demand))
     rest = free - _sum(terms)
-    return [*terms, (_shortfall(facts, rest, demand), rest)], promised - met
+    return [*terms, (_shortfall(line, rest), rest)], promised - met
 
 
-def _shortfall(facts: Facts, rest: float, demand: float) -> str:
+def _shortfall(line: Row, rest: float) -> str:
     """Why the stock on arrival is not just the stock less the demand."""
-    line = facts.line
-    loses: bool = line["unmet_demand"] != "backorder"
-    if line["shelf_life_days"] and rest < 0:
-        return "Expected to expire first" + ", less demand that finds no stock" * loses
-    if not loses and abs(rest) <= _NOISE * demand + 0.1:
-        return "Rounding"
-    return "Demand that will find no stock, and is lost" + ", less what expires first" * bool(line["shelf_life_days"])
+    loses, expires = line["expected_lost_sales"] > _SOME, line["expected_waste"] > _SOME
+    if rest > 0 and loses:
+        return "Demand that will find no stock, and is lost" + (", less what expires first" if expires else "")
+    if rest < 0 and expires:
+        return "Expected to expire first" + (", less demand that finds no stock" if loses else "")
+    return "Rounding, and the gap between simulated and mean demand"
 
 
 def _need(facts: Facts, free: float, owed: float, wanted: float) -> Terms:
@@ -94,7 +93,7 @@ def _need(facts: Facts, free: float, owed: float, wanted: float) -> Terms:
     ]
     rest = wanted - _sum(terms)
     if rest < 0:
-        return [*terms, (f"Demand that is not stocked for, {aim(facts)}", rest)]
+        return [*terms, (f"Demand that is left uncovered, {aim(facts)}", rest)]
     margin = "Safety stock, and stock in place of what expires" if line["shelf_life_days"] else "Safety stock"
     return [*terms, (f"{margin}, {aim(facts)}" if wanted else "Stock to spare, which is safety stock enough", rest)]
 

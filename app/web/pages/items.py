@@ -1,17 +1,12 @@
 """The form for an item's terms."""
 
-import re
 from typing import Annotated, Any
 
-import orjson
 import sqlalchemy as sa
 from fastapi import Request, Response
 from pydantic import BaseModel, create_model
 
 from app.api.dependencies import Db, Operator
-from app.errors import InvalidInput, Problem
-from app.files.options import ReadOptions
-from app.files.spec import Upload
 from app.services.fields import Name
 from app.services.ingest import item_fields, items
 from app.services.ingest.item_fields import ORDERING, TERMS
@@ -20,6 +15,7 @@ from app.store.paging import Window
 from app.web.access import page_router
 from app.web.forms import SentForm, filled, require_unchanged
 from app.web.rendering import own_address, redirect
+from app.web.typed_rows import store_row
 
 router = page_router()
 
@@ -42,18 +38,9 @@ def save_item(
     item: Annotated[BaseModel, filled(ItemForm)],
     back: str = "",
 ) -> Response:
-    """It is an upload of one row, and so is checked, listed and undone as any other."""
     row = item.model_dump(mode="json")
-    given = {name: value for name, value in row.items() if value is not None}
     name = f"{row['sku']} at {row['location'] or 'every location'}"
-    table = Upload(orjson.dumps({"rows": [given]}), ReadOptions(rounded="keep"), None, (), user.name, name, False)
     with versions.writing(db):
         require_unchanged(form, own_terms(db, row["location"], row["sku"]))
-        try:
-            items.upload(db, table, cleared=TERMS)
-        except Problem as problem:
-            if problem.row is None:
-                raise
-            detail = re.sub(r"^Row \d+: ", "", problem.detail)
-            raise InvalidInput(detail, problem.remedy, field=problem.field) from problem
+        store_row(db, items.upload, row, name, user.name, cleared=TERMS)
     return redirect(request, own_address(back), "The terms are saved. They count from the next run of orders.")

@@ -60,7 +60,8 @@ def show_series(
     run = storage.get(db, run_id) if run_id else storage.current_for(db, location, sku, order_date)
     one, item = run and current.line(db, run, location, sku), _item(db, location, sku)
     has_terms = any(value is not None for row in ("here_only", "everywhere") for value in item[row].values())
-    if not (one or has_terms or item["categories"] or len(series.find(db, [location], [sku]))):
+    is_source = len(items.transfers(db).filter(source=location, sku=sku))
+    if not (one or has_terms or is_source or item["categories"] or len(series.find(db, [location], [sku]))):
         raise NotFound(f"There is no SKU {sku!r} at {location!r}.", "Search for it under Series.")
     champion, backtest = registry.champion(db), backtest or backtests.latest_id(db)
     models = [model for model in (champion, compare and registry.get(db, compare)) if model]
