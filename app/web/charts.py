@@ -104,13 +104,16 @@ def backtest_series(
     return sales_and_forecasts(chart, predictions, min(unseen, default=None), whole, events)
 
 
-def projected_stock(dates: Sequence[date], with_order: Values, without_order: Values) -> Figure:
+def projected_stock(
+    dates: Sequence[date], with_order: Values, without_order: Values, events: Collection[Span] = ()
+) -> Figure:
+    filled = {"fill": "tozeroy", "fillcolor": figures.tint(COLOURS[0])}
     traces = [
-        figures.line("With this order", dates, with_order, COLOURS[0])
-        | {"fill": "tozeroy", "fillcolor": figures.tint(COLOURS[0])},
+        figures.line("With this order", dates, with_order, COLOURS[0]) | filled,
         figures.line("Without it", dates, without_order, GREY, "dot"),
     ]
-    return figures.figure(traces, "Expected stock", date_axis(dates, weekdays=True))
+    days = [dates[0] + timedelta(each) for each in range((dates[-1] - dates[0]).days + 1)]
+    return figures.with_spans(figures.figure(traces, "Expected stock", date_axis(days)), events, days)
 
 
 def costs_by_recipe(costs: "CostComparison") -> Figure:

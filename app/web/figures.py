@@ -26,7 +26,8 @@ _FONT = 'Inter, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans
 _MOST_DOTS = 130
 _MOST_NAMED_EVENTS = 40
 _LABELS_ACROSS = 20  # upright labels that fit side by side on a phone
-_LABEL_LENGTH = 36
+_LABEL_LENGTH = 30
+_BELOW_LABELS = 0.8  # of the height
 
 
 class Span(NamedTuple):
@@ -83,11 +84,11 @@ def is_daily(periods: Sequence[date]) -> bool:
     return len(periods) > 1 and periods[1] - periods[0] == timedelta(1)
 
 
-def date_axis(days: Iterable[date], weekdays: bool = False) -> Axis:
+def date_axis(days: Iterable[date]) -> Axis:
     """With ticks on some of these days. Left alone, plotly marks hours when there are few."""
     ticks = sorted(set(days))
     is_long = bool(ticks) and ticks[-1] - ticks[0] > timedelta(250)
-    axis = {"type": "date", "hoverformat": "%a %-d %b %Y" if weekdays or is_daily(ticks) else "%-d %b %Y"}
+    axis = {"type": "date", "hoverformat": "%a %-d %b %Y" if is_daily(ticks) else "%-d %b %Y"}
     return axis if is_long else axis | {"tickvals": _json(ticks[:: len(ticks) // 6 + 1]), "tickformat": "%-d %b"}
 
 
@@ -150,6 +151,7 @@ def with_spans(chart: Figure, spans: Iterable[Span], periods: Sequence[date], ke
         labels.setdefault(latest if is_near else covered[0], {})[span.name] = None
     if len(shown) <= _MOST_NAMED_EVENTS:
         chart["layout"]["annotations"] = [_upright(", ".join(names), at) for at, names in labels.items()]
+        chart["layout"]["yaxis"]["domain"] = [0, _BELOW_LABELS]
     marks = line(key, list(held), [0] * len(held), COLOURS[2]) | {"mode": "markers", "cliponaxis": False}
     marks |= {"marker": {"color": COLOURS[2], "symbol": "triangle-up", "size": 7}}
     marks |= {"text": ["<br>".join(names) for names in held.values()], "hovertemplate": "%{text}<extra></extra>"}

@@ -69,8 +69,8 @@ def day(value: date | None) -> str:
     return NOTHING if value is None else f"{value.day} {value:%b %Y}"
 
 
-def weekday(value: date | None) -> str:
-    return NOTHING if value is None else f"{value:%a} {day(value)}"
+def weekday(value: date | None, year: bool = True) -> str:
+    return NOTHING if value is None else f"{value:%a} {value.day} {value:%b}" + f" {value.year}" * year
 
 
 def period_of(first: date, period: str) -> str:

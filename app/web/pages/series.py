@@ -1,5 +1,6 @@
 """Finding a series, and all that is known about one."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Annotated, Any, get_args
 
@@ -21,10 +22,13 @@ from app.services.ingest.sales import stored
 from app.services.ingest.selection import Selection
 from app.services.models import backtests, registry
 from app.services.models.cards import ModelRecord
-from app.services.orders import current, freshness, reasons, storage
+from app.services.orders import current, freshness, reasons, review, storage
+from app.services.orders.current import Orders
+from app.services.orders.reasons import ExplainedLine
+from app.services.orders.review import LineQuery
 from app.services.overrides import Override
 from app.store import series
-from app.store.paging import Window
+from app.store.paging import Page, Window
 from app.web import charts
 from app.web.access import page_router
 from app.web.figures import Span
@@ -33,6 +37,7 @@ from app.web.paging import Rows
 from app.web.rendering import render
 
 _ALL_PERIODS = Window(10_000)
+_STORES_SHOWN = Window(10)
 _MODELS_OFFERED = Window(12)
 
 router = page_router()
@@ -61,7 +66,8 @@ def show_series(
     one, item = run and current.line(db, run, location, sku), _item(db, location, sku)
     has_terms = any(value is not None for row in ("here_only", "everywhere") for value in item[row].values())
     is_source = len(items.transfers(db).filter(source=location, sku=sku))
-    if not (one or has_terms or is_source or item["categories"] or len(series.find(db, [location], [sku]))):
+    sells = len(series.find(db, [location], [sku]))
+    if not (one or has_terms or is_source or item["categories"] or sells):
         raise NotFound(f"There is no SKU {sku!r} at {location!r}.", "Search for it under Series.")
     champion, backtest = registry.champion(db), backtest or backtests.latest_id(db)
     models = [model for model in (champion, compare and registry.get(db, compare)) if model]
@@ -78,6 +84,9 @@ def show_series(
         changed=one and freshness.changes(db, one),
         flags=FLAGS,
         stock=one and current.projected_stock(db, one),
+        batches=one and _batches(one),
+        stores=_stores(db, one) if one and one.lines["is_source"][0] else None,
+        sells=sells,
         item=item,
         item_fields=ORDERING,
         choices={name: get_args(words) for name, words in CHOICES.items()},
@@ -104,6 +113,19 @@ def _item(db: sa.Connection, location: str, sku: str) -> dict[str, Any]:
         "everywhere": own_terms(db, None, sku),
         "categories": items.categories_of(db, location, sku),
     }
+
+
+def _batches(one: Orders) -> list[dict[str, Any]]:
+    """Those that the line counted on, the oldest first."""
+    found = one.lines.row(0, named=True).get("usable_batches") or []
+    return sorted(found, key=lambda batch: batch["expiry_date"])
+
+
+def _stores(db: sa.Connection, one: Orders) -> Page[ExplainedLine]:
+    """The current lines that this one supplies."""
+    orders, (location, sku) = current.of_date(db, one.day), one.lines["location", "sku"].row(0)
+    own = replace(orders, lines=orders.lines.filter(sku=sku))
+    return review.find_lines(db, own, LineQuery(source=location, sort="quantity"), _STORES_SHOWN)
 
 
 def _events(db: sa.Connection, location: str, sku: str) -> list[Span]:
