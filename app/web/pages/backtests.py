@@ -12,7 +12,9 @@ from app.services.models import backtests
 from app.services.models.backtests import BacktestReport, BacktestRequest
 from app.services.models.cards import ForecasterName, PolicyName
 from app.store.paging import Window
+from app.web import event_spans
 from app.web.access import page_router
+from app.web.figures import Span
 from app.web.forms import filled
 from app.web.paging import Rows
 from app.web.rendering import link, redirect, render, templates
@@ -59,9 +61,13 @@ def download_report(db: Db, id: Id) -> Response:
     return Response(text, headers=headers, media_type="text/html")
 
 
-def _examples(db: sa.Connection, report: BacktestReport) -> list[tuple[ForecastException, SeriesChart]]:
+def _examples(db: sa.Connection, report: BacktestReport) -> list[tuple[ForecastException, SeriesChart, list[Span]]]:
     """The costliest suspicious series of any forecaster, each once, where their charts are still kept."""
     exceptions = sorted((each for group in report.suspicious for each in group.series), key=lambda each: each.money)
     worst = {(each.location, each.sku): each for each in exceptions}
     chosen = sorted(worst.values(), key=lambda each: -each.money)[:_EXAMPLES]
-    return [(each, chart) for each in chosen if (chart := backtests.chart(db, report.id, each.location, each.sku))]
+    return [
+        (each, chart, event_spans.of_series(db, each.location, each.sku))
+        for each in chosen
+        if (chart := backtests.chart(db, report.id, each.location, each.sku))
+    ]

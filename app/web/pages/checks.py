@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from app.api.dependencies import Db
 from app.services.forecasts import monitoring
 from app.services.history import data_check
+from app.web import event_spans
 from app.web.access import page_router
 from app.web.paging import Rows
 from app.web.rendering import render
@@ -17,7 +18,8 @@ router = page_router()
 
 @router.get("/monitoring")
 def show_monitoring(request: Request, db: Db, wait: bool = False) -> Response:
-    return render(request, "monitoring.html", report=monitoring.report(db) if wait else None)
+    report = monitoring.report(db) if wait else None
+    return render(request, "monitoring.html", report=report, events=event_spans.of_all(db))
 
 
 @router.get("/data-check")
