@@ -15,7 +15,6 @@ from app.services.fields import Text
 from app.services.flags import FLAGS
 from app.services.forecasts import serving
 from app.services.forecasts.serving import ForecastQuery
-from app.services.history import events
 from app.services.ingest import items, promotions, suppliers
 from app.services.ingest.item_fields import CHOICES, ORDERING
 from app.services.ingest.sales import stored
@@ -29,9 +28,8 @@ from app.services.orders.review import LineQuery
 from app.services.overrides import Override
 from app.store import series
 from app.store.paging import Page, Window
-from app.web import charts
+from app.web import charts, event_spans
 from app.web.access import page_router
-from app.web.figures import Span
 from app.web.pages.items import own_terms
 from app.web.paging import Rows
 from app.web.rendering import render
@@ -93,7 +91,7 @@ def show_series(
         overrides=changes,
         sales=_sales(db, location, sku) if wait else None,
         predictions=[_prediction(db, location, sku, model, changes) for model in models if wait],
-        events=_events(db, location, sku),
+        events=event_spans.of_series(db, location, sku),
         unseen_from=champion and champion.cutoff,
         others=[model for model in registry.listing(db, _MODELS_OFFERED).items if not model.champion],
         compare=compare,
@@ -126,12 +124,6 @@ def _stores(db: sa.Connection, one: Orders) -> Page[ExplainedLine]:
     orders, (location, sku) = current.of_date(db, one.day), one.lines["location", "sku"].row(0)
     own = replace(orders, lines=orders.lines.filter(sku=sku))
     return review.find_lines(db, own, LineQuery(source=location, sort="quantity"), _STORES_SHOWN)
-
-
-def _events(db: sa.Connection, location: str, sku: str) -> list[Span]:
-    keys = pl.DataFrame({"location": [location], "sku": [sku]})
-    found = events.touching(db, keys, date.min, date.max)
-    return [Span(*row) for row in found["name", "first", "last"].iter_rows()]
 
 
 def _sales(db: sa.Connection, location: str, sku: str) -> charts.Sales:
