@@ -14,8 +14,7 @@ from app.core.forecasting.forecast import Forecast
 from app.core.inventory.weekdays import in_demand
 from app.services.forecasts import stored
 from app.services.forecasts.stored import StoredForecast
-from app.services.history import STALE_AFTER as _STALE_AFTER
-from app.services.history import History, sources, with_this_morning
+from app.services.history import STALE_AFTER, History, sources, with_this_morning
 from app.services.history.stockouts import NO_REPORTS
 from app.services.ingest import items
 from app.services.models.registry import ServingModel
@@ -23,7 +22,6 @@ from app.services.overrides import NOTE, NOTE_FIELDS
 from app.services.terms import numbers, periods_until
 from app.store.series import KEYS
 
-STALE_AFTER = 2  # periods
 _NO_NOTES = pl.Series("forecast_overrides", [[]], pl.List(NOTE))
 
 
@@ -67,19 +65,19 @@ def adjusted_forecast(
     return AdjustedForecast(*_with_overrides(forecast, overridden, calendar, reach), whole)
 
 
-def stale(history: History, series: pl.DataFrame, now: float, supplies: Bools | bool = False) -> Bools:
+def stale(history: History, series: pl.DataFrame, now: float, supplies: Bools) -> Bools:
     """Whether each series' location went silent too long before the calendar position `now`.
 
     A location with no sales at all is as fresh as the history as a whole, and so is a series that `supplies` others.
     """
     ends, latest = history.location_ends, history.cutoff
     own = np.where(supplies, latest, [ends.get(location, latest) for location in series["location"]])
-    return own < now - _STALE_AFTER[history.calendar.period] - 1e-9
+    return own < now - STALE_AFTER[history.calendar.period] - 1e-9
 
 
 def patience(calendar: Calendar) -> str:
     """How old a history may be, in words."""
-    return f"{_STALE_AFTER[calendar.period]} {calendar.period}s"
+    return f"{STALE_AFTER[calendar.period]} {calendar.period}s"
 
 
 def _sources(whole: StoredForecast, series: pl.DataFrame) -> tuple[Ints, Bools]:

@@ -28,7 +28,8 @@ def patterns(db: sa.Connection, past: History) -> Floats:
     known = np.vstack([~np.isnan(book.sales(rows, columns)[0]) for rows in chunks(len(past))])
     known &= by_days[book.series["place"].to_numpy()]
     dates = _ordinary(db, np.arange(*calendar.start(past.first + np.array([columns.start, columns.stop]))))
-    return weekday_patterns(*_sums(db, past, known, past.first + columns.start, dates), past.groups)
+    sold, squares, days = _sums(db, past, known, past.first + columns.start, dates)
+    return weekday_patterns(sold, squares, days, past.groups)
 
 
 def _ordinary(db: sa.Connection, dates: Dates) -> Dates:
