@@ -5,8 +5,7 @@ import polars as pl
 
 from app.core.arrays import Bools, Ints
 from app.core.planning.network import tree
-from app.errors import Problem
-from app.files.errors import BadTable
+from app.errors import InvalidInput, Problem
 from app.store.series import KEYS
 
 IS_TRANSFER = pl.col("source").is_not_null()
@@ -35,6 +34,7 @@ def with_store_terms(items: pl.DataFrame) -> pl.DataFrame:
     """A source needs no row of its own: what it lacks of costs and prices comes from the rows that it supplies."""
     if (source := source_rows(items)) is None:
         return items
+    refuse_loops(items)
 
     def below(name: str, summary: pl.Expr, wanted: pl.Series) -> pl.Series:
         values = items[name]
@@ -53,7 +53,7 @@ def with_store_terms(items: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def refuse_loops(items: pl.DataFrame, kind: type[Problem] = BadTable) -> None:
+def refuse_loops(items: pl.DataFrame, kind: type[Problem] = InvalidInput) -> None:
     """Raise if stock would come back to where it left. The first `row` that takes part is named, if rows have one."""
     if (source := source_rows(items)) is None or not (looped := _in_loops(source)).any():
         return

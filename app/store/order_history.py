@@ -34,13 +34,18 @@ def latest(
     return read_frame(db, sa.select(found).select_from(wanted).join(found, sa.true()), _LINE)
 
 
-def transfers(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame:
-    """`location`, `sku` and `source` of the transfers of that order date and the one before, the later last."""
-    before = sa.select(sa.func.max(order_runs.c.order_date)).where(order_runs.c.order_date < day).scalar_subquery()
-    query = sa.select(*_CURRENT[(*KEYS, "source")]).where(
-        _CURRENT.order_date.in_([day, before]), _CURRENT.source.is_not(None), may_be_among(_CURRENT.sku, keys)
+def date_before(db: sa.Connection, day: date) -> date:
+    """The last order date before `day`, or else `day`."""
+    return db.scalar(sa.select(sa.func.max(order_runs.c.order_date)).where(order_runs.c.order_date < day)) or day
+
+
+def transfers(db: sa.Connection, keys: pl.DataFrame, since: date, through: date) -> pl.DataFrame:
+    """`location`, `sku`, `source` and `quantity` of the current transfers of those dates, the latest last."""
+    schema = {**_NAMES, "source": pl.String, "quantity": pl.Float64}
+    query = sa.select(*_CURRENT[tuple(schema)]).where(
+        _CURRENT.order_date.between(since, through), _CURRENT.source.is_not(None), may_be_among(_CURRENT.sku, keys)
     )
-    return read_frame(db, query.order_by(_CURRENT.order_date), {**_NAMES, "source": pl.String})
+    return read_frame(db, query.order_by(_CURRENT.order_date), schema)
 
 
 def purchases(db: sa.Connection, suppliers: list[str], day: date) -> pl.DataFrame:

@@ -1,9 +1,12 @@
 """A centre and its stores, in the order call."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.store import versions
+from app.store.tables.data import items
 from tests.orders.conftest import day, item, ok
 
 STORES = ("S1", "S2", "S3")
@@ -107,6 +110,31 @@ def test_transfers_that_came_before_their_centre_are_flagged_and_mended_by_runni
     assert 0 < sent(chain.lines()) <= 30
 
 
+def test_calls_at_the_same_time_share_the_centres_stock(chain):
+    lines(chain, at("DC", 70))
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda store: lines(chain, at(store, 0))[store], STORES))
+    assert 50 < sent(found) <= 70
+
+
+def test_sources_that_only_calls_name_are_remembered(chain):
+    stores = [item("B", 5, location=store, source="Hub") for store in STORES]
+    complete = chain.order(item("B", 0, location="Hub"), *stores, order_date=day(-7))["lines"][0]
+    hub = chain.order(item("B", 0, location="Hub"), stores[0])["lines"][0]
+    assert "stores_not_in_call" in hub["flags"]
+    assert hub["quantity"] >= 0.8 * complete["quantity"] > 20
+
+
+def test_a_category_of_the_first_release_that_is_named_source_stays_a_category(chain, db):
+    db.execute(items.update().filter_by(location="").values(categories={"source": "import"}))
+    versions.note_upload(db)
+    db.commit()
+    chain.describe({"sku": "A", "pack_size": 2})
+    row = ok(chain.http.get("/items"))["items"][0]
+    assert (row["source"], row["categories"]) == (None, {"source": "import"})
+    assert whole(chain, 300)["DC"]["source"] is None
+
+
 def test_a_planners_transfer_counts_against_the_centre(chain):
     set_quantity(chain, "S1", 80)
     found = whole(chain, 90)
@@ -125,14 +153,22 @@ def test_a_planners_purchase_shows_the_risk_to_the_stores(chain):
     assert chain.lines(location="DC")[0]["stockout_chance"] > max(before, 0.9)
 
 
-def test_the_centre_buys_for_stores_that_are_not_due_and_may_be_early_itself(chain):
-    chain.describe({"sku": "A", "order_every_days": 14})
+def test_the_centre_buys_for_stores_that_are_not_due_and_a_store_may_be_early(chain):
+    chain.describe(*({"sku": "A", "location": store, "order_every_days": 14} for store in STORES))
     whole(chain, 2000, order_date=day(-7))
     stores = [at(store, 170) for store in STORES]
-    assert {line["constraint"] for line in lines(chain, at("DC", 1000), *stores).values()} == {"not_due"}
     found = lines(chain, at("DC", 0), *stores)
-    assert ("ordered_early" in found["DC"]["flags"], sent(found.values())) == (True, 0)
+    assert {found[store]["constraint"] for store in STORES} == {"not_due"}
+    assert found["DC"]["quantity"] > 100
     assert "ordered_early" in lines(chain, at("DC", 1000), at("S1", 0), *stores[1:])["S1"]["flags"]
+
+
+def test_a_centre_that_is_not_due_is_early_only_if_its_stores_would_run_out(chain):
+    chain.describe({"sku": "A", "location": "DC", "order_every_days": 28})
+    whole(chain, 2000, order_date=day(-7))
+    ample, short = whole(chain, 1000), whole(chain, 300)
+    assert (ample["DC"]["constraint"], sent(ample.values()) > 100) == ("not_due", True)
+    assert ("ordered_early" in short["DC"]["flags"], short["DC"]["quantity"] > 300) == (True, True)
 
 
 def test_transfers_never_exceed_what_the_centre_has_that_morning(chain):

@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, create_model
 
-from app.files.errors import refuse_above, refuse_rows
+from app.files.errors import BadTable, refuse_above, refuse_rows
 from app.files.reader import read_table
 from app.files.spec import LOCATION_NAMES, SKU_NAMES, Column, TableSpec, Upload
 from app.services import networks, preferences
@@ -27,6 +27,7 @@ from app.store.series import KEYS
 from app.store.tables.data import items
 
 EVERYWHERE = ""
+_SOURCES_NAMED = 5
 _KEYS = Column("location", "text", LOCATION_NAMES), Column("sku", "text", SKU_NAMES, required=True)
 SPEC = TableSpec("items", (*_KEYS, *ORDERING, *item_fields.OF_OTHER_SYSTEMS), categories=True)
 FIELDS: Schema = {**dict.fromkeys(KEYS, pl.String), **TERMS}
@@ -210,6 +211,9 @@ def upload(
         _save(db, rows.filter(differs), [name for name in names if name not in FIELDS])
     kept = [name for name in read.reading.columns if name not in {column.name for column in SPEC.columns}]
     notes = [f"Kept as categories: {', '.join(kept)}."] if kept else []
+    if len(sources := rows.filter(pl.col("source").ne_missing(was("source")))["source"].drop_nulls().unique().sort()):
+        named = ", ".join(map(repr, sources[:_SOURCES_NAMED])) + (" and more" if len(sources) > _SOURCES_NAMED else "")
+        notes.append(f"Items with a source are no longer bought, but transferred from that location: {named}.")
     changes = changes_in(rows.filter(~is_new, differs), names)
     return UploadReport(
         dry_run=dry_run, read=read.reading, notes=notes, changes=changes, **tally(rows, is_new, differs)
@@ -246,7 +250,7 @@ def _refuse_loops(rows: pl.DataFrame, old: pl.DataFrame) -> None:
     links = pl.concat(frame.select(*KEYS, "source") for frame in (rows, old.join(rows, on=KEYS, how="anti")))
     # Only a source can be in a loop. One with no row of its own is there by its SKU's row for everywhere.
     centres = resolve(links, networks.sources_of(links)).filter(_ELSEWHERE)
-    networks.refuse_loops(centres.join(rows.select(*KEYS, "row"), KEYS, "left"))
+    networks.refuse_loops(centres.join(rows.select(*KEYS, "row"), KEYS, "left"), BadTable)
 
 
 def _save(db: sa.Connection, rows: pl.DataFrame, category_names: list[str]) -> None:

@@ -158,7 +158,7 @@ def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None =
     )
     if _given_terms(rows):
         rows = item_fields.checked(rows)
-        refuse_loops(rows, InvalidInput)
+        refuse_loops(rows)
     return OrderCall(options, rows[ITEM.names()], sent[KEYS], reading)
 
 

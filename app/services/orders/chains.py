@@ -13,78 +13,89 @@ import sqlalchemy as sa
 from app.core.arrays import Bools, Floats, Ints
 from app.core.planning.network import tree
 from app.core.planning.problem import PlanningProblem
-from app.errors import InvalidInput
-from app.services import networks
+from app.services import networks, overrides
 from app.services.ingest import items
 from app.services.lists import as_lists, entries
+from app.services.networks import IS_TRANSFER
+from app.services.orders import decisions
 from app.services.orders.calls import ITEM, with_stored_terms
 from app.services.terms import lot_limits, numbers
 from app.store import order_history, purchase_orders
-from app.store.database import lock_behind
+from app.store.database import lock
 from app.store.series import KEYS
 
 _REMEMBERED = timedelta(weeks=8)  # for so long, a store's last stock says more than an assumption does
 
 
 def completed(db: sa.Connection, live: sa.Connection, lines: pl.DataFrame, day: date, dry_run: bool) -> pl.DataFrame:
-    """The lines, and after them those that are `left_out`, with what is known of these.
+    """The lines, then all that they supply and the call has `left_out`, then sources that other calls sent that day.
 
     standing_quantity  what another call ordered for that date
     known_position     all that it had and awaited after the last call for it, `known_days` ago
+    sent_elsewhere     what such a source sends to other calls' stores, which is taken off its stock
 
     `db` is a snapshot. Calls that share a source's stock take turns, and read each other's lines through `live`.
     """
     links = items.transfers(db)
     if "sent_source" in lines:
-        links = pl.concat([links, order_history.transfers(db, lines, day)]).unique(KEYS, keep="last")
+        recent = order_history.transfers(db, lines, order_history.date_before(db, day), day)
+        links = pl.concat([links, recent[links.columns]]).unique(KEYS, keep="last")
     elif links.is_empty() and not networks.has_transfers(lines):
         return lines
-    wanted = _relatives(lines, links.join(lines, KEYS, "anti"))
-    if len(wanted):
+    stores = _supplied_by(lines, links.join(lines, KEYS, "anti"))
+    planned = pl.concat([lines[stores.columns], stores])
+    absent = pl.concat([stores, networks.sources_of(planned).join(planned, KEYS, "anti")], how="diagonal")
+    if len(absent):
         if not dry_run:
-            lock_behind(live, f"transfers of {day}")
-        known = wanted.join(order_history.latest(live, wanted, day - _REMEMBERED, day), KEYS, "left").sort(KEYS)
-        if len(absent := _reachable(lines, known, day)):
-            lines = pl.concat([lines, _as_lines(db, absent, day)], how="diagonal_relaxed", rechunk=True)
-    networks.refuse_loops(lines, InvalidInput)
+            lock(live, f"transfers of {day}")
+        known = absent.join(order_history.latest(live, absent, day - _REMEMBERED, day), KEYS, "left")
+        told = (pl.col("order_date") == day) & pl.col("available").is_not_null()
+        if len(known := known.filter(IS_TRANSFER | told).sort(KEYS)):
+            known = _with_sent_elsewhere(live, known, planned, day)
+            lines = pl.concat([lines, _as_lines(db, known, day)], how="diagonal_relaxed", rechunk=True)
     return networks.with_store_terms(lines)
 
 
-def _relatives(lines: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
-    """`location`, `sku` and `source` of the other series that may be in the lines' chains."""
-    links = links.join(lines, "sku", "semi")
-    chains = pl.concat([lines[links.columns], links])
-    centres = networks.sources_of(chains).join(chains, KEYS, "anti")
-    return pl.concat([links, centres], how="diagonal")
+def _supplied_by(lines: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+    """The links whose stock comes through the lines."""
+    found, new = [links.clear()], lines
+    while len(new := links.join(new.select(source="location", sku="sku"), ["source", "sku"], "semi")):
+        found.append(new)
+        links = links.join(new, KEYS, "anti")
+    return pl.concat(found)
 
 
-def _reachable(lines: pl.DataFrame, known: pl.DataFrame, day: date) -> pl.DataFrame:
-    """Those that the lines supply, and sources whose stock was sent for that date, and so on from them."""
-    told = (pl.col("order_date") == day) & pl.col("available").is_not_null()
-    found, new = [known.clear()], lines
-    while len(new) and len(known):
-        below = known.join(new.select(source="location", sku="sku"), ["source", "sku"], "semi")
-        above = known.filter(told).join(networks.sources_of(new), KEYS, "semi")
-        found.append(new := pl.concat([below, above]).unique(KEYS))
-        known = known.join(new, KEYS, "anti")
-    return pl.concat(found).sort(KEYS)
+def _with_sent_elsewhere(db: sa.Connection, known: pl.DataFrame, planned: pl.DataFrame, day: date) -> pl.DataFrame:
+    if (sources := known.filter(~IS_TRANSFER)).is_empty():
+        return known.with_columns(sent_elsewhere=0.0)
+    others = order_history.transfers(db, sources, day, day).join(planned, KEYS, "anti")
+    others = others.with_columns(quantity=_as_decided(db, others, day))
+    sent = others.group_by("sku", location="source").agg(sent_elsewhere=pl.sum("quantity").round(9))
+    found = known.join(sent, KEYS, "left", maintain_order="left")
+    return found.with_columns(sent_elsewhere=pl.when(~IS_TRANSFER).then("sent_elsewhere").fill_null(0))
+
+
+def _as_decided(db: sa.Connection, lines: pl.DataFrame, day: date) -> pl.Series:
+    """Each current line's `quantity`, unless a planner has changed or placed it."""
+    noted = decisions.noted(lines, overrides.in_force(db, lines, day), purchase_orders.placed_for(db, lines, day))
+    return pl.Series(decisions.supplied(noted), nan_to_null=True).fill_null(lines["quantity"])
 
 
 def _as_lines(db: sa.Connection, absent: pl.DataFrame, day: date) -> pl.DataFrame:
-    placed = purchase_orders.placed_for(db, absent, day).select(*KEYS, placed="quantity")
-    absent, today = absent.join(placed, KEYS, "left", maintain_order="left"), pl.col("order_date") == day
-    awaited = pl.when(today).then(pl.col("inventory_position") - pl.col("available")).fill_null(0).clip(0)
+    today, position = pl.col("order_date") == day, pl.col("inventory_position")
+    awaited = pl.when(today).then(position - pl.col("available")).fill_null(0).clip(0)
     sent = absent.select(
         *KEYS,
         "source",
-        on_hand=pl.when(today).then("available").fill_null(0),
+        on_hand=pl.when(today).then(pl.col("available") - pl.col("sent_elsewhere")).fill_null(0),
         open_orders=pl.concat_list(pl.struct(quantity=awaited)),
     )
     sent = sent.match_to_schema(ITEM, missing_columns="insert", missing_struct_fields="insert")
     return with_stored_terms(db, sent).with_columns(
         *absent.select(
-            standing_quantity=pl.when(today).then(pl.coalesce("placed", "quantity")),
-            known_position=pl.col("inventory_position") + pl.col("quantity"),
+            "sent_elsewhere",
+            standing_quantity=pl.when(today).then(_as_decided(db, absent, day)),
+            known_position=position + pl.col("quantity"),
             known_days=(pl.lit(day) - pl.col("order_date")).dt.total_days().cast(pl.Float64),
         ),
         left_out=True,
@@ -151,6 +162,7 @@ def flags(lines: pl.DataFrame, problem: PlanningProblem, available: Floats) -> d
     ended = (lines["status"] != "stocked").to_numpy() | (limits.ends_in <= 0)
     untold = left_out(lines) & np.isnan(ordered) & limits.stocked
     return found | {
+        "source_not_in_call": unchecked | (untold[source] & (source >= 0)),
         "source_not_stocked": lacking | (ended[source] & (source >= 0) & ~ended),
         "stores_not_in_call": is_source & (tree.with_below(source, untold.astype(float)) > untold),
         "transfers_exceed_stock": is_source & (_sent(source, np.nan_to_num(ordered)) > available.clip(0) + 1e-6),

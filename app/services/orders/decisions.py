@@ -142,11 +142,6 @@ def minimums(lines: pl.DataFrame) -> dict[str, float]:
     return dict(found.drop("run").iter_rows())
 
 
-def supplier_minimums(runs: Mapping[int, MoneyRules]) -> dict[str, float]:
-    """The last run to name a supplier's wins."""
-    return {name: value for run in runs.values() for name, value in run.supplier_minimums.items()}
-
-
 def _flagged(lines: pl.DataFrame, **raised: pl.Expr) -> pl.DataFrame:
     """With each of these flags exactly where it is raised. Lists are slow to rebuild, so only those that differ are."""
     wanted = lines.select("flags", **{name: where.fill_null(False) for name, where in raised.items()}).with_row_index()

@@ -85,5 +85,7 @@ def _source_available(situation: Situation, stops: Stops) -> list[pl.Series]:
     """`source_available`: all that a transfer's source can send that day, where that is known."""
     stock = np.where(stops["source_not_stocked"], 0, np.nan)
     if (source := situation.source) is not None:
-        stock = np.where(source >= 0, situation.available[source].clip(0), stock)
+        series = situation.series
+        own = situation.available + (numbers(series, "sent_elsewhere", 0) if "sent_elsewhere" in series else 0)
+        stock = np.where(source >= 0, own[source].clip(0), stock)
     return [] if np.isnan(stock).all() else [pl.Series("source_available", stock, nan_to_null=True)]
