@@ -155,11 +155,11 @@ def test_a_planners_purchase_shows_the_risk_to_the_stores(chain):
 
 def test_the_centre_buys_for_stores_that_are_not_due_and_a_store_may_be_early(chain):
     chain.describe(*({"sku": "A", "location": store, "order_every_days": 14} for store in STORES))
-    whole(chain, 2000, order_date=day(-7))
     stores = [at(store, 170) for store in STORES]
+    lines(chain, at("DC", 0), *(store | {"on_hand": 220} for store in stores), order_date=day(-7))
     found = lines(chain, at("DC", 0), *stores)
     assert {found[store]["constraint"] for store in STORES} == {"not_due"}
-    assert found["DC"]["quantity"] > 100
+    assert found["DC"]["quantity"] > 0
     assert "ordered_early" in lines(chain, at("DC", 1000), at("S1", 0), *stores[1:])["S1"]["flags"]
 
 

@@ -23,8 +23,7 @@ def cannot_wait(order: Order, problem: PlanningProblem, waiting: Bools, cycle: F
     is_source = np.zeros_like(waiting) if problem.source is None else tree.supplies(problem.source)
     promised = problem.limits.reserved > problem.stock.position.clip(0)
     urgent, without = np.zeros_like(waiting), _tried(order, problem, waiting, is_source, 0.0, run)
-    likely = without.working["stockout_chance"] > _RISKY
-    risky = np.where(is_source[waiting], without.flags["high_stockout_chance"], likely)
+    risky = (without.working["stockout_chance"] > _RISKY) & (without.working["unconstrained_quantity"] > 0)
     urgent[waiting] = kept = risky | promised[waiting]
     if not kept.any():
         return urgent
@@ -34,7 +33,10 @@ def cannot_wait(order: Order, problem: PlanningProblem, waiting: Bools, cycle: F
     each = terms.shortage * np.where(terms.backorders, np.maximum(terms.cycle / 2, 1), 1)
     demand = ordered.working["demand_after_arrival"] / terms.cycle * cycle[urgent]
     pays = (saved * each > terms.holding * demand * cycle[urgent] / 2) | (saved > _MUCH * demand)
-    urgent[urgent] = (ordered.quantity > 0) & (pays | promised[urgent] | is_source[urgent])
+    # A source loses nothing itself, and is meant to run a little short of what its stores ask for.
+    short = np.minimum(ordered.working["demand_after_arrival"] - ordered.working["stock_at_arrival"], ordered.quantity)
+    pays = np.where(is_source[urgent], short > _MUCH * demand, pays)
+    urgent[urgent] = (ordered.quantity > 0) & (pays | promised[urgent])
     return urgent
 
 
@@ -43,8 +45,8 @@ def _tried(order: Order, problem: PlanningProblem, lines: Bools, is_source: Bool
     rows = np.union1d(np.flatnonzero(lines), tree.whole_families(problem.source, np.flatnonzero(lines & is_source)))
     limits = replace(problem.limits, fixed=np.where(lines, fixed, problem.limits.fixed))
     found, own = planner.plan(order, replace(problem, limits=limits, budget=None).take(rows), run), lines[rows]
-    working, flags = ({name: values[own] for name, values in each.items()} for each in (found.working, found.flags))
-    return Plan(found.quantity[own], found.constraint[own], working, flags)
+    working = {name: values[own] for name, values in found.working.items()}
+    return Plan(found.quantity[own], found.constraint[own], working, {})
 
 
 def _unmet(plan: Plan) -> Floats:

@@ -5,9 +5,11 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from app.core.arrays import Bools
+from app.core.arrays import Bools, Floats
+from app.core.forecasting.forecast import Forecast
 from app.core.planning.problem import Plan, PlanningProblem
 from app.services import flags
+from app.services.lists import as_lists
 from app.services.orders import chains
 from app.services.orders.lines import MONEY
 from app.services.orders.projection import dates_after
@@ -61,6 +63,7 @@ def of(
     }
     lines = series.hstack(pl.DataFrame(computed)).with_columns(
         *_source_available(situation, stops),
+        *_events(problem.forecast, problem.today, terms.lead + cycle),
         unit_cost=pl.Series(terms.unit_cost, nan_to_null=True),
         constraint=pl.when(pl.col("constraint") != "").then("constraint"),
         supersedes=pl.lit(None, pl.Int64),
@@ -89,3 +92,13 @@ def _source_available(situation: Situation, stops: Stops) -> list[pl.Series]:
         own = situation.available + (numbers(series, "sent_elsewhere", 0) if "sent_elsewhere" in series else 0)
         stock = np.where(source >= 0, own[source].clip(0), stock)
     return [] if np.isnan(stock).all() else [pl.Series("source_available", stock, nan_to_null=True)]
+
+
+def _events(forecast: Forecast, today: float, span: Floats) -> list[pl.Series]:
+    """`events`: the names of those that move each line's demand within its span."""
+    if not forecast.event_names:
+        return []
+    places = forecast.events_between(today, today + span)
+    line, column = np.nonzero(places >= 0)
+    names = pl.Series(forecast.event_names).gather(places[line, column])
+    return [as_lists(line, names, len(forecast)).alias("events")]
