@@ -20,6 +20,7 @@ _REVIEWS = np.array(
     [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 21, 26, 30, 35, 42, 52, 63, 77, 91, 119, 154, 203, 273, 364]
 )
 """The intervals that are tried, in the supplier's shortest cycle. None is longer than a year."""
+_NEARLY = 0.9  # of a minimum value. To top up the rest is cheaper than the next interval.
 _UNADAPTED = 0.6
 """The share of a fixed interval's cost of uncertainty that is left when high demand brings the next order forward."""
 
@@ -55,7 +56,7 @@ def cheapest(problem: PlanningProblem, budget: Budget) -> Intervals:
         np.add.at(totals, budget.supplier[rows], rates)
     cost, without, value = totals.transpose(1, 0, 2)
     cost = cost + budget.order_cost[:, None] / intervals
-    too_small = value * intervals < budget.minimum[:, None]
+    too_small = value * intervals < _NEARLY * budget.minimum[:, None]
     cost = np.where(too_small & ~too_small[:, -1:], np.inf, cost)
     best = cost.argmin(axis=1)
     chosen = np.arange(len(own)), best[budget.supplier]
