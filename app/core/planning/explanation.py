@@ -24,6 +24,7 @@ FLAGS = {
 }
 HIGH_CHANCE = 0.5
 _MUCH_WASTE = 0.2
+_TRIMMED = 0.25  # of a cycle's draws. A source that is short of less is meant to be, now and then.
 
 
 def explain(decision: Decision) -> tuple[NDArray[np.str_], dict[str, Floats], dict[str, Bools]]:
@@ -59,14 +60,14 @@ def _working(decision: Decision) -> dict[str, Floats]:
     unmet = projection.shortfall.unmet(quantity) + after_expiry
     # Those who wait for this order are counted once: before its arrival, or if it is too small, at the cycle's end.
     waiting = np.maximum(before, unmet)
+    may_trim = ~np.isnan(projection.terms.safety_stock) & np.isnan(projection.terms.service_level)
+    chance = projection.stockout_chance(quantity + _TRIMMED * projection.demand_in_cycle * may_trim)
     return {
         "demand_until_arrival": projection.demand_until_arrival,
         "demand_after_arrival": projection.demand_in_cycle,
         "stock_at_arrival": projection.stock_at_arrival,
         "unconstrained_quantity": decision.wanted,
-        "stockout_chance": np.maximum(
-            projection.stockout_chance(quantity), 1 - np.exp(-after_expiry / projection.forecast.unit)
-        ),
+        "stockout_chance": np.maximum(chance, 1 - np.exp(-after_expiry / projection.forecast.unit)),
         "expected_lost_sales": (before + unmet) * ~waits,
         "expected_backorders": waiting * waits,
         "expected_waste": projection.expected_waste(quantity),
