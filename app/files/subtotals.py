@@ -49,7 +49,8 @@ def _levels(grid: Grid, columns: list[int]) -> list[Numbers]:
         return []
     digests = _digests(grid, columns)
     for depth in range(_MOST_LEVELS, 0, -1):
-        rows, levels = np.flatnonzero(digests), []
+        rows = np.flatnonzero(digests)
+        levels: list[Numbers] = []
         for below in range(depth, 0, -1):
             heads = _heads(digests[rows], below)
             levels.append(rows[heads])

@@ -5,8 +5,10 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 
-from app.services.history import events, holidays, ledger
+from app.services import history
+from app.services.history import events, holidays, ledger, stockouts, weekdays
 from app.services.preferences import Preferences
+from app.store import stock
 from tests.data.conftest import MONDAY, daily, day, weekly
 from tests.data.test_calendar_changes import change, plan, plans
 from tests.data.test_stockouts import order
@@ -135,6 +137,29 @@ def test_one_more_day_adds_up_only_its_own_segment_and_a_correction_is_still_see
     assert erp.row()[50] == 9
     erp.http.post(f"/uploads/{erp.get('/uploads')['items'][0]['id']}/undo").raise_for_status()
     assert erp.row() == [4] * 201
+
+
+def test_stockouts_that_are_kept_from_day_to_day_are_those_worked_out_at_once(erp):
+    rng = np.random.default_rng(0)
+    erp.sales(daily(range(-20, 0)))
+    for offset in range(20):
+        order(erp, offset - int(rng.integers(2)), on_hand=int(rng.integers(2)), available=int(rng.integers(3)))
+        erp.sales(daily([offset], int(rng.integers(3))))
+        if offset % 3 == 0:
+            erp.call(stock.compact)
+            erp.sales(daily([offset - 9], int(rng.integers(3))), mode="correct")
+        past = erp.call(history.settled)
+        at_once = erp.call(stockouts.among, past.ledger, np.arange(1), stockouts.NO_REPORTS)
+        assert past.stockouts.tolist() == at_once.tolist()
+    assert len(at_once) > 5
+
+
+def test_a_month_has_the_weekdays_of_its_daily_sales_without_its_holidays(erp):
+    change(erp, period="month", country="DE")
+    week = [10, 10, 10, 10, 20, 45, 0]
+    erp.sales([daily([at], 900 if at == GOOD_FRIDAY else week[at % 7])[0] for at in range(-1, 91)])
+    (pattern,) = erp.call(weekdays.patterns, erp.history.past)
+    assert pattern == pytest.approx(np.array(week) / 15, abs=0.02)
 
 
 def test_a_weeks_promotion_covers_all_its_days_and_a_days_only_its_own(erp):

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+import holidays
 import numpy as np
 import polars as pl
 import pytest
@@ -74,6 +75,18 @@ def test_black_friday_is_forecast_where_it_falls_as_soon_as_its_date_is_sent(sto
     mean = np.mean([line["mean"] for line in lines], axis=0)
     assert mean.reshape(2, -1).sum(axis=1) == pytest.approx([70, 310], rel=0.2)
     assert period == "week" or mean.argmax() == 11
+
+
+def test_a_shop_that_sends_no_rows_when_it_is_closed_is_forecast_to_close_at_easter(store):
+    configure(store, period="day", country="DE")
+    closed = holidays.country_holidays("DE")
+    dates = [each for ago in range(1, 420) if (each := TODAY - timedelta(ago)).weekday() < 6 and each not in closed]
+    rows = pl.DataFrame({"date": dates}).join(pl.DataFrame({"sku": list("ABCDEF")}), how="cross")
+    rows = rows.with_columns(quantity=np.random.default_rng(0).poisson(20, len(rows)))
+    assert ok(store.http.post("/sales", content=rows.write_csv()))["gaps"] == []
+    store.train()
+    from_sunday = store.forecast(horizon=10)["mean"]
+    assert from_sunday == pytest.approx([0, 20, 20, 20, 20, 0, 20, 0, 0, 20], abs=4)
 
 
 @pytest.fixture

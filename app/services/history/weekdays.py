@@ -27,7 +27,8 @@ def patterns(db: sa.Connection, past: History) -> Floats:
         return np.broadcast_to(np.float32(1), (len(past), 7))
     known = np.vstack([~np.isnan(book.sales(rows, columns)[0]) for rows in chunks(len(past))])
     known &= by_days[book.series["place"].to_numpy()]
-    dates = _ordinary(db, np.arange(*calendar.start(past.first + np.array([columns.start, columns.stop]))))
+    since, until = calendar.start(past.first + np.array([columns.start, columns.stop]))
+    dates = _ordinary(db, np.arange(since, until, dtype="datetime64[D]"))
     sold, squares, days = _sums(db, past, known, past.first + columns.start, dates)
     return weekday_patterns(sold, squares, days, past.groups)
 
