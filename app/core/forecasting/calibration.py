@@ -16,10 +16,9 @@ from app.core.arrays import Floats, Ints
 from app.core.artifact import Saved
 from app.core.forecasting import totals
 from app.core.forecasting.features.matrix import FeatureMatrix
-from app.core.forecasting.features.spec import OWN
+from app.core.forecasting.features.spec import for_errors
 from app.core.networks import Weights, descend, forward, new_layers, without_constant_inputs
 
-_FEATURES = [name for name in OWN if name not in ("ahead", "factor")]
 _COPIES, _HIDDEN, _BATCH = 4, 32, 512
 _STEPS, _RATE, _DECAY = 400, 0.012, 0.3
 _PRIOR_SALES = 400  # periods with a sale at which the corrections count for half
@@ -70,7 +69,8 @@ class Spans:
 def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, sales: int, seed: int) -> Calibration:
     """`sales` is how many periods with a sale the spans were drawn from."""
     generator, longest = torch.Generator().manual_seed(seed), max(float(spans.length.max()), 2)
-    raw = _inputs(matrix, _FEATURES, mean)
+    features = [name for name in for_errors(matrix.names) if name not in ("ahead", "factor")]
+    raw = _inputs(matrix, features, mean)
     fixed = {
         "centre": raw[spans.row].mean(0),
         "scale": raw[spans.row].std(0) + 0.1,
@@ -96,7 +96,7 @@ def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, sales: int, seed: int
         return (weight[rows] * (level * miss + (-miss).relu())).mean()
 
     weights = descend(layers, loss, _STEPS, _RATE, _DECAY) | fixed
-    return Calibration(_FEATURES, longest, round(sales / (sales + _PRIOR_SALES), 4), weights)
+    return Calibration(features, longest, round(sales / (sales + _PRIOR_SALES), 4), weights)
 
 
 def load(saved: Saved) -> Calibration:

@@ -8,7 +8,7 @@ from scipy.special import digamma, expit, gammaln, logit
 
 from app.core.arrays import Floats
 from app.core.forecasting.features.matrix import FeatureMatrix
-from app.core.forecasting.features.spec import DAILY, EVENTS, OFFERS, OWN
+from app.core.forecasting.features.spec import for_errors
 
 _RIDGE = 20.0
 _ZERO_INFLATION = -2.0  # its logit where there is no evidence
@@ -29,8 +29,7 @@ class Dispersion:
 
 def fit_dispersion(matrix: FeatureMatrix, mean: Floats, demand: Floats) -> Dispersion:
     """Maximise the likelihood. With little evidence, each series keeps its own dispersion."""
-    known_ahead = (*EVENTS, *(OFFERS + DAILY) * (DAILY[0] in matrix.names))
-    features = [*OWN, *(name for name in matrix.names if name in known_ahead)]
+    features = for_errors(matrix.names)
     inputs, own = _inputs(matrix, features, mean)
     mean = mean.clip(1e-3).astype(float)
     weight = np.sqrt(1 + mean)

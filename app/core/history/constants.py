@@ -34,14 +34,15 @@ class Constants(NamedTuple):
     zero_runs: tuple[float, ...] = (13.0, 1e-4)  # periods that say how likely a zero is, and the least likely run
     event_half_life: float = 2.0  # of the level on either side, with which an event is compared
     # Of the chain's log effects: on an event, around it, on one date of many, and of the share of the weekday replaced.
-    event_variances: tuple[float, ...] = (0.04, 0.01, 0.02, 0.25)
-    event_levels: tuple[float, ...] = (1.0, 0.3, 0.15)  # those variances' factors for the chain, a group and a series
+    event_variances: tuple[float, ...] = (0.02, 0.004, 0.01, 0.15)
+    event_levels: tuple[float, ...] = (1.0, 0.4, 0.2)  # those variances' factors for the chain, a group and a series
     event_significance: tuple[float, ...] = (9.0, 16.0)  # squared errors that overrule them, for a group and a series
-    event_variation: float = 0.07  # of an effect from one time to the next
+    event_variation: float = 0.1  # of an effect from one time to the next
     event_fade: float = 0.7  # as `season_fade`
-    weekday_half_lives: tuple[float, ...] = (182.0, 28.0)
+    weekday_half_lives: tuple[float, ...] = (273.0, 28.0)
     # Weighted units of sales at which a weekday counts for half: for the chain, a group, a series, and recent weeks.
-    weekday_priors: tuple[float, ...] = (10.0, 100.0, 100.0, 50.0)
+    weekday_priors: tuple[float, ...] = (10.0, 150.0, 60.0, 50.0)
+    error_half_lives: tuple[float, ...] = (91.0, 28.0)  # of the size of daily errors, and of a weekday's sign
     memory: float = float("inf")  # periods before a forecast's origin that get a factor and move the faster averages
 
     @classmethod
@@ -54,12 +55,13 @@ class Constants(NamedTuple):
             level_prior=0.5,
             floor=0.005,
             settling=14.0,
+            surprise=4.0,
             oldest=182.0,
-            momentum_decays=(0.5, 0.87, 0.97),
-            price_smoothing=0.02,
+            momentum_decays=(0.3, 0.85, 0.97),
+            price_smoothing=0.01,
             response_priors=(0.5, 5.0),
             zero_runs=(28.0, 1e-5),
-            event_half_life=7.0,
+            event_half_life=12.0,
             memory=168.0,
         )
 

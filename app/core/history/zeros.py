@@ -82,11 +82,11 @@ def _runs(
             if t < periods and zeros and closed[i, t]:
                 continue
             if zeros > 2 and _is_unexplained(sales[i], start, t, zeros, year, constants):
-                found[i, start:t] = ~closed[i, start:t]
                 resumed = t < periods and sales[i, t] > 0 and t - start < 0.4 * year
                 for period in range(t - 1, start - 1, -1):
                     resumed = resumed or empty[i, period]
-                    stockout[i, period] = resumed and not closed[i, period]
+                    found[i, period] = not closed[i, period]
+                    stockout[i, period] = resumed and found[i, period]
             start, zeros = t + 1, 0
     return found, stockout
 

@@ -19,9 +19,9 @@ from app.core.panel import Panel
 NO_ORIGINS = np.zeros(0, np.int64)
 
 
-def column_count(periods: int, horizon: int) -> int:
+def column_count(periods: int, horizon: int, design: FeatureSpec) -> int:
     """Seasons are smoothed, so they run past the horizon: a period's forecast is then the same at any horizon."""
-    return periods + horizon + seasons.MAX_RADIUS
+    return periods + horizon + design.cycle - 1 + seasons.MAX_RADIUS
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class PooledPanel:
 
     @property
     def columns(self) -> int:
-        return column_count(self.panel.periods, self.horizon)
+        return column_count(self.panel.periods, self.horizon, self.design)
 
     @property
     def start(self) -> int:
@@ -135,7 +135,7 @@ class PooledPanel:
         if self.design.offers:
             offers, (chain, *groups) = self.offers[..., self.start :], self.shared["response"]
             yield offers
-            yield np.pad(offers[..., :-1], ((0, 0), (0, 0), (1, 0)))  # the dip after a promotion
+            yield promotions.ended(offers, self.design.cycle)
             yield from (shared.per_series() for shared in self.shared["offers"][1:])  # sales won by neighbours
             yield from (offers * shared.per_series() for shared in groups)
             yield offers * promotions.response(

@@ -9,17 +9,13 @@ import numpy as np
 from app.core.arrays import Bools, Floats, Ints
 from app.core.calendar import weekday
 from app.core.forecasting.features import closures, daily_tables, events, promotions, recurring, seasons
-from app.core.forecasting.features.block import PooledPanel, column_count, weighted
+from app.core.forecasting.features.block import PooledPanel, weighted
 from app.core.history import smoothing
 
 
 @dataclass(frozen=True)
 class DailyPanel(PooledPanel):
     """Patterns are learned from all of the history, but the drivers are worked out only from `start` on."""
-
-    @property
-    def columns(self) -> int:
-        return column_count(self.panel.periods, self.horizon + 7)
 
     @property
     def start(self) -> int:
@@ -48,7 +44,7 @@ class DailyPanel(PooledPanel):
         inherited = reduce(np.add, (shared.table[shared.codes, 0] for shared in self.shared["weekdays"]))
         trust = self.exposure.ordinariness()[self.audience] if self.exposure else np.ones((1, self.columns), np.float32)
         own = recurring.weekdays(self._pair, trust, inherited, self.constants.weekday_priors[2], self.constants)
-        return own, inherited + own[:, 0]
+        return own, recurring.dated_back(inherited + own[:, 0], self.settled)
 
     @cached_property
     def event_effects(self) -> events.Effects | None:
@@ -132,22 +128,22 @@ class DailyPanel(PooledPanel):
 
     def features(self, smoothed: smoothing.Demand, series: Ints, origin: Ints, ahead: Ints) -> list[Floats]:
         """Then the DAILY ones."""
-        target, same_day = origin + ahead, origin + ahead % 7
-        earlier, dated = (same_day - 7).clip(0), self.shared["closed"][0]
-        surprise = np.zeros(len(series), np.float32)
-        if self.panel.periods:
-            surprise = (smoothed.mean[series, earlier] + 1) / (smoothed.expected[series, earlier] + 1)
+        target, same_day, start = origin + ahead, origin + ahead % 7, self.start
+        closed, momentum = self.shared["closed"][0], self.shared["momentum"][0]
+        fitted = (np.ascontiguousarray(values[:, start:]) for values in (smoothed.mean, smoothed.expected))
+        errors = recurring.recent_errors(*fitted, self.constants.error_half_lives)
+        offered = np.zeros((len(self.panel), 2, self.panel.periods - start + 8), np.float32)
+        if self.design.offers:
+            self.offers[..., start : self.panel.periods].cumsum(axis=2, out=offered[..., 8:])
         columns = [
             self.weekday_from(series, origin, ahead),
             self._weekdays[0][series, 1, same_day],
             weekday((self.panel.first + target).astype("datetime64[D]")),
-            np.where(same_day >= 7, np.nan_to_num(np.sqrt(surprise), nan=1), 1),
-            *(dated.table[dated.codes[series], closures.FOR_THE_DATE, (target + days).clip(0)] for days in (1, -1)),
-            self._logs[1][series, target - self.start],
+            np.log(errors[series, 0, origin - start] + 0.01),
+            *errors[series, 1:, same_day - start].T,
+            *(closed.table[closed.codes[series], closures.FOR_THE_DATE, (target + days).clip(0)] for days in (1, -1)),
+            self._logs[1][series, target - start],
+            momentum.table[0, 0, origin - start],
+            *(offered[series, :, origin - start + 7] - offered[series, :, origin - start]).T / 7,
         ]
-        offered = self.offers[..., self.start : self.panel.periods].cumsum(axis=2) if self.design.offers else None
-        recent = np.zeros((len(series), 2), np.float32)
-        if offered is not None:
-            now, before = (offered[series, :, (origin - days - self.start).clip(0)] for days in (1, 8))
-            recent = (now - before) / 7
-        return [*super().features(smoothed, series, origin, ahead), np.stack(columns, axis=1, dtype=np.float32), recent]
+        return [*super().features(smoothed, series, origin, ahead), np.stack(columns, axis=1, dtype=np.float32)]

@@ -34,6 +34,11 @@ def against_usual(sold: Floats, expected: Floats, design: FeatureSpec, settled: 
     return pooling.against(came, meant * seasons.usual_demand(index, WEEKS, horizon_in_weeks(design), settled // 7))
 
 
+def whole_weekdays(sales: GroupSales, tables: list[Floats], settled: int) -> list[Floats]:
+    """For each level, the (G, columns) logs that its groups' days are judged against."""
+    return [recurring.dated_back(logs, settled) for logs in sales.accumulate([table[:, 0] for table in tables])]
+
+
 @dataclass(frozen=True)
 class Days:
     """The tables have `columns`, of which `dates` and `momentum` leave out the first `start`."""
@@ -51,7 +56,7 @@ class Days:
         keys = recurring.date_keys(self.panel.first, self.columns)
         tables: dict[str, list[NDArray[Any]]] = {"closed": [self._close(sales, activity, keys[0])]}
         tables["weekdays"] = self._weekdays(sales)
-        weekdays = sales.accumulate([table[:, 0] for table in tables["weekdays"]])
+        weekdays = whole_weekdays(sales, tables["weekdays"], self.settled)
         if self.exposure:
             seen = np.arange(periods) < self.settled
             regression = events.Regression(self.exposure, self.panel.calendar, design.constants, seen)

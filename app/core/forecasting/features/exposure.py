@@ -21,6 +21,7 @@ HOLIDAYS, NAME, DATE = range(3)
 _ON, _EVE, _MORROW = (0, 0), (-1, -1), (1, 1)
 _WINDOWS_BY_DAY = (_ON, _EVE, _MORROW, (-3, -2), (2, 3), (-7, -4))
 _WINDOWS = (_ON, (-7, -1), (1, 7))
+_AT_WEEKENDS = len(_WINDOWS_BY_DAY)  # a long event, such as school holidays, may do otherwise then
 _REACH = 7
 _DATES_A_YEAR = range(3, 26)
 
@@ -93,7 +94,7 @@ def exposure_of(events: Events, calendar: Calendar, first: int, periods: int, co
         held[scope, events.day[near] - days[0]] = 1
         short = bool(events.short[event])
         dates = _dates(np.unique(events.day[own]), days) if short and calendar.period == "day" else None
-        for term, applies, whole in _terms(events, event, reaches @ held > 0, dates, calendar):
+        for term, applies, whole in _terms(events, event, reaches @ held > 0, days, dates, calendar):
             counted = np.add.reduceat(applies[:, _REACH:-_REACH], edges[:-1] - edges[0], axis=1, dtype=np.float32)
             slots = np.flatnonzero(counted.any(axis=0))
             share = (counted[:, slots] / np.minimum(whole, np.diff(edges)[slots])).clip(0, 1)[audience]
@@ -112,7 +113,7 @@ def exposure_of(events: Events, calendar: Calendar, first: int, periods: int, co
 
 
 def _terms(
-    events: Events, event: int, on: Bools, dates: Ints | None, calendar: Calendar
+    events: Events, event: int, on: Bools, days: Ints, dates: Ints | None, calendar: Calendar
 ) -> Iterator[tuple[Term, Bools, float]]:
     """Each term with the (A, days) on which it applies, and how many days carry its whole effect."""
     by_day, length = calendar.period == "day", events.length[event]
@@ -121,6 +122,8 @@ def _terms(
         yield Term(NAME, number, False, event), applies, length if window == _ON else window[1] - window[0] + 1
         if by_day and events.short[event] and window in (_ON, _EVE):
             yield Term(NAME, number, True, event), applies, 1
+        if by_day and not events.short[event] and window == _ON:
+            yield Term(NAME, _AT_WEEKENDS, False, event), applies & (weekday(days.astype("datetime64[D]")) > 4), 1
         if dates is not None and window in (_ON, _EVE, _MORROW):
             for key in np.unique(dates[dates > 0]).tolist():
                 yield Term(DATE, number, False, event, key), _window(on & (dates == key), on, window), 1

@@ -45,6 +45,17 @@ class PooledSource:
     shared: dict[str, list[Shared]] = field(default_factory=dict)
     seen: Bools | None = None
     sales: GroupSales | None = None
+    exposure: Exposure | None = None
+
+    def __post_init__(self) -> None:
+        if self.exposure is None and (events := self.source.take(slice(1)).events):
+            source = self.source
+            exposure = exposure_of(events, source.calendar, source.first, source.periods, self.columns)
+            object.__setattr__(self, "exposure", exposure)
+
+    @property
+    def columns(self) -> int:
+        return column_count(self.source.periods, self.horizon, self.design)
 
     def take(self, rows: Rows) -> PooledPanel:
         kind, shared = DailyPanel if self.by_day else PooledPanel, pooling.take(self.shared, rows)
@@ -56,28 +67,21 @@ class PooledSource:
     def sharing(self, **tables: list[Floats]) -> "PooledSource":
         codes = {"closed": [pooling.locations(self.source)]}
         added = {name: list(map(Shared, values, codes.get(name, self.members))) for name, values in tables.items()}
-        shared = replace(self, shared=self.shared | added)
-        vars(shared)["exposure"] = self.exposure
-        return shared
+        return replace(self, shared=self.shared | added)
 
     def learning_events_from(self, seen: Bools) -> "PooledSource":
         if not self.exposure or not self.sales:
             return self
         weekdays = None
         if self.by_day:
-            weekdays = self.sales.accumulate([shared.table[:, 0] for shared in self.shared["weekdays"]])
+            tables = [shared.table for shared in self.shared["weekdays"]]
+            weekdays = daily_tables.whole_weekdays(self.sales, tables, self.settled)
         regression = events.Regression(self.exposure, self.source.calendar, self.design.constants, seen)
         return replace(self.sharing(events=regression.of_groups(self.sales, weekdays)[0]), seen=seen)
 
     @property
     def by_day(self) -> bool:
         return self.source.calendar.period == "day"
-
-    @cached_property
-    def exposure(self) -> Exposure | None:
-        panel = self.source.take(slice(1))
-        columns = column_count(panel.periods, self.horizon + 7 * self.by_day)
-        return exposure_of(panel.events, panel.calendar, panel.first, panel.periods, columns) if panel.events else None
 
     @cached_property
     def members(self) -> list[Ints]:
@@ -118,8 +122,8 @@ def _with_days(block: PooledSource, run: Runner, start: int) -> PooledSource:
             offers.add(offered)
             yield sales
 
-    sales, columns = _group_sales(block, parts()), column_count(block.source.periods, block.horizon + 7)
-    days = daily_tables.Days(block.source, block.design, block.exposure, block.settled, start, columns)
+    sales = _group_sales(block, parts())
+    days = daily_tables.Days(block.source, block.design, block.exposure, block.settled, start, block.columns)
     tables = days.tables(sales, activity.tables[0])
     return _with_offers(replace(block.sharing(**tables), sales=sales), offers.tables)
 

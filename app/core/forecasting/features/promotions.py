@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
+from scipy.ndimage import uniform_filter1d
 
 from app.core.arrays import Floats
 from app.core.panel import Panel
@@ -46,6 +47,14 @@ def reactions(offers: Floats, demand: Floats, expected: Floats) -> Floats:
                 offer = offers[i, k, t] - usual_offer[k]
                 terms[i, k, t], terms[i, 2 + k, t] = weight * offer * (surprise - usual_surprise), weight * offer**2
     return terms
+
+
+def ended(offers: Floats, periods: int) -> Floats:
+    """For the dip after an offer: the one before each period, or how far the mean of several was above its own."""
+    before = np.pad(offers[..., :-1], ((0, 0), (0, 0), (1, 0)))
+    if periods == 1:
+        return before
+    return np.asarray((uniform_filter1d(before, periods, mode="constant", origin=periods // 2) - offers).clip(0))
 
 
 def daily_reactions(offers: Floats, panel: Panel, start: int) -> Floats:

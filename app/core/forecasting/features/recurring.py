@@ -9,6 +9,7 @@ from app.core.history.constants import Constants
 
 DATE_VIEWS = 3
 _RADIUS = 7  # days on either side with which a date is compared
+_FIRST_WEEKS = 8
 _SIGNIFICANT = 9.0  # squared standard errors from which a weekday's difference is taken as it stands
 _HALF_SURE = 4.0  # squared standard errors at which a date's counts for half
 
@@ -56,6 +57,34 @@ def _weekdays(pair: Floats, trust: Floats, inherited: Floats, decays: Floats, pr
                     own[4] = (all_sold - all_expected) / (all_expected + prior)
             day = day + 1 if day < 6 else 0
     return ratios
+
+
+def dated_back(logs: Floats, settled: int) -> Floats:
+    """Gives the first weeks of these (R, columns) weekday logs the pattern that they led to, in place."""
+    weeks = min(_FIRST_WEEKS, settled // 7)
+    logs[:, : 7 * weeks] = np.tile(logs[:, 7 * weeks : 7 * weeks + 7], weeks)
+    return logs
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def recent_errors(demand: Floats, expected: Floats, half_lives: tuple[float, ...]) -> Floats:
+    """(n, 3, T + 7) means of the relative errors before each day: their size, and on its weekday their size and sign.
+
+    The last two are known seven days ahead.
+    """
+    errors, same_day = np.empty((len(demand), 3, demand.shape[1] + 7), np.float32), np.zeros((7, 3))
+    daily, weekly, fast = 0.5 ** (1 / half_lives[0]), 0.5 ** (7 / half_lives[0]), 0.5 ** (7 / half_lives[1])
+    for i in range(len(demand)):
+        same_day[:], size, count = 0.0, 0.3, 1.0
+        for t in range(errors.shape[2]):
+            own, usual = same_day[t % 7], size / count
+            errors[i, 0, t], errors[i, 1, t], errors[i, 2, t] = usual, own[0] / (own[1] + 5), own[2]
+            if t < demand.shape[1] and not np.isnan(demand[i, t] + expected[i, t]):
+                error = min((demand[i, t] - expected[i, t]) / (expected[i, t] + 3), 1.5)
+                size, count = daily * size + abs(error), daily * count + 1
+                own[0], own[1] = weekly * own[0] + abs(error) / (usual + 0.01) - 1, weekly * own[1] + 1
+                own[2] += (1 - fast) * (error - own[2])
+    return errors
 
 
 def date_keys(first: int, columns: int) -> Ints:

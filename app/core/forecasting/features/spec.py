@@ -14,9 +14,15 @@ SHARED = (
 OFFERS = ("discount", "promo")
 EVENTS = ("event_effect", "on_event", "before_event", "after_event", "in_long_event")
 DAILY = (
-    *("weekday", "weekday_recent", "day_of_week", "week_ago", "closed_next", "closed_before"),
-    *("date_effect", "recent_discount", "recent_promo"),
+    *("weekday", "weekday_recent", "day_of_week", "error_size", "weekday_error_size", "weekday_error"),
+    *("closed_next", "closed_before", "date_effect", "chain_momentum_fast", "recent_discount", "recent_promo"),
 )
+
+
+def for_errors(names: list[str]) -> list[str]:
+    """Those of a feature matrix that tell how wide its errors are."""
+    known_ahead = (*EVENTS, *(OFFERS + DAILY) * (DAILY[0] in names))
+    return [*OWN, *(name for name in names if name in known_ahead)]
 
 
 @dataclass(frozen=True)
