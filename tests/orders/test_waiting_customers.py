@@ -16,6 +16,13 @@ def test_negative_stock_is_what_customers_wait_for_only_under_backorders(shop):
     assert (owed["expected_lost_sales"], owed["expected_backorders"]) == (0, pytest.approx(40, abs=2))
 
 
+def test_the_projected_stock_starts_with_those_who_wait(shop):
+    run = shop.order(item("B", -7, unmet_demand="backorder"))
+    stock = ok(shop.http.get(f"/orders/{run['id']}/stock", params={"sku": "B"}))
+    assert (stock["with_order"][0], stock["without_order"][-1]) == (-7, pytest.approx(-67, abs=1))
+    assert stock["with_order"][-1] > 0
+
+
 def test_the_setting_is_the_default_and_an_unknown_word_is_named(shop):
     plain = shop.line("B", -30)["quantity"]
     ok(shop.http.patch("/settings", json={"unmet_demand": "backorder"}))

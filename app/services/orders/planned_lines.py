@@ -95,10 +95,10 @@ def _source_available(situation: Situation, stops: Stops) -> list[pl.Series]:
 
 
 def _events(forecast: Forecast, today: float, span: Floats) -> list[pl.Series]:
-    """`events`: the names of those that move each line's demand within its span."""
+    """`moving_events`: the names of those that move each line's demand within its span."""
     if not forecast.event_names:
         return []
     places = forecast.events_between(today, today + span)
     line, column = np.nonzero(places >= 0)
     names = pl.Series(forecast.event_names).gather(places[line, column])
-    return [as_lists(line, names, len(forecast)).alias("events")]
+    return [as_lists(line, names, len(forecast)).alias("moving_events")]

@@ -36,9 +36,9 @@ class Basis:
 
 
 class ProjectedStock(BaseModel):
-    """Expected free stock on the morning of each date, until the next order can arrive.
+    """Expected free stock on the morning of each date, until the next order can arrive or this one has expired.
 
-    A date with a delivery comes twice: before it and after it.
+    It is below 0 where customers wait. A date with a delivery comes twice: before it and after it.
     """
 
     dates: list[date]
@@ -114,6 +114,10 @@ def risk(lines: pl.DataFrame, basis: Basis, day: date) -> pl.DataFrame:
 
 def stock_over_time(line: pl.DataFrame, basis: Basis, day: date) -> ProjectedStock:
     problem = alone(line, basis, day)
+    terms, waiting = problem.terms, problem.stock.on_hand.clip(None, 0)
+    span = np.where(terms.short_lived, np.maximum(terms.cycle, terms.shelf_life), terms.cycle)
+    stock = replace(problem.stock, on_hand=problem.stock.on_hand - waiting)
+    problem = replace(problem, terms=replace(terms, cycle=span), stock=stock)
     quantity = np.where(np.isnan(problem.limits.fixed), numbers(line, "quantity"), problem.limits.fixed)
     both = problem.take(np.zeros(2, np.int64))
     due, due_in = (
@@ -121,6 +125,7 @@ def stock_over_time(line: pl.DataFrame, basis: Basis, day: date) -> ProjectedSto
         np.column_stack([both.stock.due_in, both.terms.lead]),
     )
     free, _ = set_aside(replace(both.stock, due=due, due_in=due_in), both.limits.reserved, both.terms.lead)
+    free = replace(free, on_hand=free.on_hand + waiting)
     projection = project(both.forecast, free, both.terms, both.today)
 
     steps = projection.timeline
