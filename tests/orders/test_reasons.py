@@ -76,3 +76,15 @@ def test_a_chain_tells_what_is_sent_what_is_rationed_and_what_is_bought_for_whom
     assert why.startswith("Transfer ") and "Centre cannot spare more" in why and f"It sends {sent:g} of the" in why
     why, steps = explained(chain, location="Centre")
     assert "its 2 locations will draw, given the 60 that they have" in why and steps["Today's transfers"] == -sent
+
+
+def test_a_line_tells_the_events_that_move_its_demand_from_those_that_only_fall_in_its_span(empty_shop):
+    weeks = [60 if week % 10 == 2 else 10 for week in range(60)]
+    upload(empty_shop, "/events", *({"name": "Fair", "date": day(7 * (week - 60) + 2)} for week in range(2, 63, 10)))
+    upload(empty_shop, "/events", {"name": "Open day", "date": day(3)})
+    empty_shop.sell(dict.fromkeys("ABC", weeks)).train()
+    empty_shop.order(item("A"))
+    assert (
+        f"includes Open day ({day(3)}), Fair ({day(16)}). Past sales show that Fair moves its"
+        in explained(empty_shop)[0]
+    )

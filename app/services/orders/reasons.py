@@ -41,13 +41,13 @@ def _why(facts: Facts) -> Iterator[str]:
     if stores := facts.stores:
         yield (
             f"That demand is what its {_locations(stores.count)} will draw, given the {exact(stores.stock)} that they "
-            f"have or await, and any sales of its own. {exact(stores.sent)} of it leaves today."
+            f"have or await, and any sales of its own. Today's transfers take {exact(stores.sent)}."
         )
     yield from _deliveries(facts)
     if facts.events:
         more = f" and {len(facts.events) - _TOLD:,} more" * (len(facts.events) > _TOLD)
         yield f"That time includes {', '.join(facts.events[:_TOLD])}{more}."
-    if moving := line.get("moving_events"):
+    if moving := line.get("events"):
         yield f"Past sales show that {' and '.join(moving)} {'moves' if len(moving) == 1 else 'move'} its demand."
     yield from _timing(facts)
     yield from _expiry(facts)
