@@ -56,12 +56,13 @@ def of_lines(order_date: date, series: pl.DataFrame, terms: Terms, held: Stock, 
         "available": np.where(is_unknown, np.nan, available),
     }
     found = reports(order_date, series[KEYS].hstack(pl.DataFrame(seen, nan_to_null=True)))
-    return found.with_columns(arrives_at_once=at_once)
+    return found.hstack([pl.Series("arrives_at_once", at_once)])
 
 
 def with_orders(sent: pl.DataFrame, quantity: pl.Series) -> pl.DataFrame:
     """Reports `of_lines`, in which an order that arrives within the period is available too."""
-    return sent.with_columns(pl.col("available") + quantity * pl.col("arrives_at_once")).drop("arrives_at_once")
+    available = sent["available"] + pl.Series(quantity.to_numpy() * sent["arrives_at_once"].to_numpy())
+    return pl.DataFrame([available if name == "available" else sent[name] for name in stock.REPORT])
 
 
 def settled(db: sa.Connection, book: Ledger) -> Ints:
