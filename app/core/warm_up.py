@@ -29,6 +29,7 @@ def warm_up() -> None:
     forecast = replace(forecast, weekdays=np.arange(7) / 3)
     budget = Budget(np.ones(8), np.zeros(8, np.int64), np.zeros(1), total=1)
     plan(model.order, PlanningProblem(forecast, stock, terms, budget=budget))
+    plan(model.order, PlanningProblem(forecast, stock, terms, source=np.array([-1, *[0] * 7])))
     _aggregate_one_cell(panel.calendar)
 
 
