@@ -70,9 +70,7 @@ def _of_sources(whole: Plan, found: Resolved, problem: PlanningProblem, supplies
     working["demand_until_arrival"] += found.lost
     working["expected_lost_sales"] += found.lost
     working["expected_backorders"] *= problem.terms.backorders
-    slack = _STRAINED * working["demand_after_arrival"] + problem.forecast.unit / 2
-    before = found.lost - working["stock_at_arrival"]
-    after = working["demand_after_arrival"] - working["stock_at_arrival"] - whole.quantity
-    for name, short in {"runs_out_before_arrival": before, "expedite": before, "high_stockout_chance": after}.items():
-        flags[name] &= ~supplies | (short > slack)
+    short = found.lost - working["stock_at_arrival"] - problem.forecast.unit / 2
+    for name in ("runs_out_before_arrival", "expedite"):
+        flags[name] &= ~supplies | (short > _STRAINED * working["demand_after_arrival"])
     return whole

@@ -51,8 +51,7 @@ class Simulation:
         if len(self.history) < n:
             object.__setattr__(self, "history", np.pad(self.history, ((0, n - len(self.history)), (0, 0))))
         if any(len(forecast) < n for forecast in self.forecasts):
-            # Any row will do, since `problem` expects no demand of a source that has no sales.
-            object.__setattr__(self, "forecasts", [f.take(np.arange(n) % len(f)) for f in self.forecasts])
+            object.__setattr__(self, "forecasts", [_padded(forecast, n) for forecast in self.forecasts])
 
     @property
     def has_chain(self) -> bool:
@@ -195,6 +194,12 @@ class Simulation:
             return played
         costs = [self.budget.ordering_cost(ordered * self._buys) for ordered in played.ordered.T]
         return replace(played, order_cost=np.column_stack(costs))
+
+
+def _padded(forecast: Forecast, n: int) -> Forecast:
+    """With no demand in the rows that are added."""
+    rows = np.arange(n)
+    return forecast.take(rows % len(forecast)).between(np.zeros(n), np.where(rows < len(forecast), np.inf, 0))
 
 
 def sampled(budget: Budget | None, rows: Rows) -> Budget | None:

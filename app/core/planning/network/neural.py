@@ -20,6 +20,7 @@ from app.core.inventory.simulator import Dynamics, landings, lead_times, scored_
 from app.core.networks import Weights, descend, forward, new_layers
 from app.core.planning.network import tree
 from app.core.planning.network.echelon import Echelon
+from app.core.planning.network.episodes import episodes
 from app.core.planning.network.features import NAMES, Features
 from app.core.planning.policies.newsvendor import prior_strength
 from app.core.planning.problem import Plan, PlanningProblem
@@ -27,7 +28,6 @@ from app.core.planning.simulation import Simulation
 
 _HIDDEN, _STEPS, _RATE, _DECAY = 16, 40, 0.02, 0.3
 _PRIOR = 1.0
-_DECISIONS = 50_000
 _FILLINGS = 3  # rounds in which a shortfall is shared out
 
 
@@ -71,7 +71,7 @@ def _answer(weights: Weights, static: Tensor, scale: Tensor, ahead: Tensor, posi
 
 def fit(rule: Echelon, simulation: Simulation, seed: int) -> ChainNetwork:
     """The simulation has a chain."""
-    simulation = replace(simulation.sample(tree.in_chain(np.asarray(simulation.source)), _DECISIONS), budget=None)
+    simulation = episodes(simulation, rule.correlation, seed)
     terms, periods, opening = simulation.terms, len(simulation.forecasts), simulation.opening
     links, record = _Links(np.asarray(simulation.source)), _record(rule, simulation)
     lead, scored = lead_times(terms, periods), scored_periods(simulation.demand, terms).T

@@ -82,15 +82,20 @@ class Cover:
 
     end      of the cycle, in periods from today, and the (m, delays) `ends` that late deliveries would make of it
     holding  of a unit through the cycle, and `waiting` of one that the cycle's last transfer takes
+    waste    the cost of a leftover that is not drawn in the periods for which it `keeps` after the cycle
     level    the chance with which all draws are to be met, or NaN to go by cost
+    ahead    the periods after the cycle whose draws tell how long leftovers would linger
     """
 
     end: Floats
     ends: Floats
     holding: Floats
     waiting: Floats
+    waste: Floats
+    keeps: Floats
     level: Floats
     unit: Floats
+    ahead: int
 
 
 def period_of(time: Floats, horizon: int) -> Ints:
@@ -103,14 +108,15 @@ def safety_stock(pool: Pool, cover: Cover) -> Floats:
     horizon = pool.mean.shape[1]
     gaps, last = _surprises(pool, cover), pool.at(period_of(cover.end, horizon))
     chances = np.where((cover.ends[:, -1] > cover.ends[:, 0])[:, None], _UNCERTAIN, _CERTAIN)
-    after = between(np.diff(pool.mean, prepend=0), np.column_stack([cover.end, np.full(len(gaps), horizon + 1.0)]))
-    rate = after / (horizon + 1 - cover.end).clip(1)[:, None] + cover.unit[:, None] / 100
+    after = between(np.diff(pool.mean, prepend=0), np.column_stack([cover.end, cover.end + cover.ahead]))
+    rate = after / cover.ahead + cover.unit[:, None] / 100
     holding, waiting = cover.holding[:, None], cover.waiting[:, None]
     low, high = gaps.min(axis=1) - last.cushion[:, 0], gaps.max(axis=1)
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         short = gaps - middle[:, None]
         held = holding + (holding - waiting) * (-short / rate - 1).clip(0, _LINGER)
+        held += cover.waste[:, None] * (-short >= rate * cover.keeps[:, None])
         pays = (np.where(short > 0, last.penalty(short) - last.pushed - waiting, -held) * chances).sum(axis=1) > 0
         low, high = np.where(pays, middle, low), np.where(pays, high, middle)
     return np.where(np.isnan(cover.level), high, weighted_quantile(gaps, chances, np.nan_to_num(cover.level)))

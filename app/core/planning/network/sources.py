@@ -36,14 +36,22 @@ class Sources:
 
     def cover(self, level: Floats) -> Cover:
         """`level` is the highest service level of each one's lines, or NaN."""
-        terms = self.problem.terms
-        end = terms.lead.clip(10 * SOON) + terms.cycle
-        ends = np.column_stack([end, end[:, None] + effective_delays(terms)])
-        ends = np.maximum(self.usable(ends), (self.arrival + self.interval)[:, None])
-        holding = terms.least_holding + np.where(terms.perishable, terms.waste / terms.shelf_life, 0)
-        cycle, unit = ends[:, 0] - self.arrival, self.problem.forecast.unit.astype(float)
-        level = np.where(np.isnan(terms.service_level), level, terms.service_level)
-        return Cover(ends[:, 0], ends[:, 1:], holding * cycle, holding * (cycle - self.interval), level, unit)
+        terms, forecast = self.problem.terms, self.problem.forecast
+        delays = np.pad(terms.delays, ((0, 0), (1, 0)))
+        ends = self.usable((terms.lead.clip(10 * SOON) + terms.cycle)[:, None] + delays)
+        ends = np.maximum(ends, (self.arrival + self.interval)[:, None])
+        end, cycle = ends[:, 0], ends[:, 0] - self.arrival
+        return Cover(
+            end=end,
+            ends=end[:, None] + effective_delays(replace(terms, delays=ends[:, 1:] - end[:, None])),
+            holding=terms.least_holding * cycle,
+            waiting=terms.least_holding * (cycle - self.interval),
+            waste=terms.waste,
+            keeps=(terms.shelf_life - cycle).clip(0),
+            level=np.where(np.isnan(terms.service_level), level, terms.service_level),
+            unit=forecast.unit.astype(float),
+            ahead=look_ahead(forecast.calendar),
+        )
 
     @property
     def free(self) -> Stock:
