@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from app.store import versions
 from app.store.frames import BySku, Schema, copy_frame, may_be_among, read_frame, unnest
 from app.store.tables.orders import purchase_order_lines, purchase_orders
 
@@ -61,6 +62,8 @@ def add(db: sa.Connection, heading: dict[str, Any], lines: pl.DataFrame) -> int:
         purchase_order_lines,
         lines.with_columns(purchase_order=id).select(*_PLACED, *_TOLD, *_STOCK_THEN, "source_stock"),
     )
+    if heading["source"]:
+        versions.renew(db, "transfers")
     return id
 
 
@@ -95,6 +98,8 @@ def awaited(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame | 
 
 def recent_transfers(db: sa.Connection, keys: pl.DataFrame, day: date) -> pl.DataFrame | None:
     """The transfers of the SKUs of `keys` that were placed before that day, from the first that is still on its way."""
+    if not versions.was_ever_renewed(db, "transfers"):
+        return None
     if (since := _FIRST_ON_ITS_WAY.rows(db, keys, day=day)[0][0]) is None:
         return None
     query = _TRANSFERS.where(_ORDER.order_date >= since, may_be_among(_LINE.sku, keys))

@@ -49,6 +49,10 @@ def token(db: sa.Connection, name: str) -> str:
     return tokens.get(name, _EMPTY)
 
 
+def was_ever_renewed(db: sa.Connection, name: str) -> bool:
+    return token(db, name) != _EMPTY
+
+
 def renew(db: sa.Connection, name: str) -> None:
     db.execute(_SET_TOKEN, {"name": name, "token": secrets.token_hex(12)})
 

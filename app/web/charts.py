@@ -211,6 +211,6 @@ def _key(name: str, colour: str) -> Trace:
 
 
 def _unseen(first: date, last: date) -> dict[str, Any]:
-    label = {"text": "Not trained on", "textposition": "bottom right", "font": {"size": 11, "color": GREY}}
+    label = {"text": "Not trained on", "textposition": "top right", "font": {"size": 11, "color": GREY}}
     place = {"x0": str(first), "x1": str(last)} | FULL_HEIGHT
     return {"type": "rect", "fillcolor": "#f4f6f5", "line": {"width": 0}, "label": label} | place
