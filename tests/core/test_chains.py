@@ -73,7 +73,8 @@ def test_the_centres_working_adds_up():
     assert centre["demand_after_arrival"] == pytest.approx(500, rel=0.02)
     left = 1500 - centre["demand_until_arrival"] + centre["expected_lost_sales"]
     assert centre["stock_at_arrival"] == pytest.approx(left, abs=3)
-    assert found.quantity[0] == pytest.approx(centre["demand_after_arrival"] - left, abs=60)
+    deviation = np.sqrt(3 * 100 * (10 + 90 * Echelon.correlation))
+    assert 0 < found.quantity[0] - (centre["demand_after_arrival"] - left) < deviation
     assert not any(raised[0] for raised in found.flags.values())
 
 
@@ -94,6 +95,11 @@ def test_the_purchase_is_for_a_promotion_that_only_it_can_reach():
 
     assert with_promotion(4) - purchase(ten_stores()) == pytest.approx(1100, rel=0.15)
     assert with_promotion(5) == pytest.approx(purchase(ten_stores()), abs=30)
+
+
+def test_the_purchase_covers_a_season_that_has_not_begun():
+    rates = [0] + [np.where(np.arange(20) < 4, 0.01, 50)] * 10
+    assert purchase(chain(rates, 0, cycle=np.array([4] + [1] * 10))) > 0.9 * 4 * 500
 
 
 def test_stores_whose_errors_go_together_need_more_safety_stock():

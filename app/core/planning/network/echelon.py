@@ -8,11 +8,12 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.chunks import Runner
-from app.core.inventory.projection import Projection, project
+from app.core.inventory.projection import Projection
 from app.core.inventory.timeline import look_ahead
 from app.core.planning.constraints import decide
 from app.core.planning.lines import Columns, described, in_pieces
 from app.core.planning.network import draws, tree
+from app.core.planning.network.aims import surplus
 from app.core.planning.network.draws import Draws
 from app.core.planning.network.pooling import Pool, period_of, safety_stock
 from app.core.planning.network.rationing import Claims, ration
@@ -70,14 +71,27 @@ def resolve(policy: Echelon, problem: PlanningProblem, source: Ints, run: Runner
     horizon, depth = _horizon(problem, source), tree.depth(source)
     forecast = reaching(problem.forecast, int(problem.today) + horizon)
     found = Resolved(replace(problem, forecast=forecast, budget=None, source=None), *np.zeros((4, len(source))))
+    cushion, losing = np.zeros((2, len(source)))  # of the lines below each source, which its own source can draw on
     for level in range(depth.max(), 0, -1):
         rows = np.flatnonzero(depth == level)
         lines, pushed = _pushed(found.problem, rows, source[rows], policy.push)
-        work = partial(_ask, policy.lines, explained, horizon)
-        working, flags, drawn, claimed = in_pieces(work, run, lines, extra[rows], pushed)
+        ask = partial(_ask, policy.lines, explained, horizon)
+        working, flags, drawn, claimed = in_pieces(ask, run, lines, extra[rows], pushed)
         found.asked[rows], found.need[rows] = working["quantity"], working.pop("need")
         found.explained.append((rows, working, flags))
-        _supply(policy, found, rows, source[rows], Draws(**drawn), Claims(**claimed), extra, run)
+        drawn["cushion"] += cushion[rows, None]
+        drawn["lost"] = np.maximum(drawn["lost"], losing[rows])
+
+        above, own = np.unique(source[rows], return_inverse=True)
+        sources = Sources.of(found.problem.take(above), lines.terms, own)
+        own, every, claims, kept = _with_own_customers(policy.lines, run, sources, own, drawn, claimed)
+        pool = Pool.of(every, own, len(above), policy.correlation)
+        sent, lost = _supplied(policy, sources, own, pool, claims)
+        found.transfers[rows], found.lost[above] = sent[: len(rows)], lost.sum(axis=1)
+        safety = kept + (safety_stock(pool, sources.cover) + extra[above]) * np.isnan(sources.service_level)
+        found.problem = with_lines(found.problem, above, sources.as_lines(pool, lost, safety))
+        last = pool.at(sources.cover.end)
+        cushion[above], losing[above] = last.cushion[:, 0], last.lost[:, 0]
     return found
 
 
@@ -112,7 +126,7 @@ def _ask(
     def wanted(projection: Projection) -> tuple[Floats, dict[str, Bools]]:
         quantity, flags = for_sources_too(order, projection)
         by_cost = np.isnan(projection.terms.service_level) & np.isnan(projection.terms.safety_stock)
-        need[:] = np.where(quantity > 0, quantity, -draws.surplus(projection)) + extra * by_cost
+        need[:] = np.where(quantity > 0, quantity, -surplus(projection)) + extra * by_cost
         return need.clip(0), flags
 
     decision = decide(wanted, lines)
@@ -120,38 +134,30 @@ def _ask(
     return working | {"need": need}, flags, vars(draws.draws(decision, horizon, pushed)), vars(Claims.of(decision))
 
 
-def _supply(
-    policy: Echelon, found: Resolved, rows: Ints, source: Ints, drawn: Draws, claims: Claims, extra: Floats, run: Runner
-) -> None:
-    """Ration the transfers of the `rows` in `found`, and make each of their sources a line on its own there."""
-    problem, (above, source) = found.problem, np.unique(source, return_inverse=True)
-    terms, horizon = problem.terms, drawn.mean.shape[1]
-    interval, level = np.ones(len(above)), np.full(len(above), np.nan)
-    np.minimum.at(interval, source, terms.cycle[rows])
-    np.fmax.at(level, source, terms.service_level[rows])
-    sources = Sources(problem.take(above), interval)
-    cover, kept = sources.cover(level), np.zeros(len(above))
-    if len(selling := np.flatnonzero(sources.problem.forecast.mean.any(axis=1))):
-        own = sources.problem.take(selling)
-        waited = sources.arrival[selling] - own.terms.lead
-        sold = draws.own_sales(project(own.forecast, own.stock, own.terms, own.today), horizon, waited)
-        kept[selling] = (sold.score * sold.cushion)[np.arange(len(selling)), period_of(cover.end[selling], horizon)]
-        (claimed,) = in_pieces(partial(_claim, policy.lines), run, sources.own_customers().take(selling))
-        drawn, claims, source = (
-            Draws.join([drawn, sold]),
-            Claims.join([claims, Claims(**claimed)]),
-            np.r_[source, selling],
+def _with_own_customers(
+    order: Order, run: Runner, sources: Sources, source: Ints, drawn: Columns, claimed: Columns
+) -> tuple[Ints, Draws, Claims, Floats]:
+    """With a further line for the customers of each source that has any, and (m,) the safety stock that they need."""
+    kept, horizon = np.zeros(len(sources.interval)), drawn["mean"].shape[1]
+    if len(rows := np.flatnonzero(sources.problem.forecast.mean.any(axis=1))):
+        own = sources.problem.take(rows)
+        sold = draws.own_sales(own, horizon, sources.arrival[rows] - own.terms.lead)
+        kept[rows] = (sold.score * sold.cushion)[np.arange(len(rows)), period_of(sources.cover.end[rows], horizon)]
+        (asked,) = in_pieces(partial(_claim, order), run, sources.own_customers().take(rows))
+        drawn, claimed = (
+            {name: np.concatenate([values, more[name]]) for name, values in columns.items()}
+            for columns, more in ((drawn, vars(sold)), (claimed, asked))
         )
-
-    pool = Pool.of(drawn, source, len(above), policy.correlation)
-    short, lost = pool.shortfalls(sources.supply(horizon))
-    later = pool.penalty(short) - sources.problem.terms.holding[:, None] * np.arange(horizon)
-    worth_keeping = policy.hold_back * later[:, 1:].max(axis=1, initial=0)
-    found.transfers[rows] = ration(claims, source, sources.available, worth_keeping)[: len(rows)]
-    safety = safety_stock(pool, cover) + kept + extra[above] * np.isnan(cover.level)
-    found.problem = with_lines(problem, above, sources.as_lines(pool, lost, cover, safety))
-    found.lost[above] = lost.sum(axis=1)
+    return np.append(source, rows), Draws(**drawn), Claims(**claimed), kept
 
 
 def _claim(order: Order, lines: PlanningProblem) -> tuple[Columns]:
     return (vars(Claims.of(decide(order, lines))),)
+
+
+def _supplied(policy: Echelon, sources: Sources, source: Ints, pool: Pool, claims: Claims) -> tuple[Floats, Floats]:
+    """What each claim gets today, and (m, H) the sales that each source's shortage will lose."""
+    horizon = pool.mean.shape[1]
+    short, lost = pool.shortfalls(sources.supply(horizon))
+    later = pool.penalty(short) - sources.problem.terms.holding[:, None] * np.arange(horizon)
+    return ration(claims, source, sources.available, policy.hold_back * later[:, 1:].max(axis=1, initial=0)), lost

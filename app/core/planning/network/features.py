@@ -8,7 +8,7 @@ from app.core.arrays import Floats, Ints
 from app.core.inventory.projection import project
 from app.core.inventory.simulator import shipped
 from app.core.planning.network import tree
-from app.core.planning.network.draws import aim
+from app.core.planning.network.aims import aim
 from app.core.planning.problem import PlanningProblem
 
 NAMES = ("log_demand", "log_variation", "log_rise", "score", "log_lead", "log_cycle", "source_holding", "log_lines")

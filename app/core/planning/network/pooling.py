@@ -13,10 +13,11 @@ from scipy.special import ndtr
 from app.core.arrays import Floats, Ints
 from app.core.forecasting import totals
 from app.core.inventory.long_life import normal_loss
-from app.core.inventory.shortfall import weighted_quantile
-from app.core.inventory.state import DELAY_CHANCES
+from app.core.inventory.state import DELAY_CHANCES, SOON
 from app.core.inventory.timeline import between
-from app.core.planning.network.draws import TINY, Draws
+from app.core.planning.lot_sizing import TINY
+from app.core.planning.network.aims import LINGER
+from app.core.planning.network.draws import Draws
 
 _DELAYS = len(DELAY_CHANCES)
 _SCORES = np.linspace(-2.6, 3.4, 8 * _DELAYS)  # Each lead time takes every eighth.
@@ -24,7 +25,6 @@ _DELAY_OF = np.arange(len(_SCORES)) % _DELAYS
 _CERTAIN = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 _UNCERTAIN = _CERTAIN * (DELAY_CHANCES / np.bincount(_DELAY_OF, _CERTAIN))[_DELAY_OF]
 _HALVINGS = 14
-_LINGER = 26.0
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ class Pool:
         cushion = total(weight)
         return cls(total(draws.mean), np.sqrt(variance), cushion, score, total(draws.demand), shortage, pushed, lost)
 
-    def at(self, periods: Ints) -> "Pool":
-        """Each source's own (m,) period, as the only one."""
+    def at(self, time: Floats) -> "Pool":
+        """The period in which each source's (m,) time ends, as the only one."""
+        periods = period_of(time, self.mean.shape[1])
         return Pool(*(np.take_along_axis(values, periods[:, None], 1) for values in vars(self).values()))
 
     def penalty(self, short: Floats) -> Floats:
@@ -83,7 +84,6 @@ class Cover:
     end      of the cycle, in periods from today, and the (m, delays) `ends` that late deliveries would make of it
     holding  of a unit through the cycle, and `waiting` of one that the cycle's last transfer takes
     waste    the cost of a leftover that is not drawn in the periods for which it `keeps` after the cycle
-    level    the chance with which all draws are to be met, or NaN to go by cost
     ahead    the periods after the cycle whose draws tell how long leftovers would linger
     """
 
@@ -93,20 +93,18 @@ class Cover:
     waiting: Floats
     waste: Floats
     keeps: Floats
-    level: Floats
     unit: Floats
     ahead: int
 
 
 def period_of(time: Floats, horizon: int) -> Ints:
     """The period in which each time ends."""
-    return np.asarray(np.ceil(time - 1e-6).clip(1, horizon) - 1, np.int64)
+    return np.asarray(np.ceil(time - SOON).clip(1, horizon) - 1, np.int64)
 
 
 def safety_stock(pool: Pool, cover: Cover) -> Floats:
     """(m,) what each source should expect to have left when its cycle ends. Below 0, it expects to be short."""
-    horizon = pool.mean.shape[1]
-    gaps, last = _surprises(pool, cover), pool.at(period_of(cover.end, horizon))
+    gaps, last = _surprises(pool, cover), pool.at(cover.end)
     chances = np.where((cover.ends[:, -1] > cover.ends[:, 0])[:, None], _UNCERTAIN, _CERTAIN)
     after = between(np.diff(pool.mean, prepend=0), np.column_stack([cover.end, cover.end + cover.ahead]))
     rate = after / cover.ahead + cover.unit[:, None] / 100
@@ -115,20 +113,20 @@ def safety_stock(pool: Pool, cover: Cover) -> Floats:
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         short = gaps - middle[:, None]
-        held = holding + (holding - waiting) * (-short / rate - 1).clip(0, _LINGER)
+        held = holding + (holding - waiting) * (-short / rate - 1).clip(0, LINGER)
         held += cover.waste[:, None] * (-short >= rate * cover.keeps[:, None])
         pays = (np.where(short > 0, last.penalty(short) - last.pushed - waiting, -held) * chances).sum(axis=1) > 0
         low, high = np.where(pays, middle, low), np.where(pays, high, middle)
-    return np.where(np.isnan(cover.level), high, weighted_quantile(gaps, chances, np.nan_to_num(cover.level)))
+    return np.asarray(high)
 
 
 def _surprises(pool: Pool, cover: Cover) -> Floats:
     """(m, scenarios) of the draws until the next delivery, less their mean if that is on time."""
-    (m, horizon), unit = pool.mean.shape, cover.unit
+    m, unit = len(pool.mean), cover.unit
     drawn = np.diff(pool.mean, prepend=0)
     late = between(drawn, np.pad(cover.ends, ((0, 0), (1, 0)))).cumsum(axis=1)
     usual = between(drawn, np.column_stack([0 * cover.end, cover.end]))
-    deviation = pool.at(period_of(cover.end, horizon)).deviation[:, 0] / unit
+    deviation = pool.at(cover.end).deviation[:, 0] / unit
     # Today's transfers are certain. The rest is skewed as a negative binomial with its mean would be.
     mean = np.minimum((usual[:, 0] - pool.mean[:, 0]).clip(0) / unit + deviation / 4, deviation**2)
     spans, none = np.column_stack([np.ones(m), mean, deviation**2, deviation]), np.zeros(m)

@@ -1,11 +1,11 @@
 """Sharing out a source's stock when its lines ask for more, by greedy marginal analysis."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
-from app.core.arrays import Floats, Ints, Rows
+from app.core.arrays import Floats, Ints
 from app.core.planning.constraints import Decision
 from app.core.planning.lot_sizing import TINY
 
@@ -37,13 +37,6 @@ class Claims:
         saving = np.minimum.accumulate(np.divide(saved, units, np.full(units.shape, np.inf), where=units > 0), axis=1)
         saving[np.broadcast_to(~np.isnan(decision.problem.limits.fixed), len(quantity))] = np.inf
         return cls(steps[:, 1:], saving, lots.pack, lots.smallest)
-
-    def take(self, rows: Rows) -> "Claims":
-        return Claims(*(values[rows] for values in vars(self).values()))
-
-    @staticmethod
-    def join(parts: list["Claims"]) -> "Claims":
-        return Claims(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Claims)))
 
 
 def ration(claims: Claims, source: Ints, available: Floats, worth_keeping: Floats) -> Floats:

@@ -1,14 +1,16 @@
 """A source as an ordinary line: its demand is all that is drawn from it, and what it cannot send is sent later."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
-from app.core.forecasting.forecast import BY_SERIES
+from app.core.forecasting.forecast import BY_SERIES, Forecast
 from app.core.inventory.projection import Projection
 from app.core.inventory.protection import effective_delays
+from app.core.inventory.shortfall import weighted_quantile
 from app.core.inventory.state import SOON, Stock, Terms
 from app.core.inventory.timeline import look_ahead
 from app.core.planning.constraints import set_aside
@@ -18,13 +20,24 @@ from app.core.planning.problem import Order, PlanningProblem
 
 @dataclass(frozen=True)
 class Sources:
-    """m lines that supply others. Their transfers leave every (m,) `interval` periods, which is at most 1.
+    """m lines that supply others. A delivery waits for the next transfer, and today's order misses today's.
 
-    A delivery serves no transfer before the next that leaves, and today's order none of today's.
+    interval       (m,) periods between transfers, at most 1
+    service_level  (m,) a source's own, or else the highest of its lines', or NaN
     """
 
     problem: PlanningProblem
     interval: Floats
+    service_level: Floats
+
+    @classmethod
+    def of(cls, problem: PlanningProblem, lines: Terms, source: Ints) -> "Sources":
+        """`source` gives each of the `lines` its row in the `problem`."""
+        own = problem.terms.service_level
+        interval, level = np.ones(len(own)), np.full(len(own), np.nan)
+        np.minimum.at(interval, source, lines.cycle)
+        np.fmax.at(level, source, lines.service_level)
+        return cls(problem, interval, np.where(np.isnan(own), level, own))
 
     def usable(self, times: Floats) -> Floats:
         """The first transfer that leaves at or after each of the (m,) or (m, K) times."""
@@ -34,8 +47,8 @@ class Sources:
     def arrival(self) -> Floats:
         return self.usable(self.problem.terms.lead.clip(10 * SOON))
 
-    def cover(self, level: Floats) -> Cover:
-        """`level` is the highest service level of each one's lines, or NaN."""
+    @cached_property
+    def cover(self) -> Cover:
         terms, forecast = self.problem.terms, self.problem.forecast
         delays = np.pad(terms.delays, ((0, 0), (1, 0)))
         ends = self.usable((terms.lead.clip(10 * SOON) + terms.cycle)[:, None] + delays)
@@ -48,7 +61,6 @@ class Sources:
             waiting=terms.least_holding * (cycle - self.interval),
             waste=terms.waste,
             keeps=(terms.shelf_life - cycle).clip(0),
-            level=np.where(np.isnan(terms.service_level), level, terms.service_level),
             unit=forecast.unit.astype(float),
             ahead=look_ahead(forecast.calendar),
         )
@@ -79,18 +91,35 @@ class Sources:
         terms = replace(problem.terms, lead=0 * cycle, cycle=cycle, delays=np.zeros(1), shelf_life=np.full(1, np.inf))
         return PlanningProblem(problem.forecast, stock, terms, today=problem.today)
 
-    def as_lines(self, pool: Pool, lost: Floats, cover: Cover, safety: Floats) -> PlanningProblem:
-        """Without the (m, H) draws that are `lost`. The k-th period's draws fall in the k-th from today's."""
-        problem, forecast = self.problem, self.problem.forecast
-        last = period_of(cover.end, pool.mean.shape[1])
+    def as_lines(self, pool: Pool, lost: Floats, safety: Floats) -> PlanningProblem:
+        """Without the (m, H) draws that are `lost`."""
+        problem, end = self.problem, self.cover.end
+        # A unit short is costed as it would be if a whole period's draws went unmet.
+        last, lead = pool.at(end), self._time(self.arrival)
+        penalty = last.penalty(np.maximum(last.demand, last.cushion))[:, 0] / self.interval
+        terms = replace(
+            problem.terms,
+            lead=lead,
+            cycle=self._time(end) - lead,
+            shortage=np.maximum(penalty, problem.terms.least_holding),
+            service_level=self.service_level,
+            backorders=np.ones(1, bool),
+            safety_stock=safety,
+        )
+        stock = replace(problem.stock, due_in=self._time(self.usable(problem.stock.due_in)))
+        return replace(problem, forecast=self._forecast(pool, lost), terms=terms, stock=stock)
+
+    def _forecast(self, pool: Pool, lost: Floats) -> Forecast:
+        """The k-th period's draws fall in the k-th of the calendar's periods from today's."""
+        forecast, last = self.problem.forecast, period_of(self.cover.end, pool.mean.shape[1])
         mean = (np.diff(pool.mean, prepend=0) - lost).clip(0)
         variance = np.diff(np.maximum.accumulate(pool.deviation**2, axis=1), prepend=0)
         # A projection will correlate the periods again.
         apart, together = (np.take_along_axis(v.cumsum(axis=1), last[:, None], 1) for v in (variance, variance**0.5))
         variance *= apart / (apart + forecast.correlation * (together**2 - apart) + 1e-12)
-        variance = np.maximum(variance, mean * cover.unit[:, None])
+        variance = np.maximum(variance, mean * forecast.unit[:, None])
         none = np.zeros(1)
-        forecast = replace(
+        return replace(
             forecast,
             mean=self._by_calendar(mean),
             variance=self._by_calendar(variance),
@@ -100,21 +129,6 @@ class Sources:
             corrections=none,
             weekdays=none + 1,
         )
-        # A unit short is costed as it would be if a whole cycle's draws went unmet.
-        end = pool.at(last)
-        penalty = end.penalty(np.maximum(end.demand, end.cushion))[:, 0] / self.interval
-        lead = self._time(self.arrival)
-        terms = replace(
-            problem.terms,
-            lead=lead,
-            cycle=self._time(cover.end) - lead,
-            shortage=np.maximum(penalty, problem.terms.least_holding),
-            service_level=cover.level,
-            backorders=np.ones(1, bool),
-            safety_stock=safety,
-        )
-        stock = replace(problem.stock, due_in=self._time(self.usable(problem.stock.due_in)))
-        return replace(problem, forecast=forecast, terms=terms, stock=stock)
 
     def _time(self, periods: Floats) -> Floats:
         """From whole periods after today to the calendar's, whose first is partly gone."""
@@ -132,16 +146,19 @@ class Sources:
 
 
 def for_sources_too(order: Order, projection: Projection) -> tuple[Floats, dict[str, Bools]]:
-    """As `order`, but a line with a given safety stock gets what leaves it that, at the cycle's lowest."""
-    steps, safety = projection.timeline, projection.terms.safety_stock
+    """As `order`, but a line with a given safety stock gets that beyond its expected need, or its service level's."""
+    steps, terms, safety = projection.timeline, projection.terms, projection.terms.safety_stock
     if (plain := np.isnan(safety)).all():
         return order(projection)
     quantity, flags = order(projection) if plain.any() else (np.zeros(len(plain)), {})
-    expiring = projection.paths.expired if projection.terms.perishable.any() else 0
+    expiring = projection.paths.expired if terms.perishable.any() else 0
     lacking = np.where(steps.in_cycle, (steps.mean - steps.arriving).cumsum(axis=1), -np.inf).max(axis=1)
-    needed = (lacking - projection.stock.on_hand + expiring + safety).clip(0)
-    unit = projection.forecast.unit
-    return np.where(plain, quantity, np.rint(needed / unit) * unit), {name: on & plain for name, on in flags.items()}
+    needed, level, unit = lacking - projection.stock.on_hand + expiring, terms.service_level, projection.forecast.unit
+    if (promised := ~plain & ~np.isnan(level)).any():
+        shortfall = projection.protection.shortfall
+        needed = np.where(promised, weighted_quantile(shortfall.short[:, -1], shortfall.chances, level), needed)
+    needed = np.rint((needed + safety).clip(0) / unit) * unit
+    return np.where(plain, quantity, needed), {name: on & plain for name, on in flags.items()}
 
 
 def with_lines(problem: PlanningProblem, rows: Ints, lines: PlanningProblem) -> PlanningProblem:
