@@ -1,5 +1,7 @@
 """Columns of lists, such as each line's open orders, as flat arrays and back."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,8 @@ from app.core.arrays import Ints
 
 def entries(lists: pl.Series) -> tuple[Ints, pl.Series]:
     """The entries of all the lists, and before them the row that each came from."""
+    if lists.null_count() == len(lists):
+        return np.zeros(0, np.int64), pl.Series(dtype=cast(pl.List, lists.dtype).inner)
     lengths = np.nan_to_num(lists.list.len().to_numpy()).astype(np.int64)
     return np.arange(len(lists)).repeat(lengths), lists.explode(empty_as_null=False, keep_nulls=False)
 

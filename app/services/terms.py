@@ -16,6 +16,7 @@ from app.core.panel import PanelSource
 from app.core.planning.allocation import Budget
 from app.core.planning.problem import Limits
 from app.services import lead_times, networks, preferences
+from app.services.columns import put
 from app.services.ingest.item_fields import COSTS
 from app.services.lists import as_lists, entries
 from app.services.preferences import LONGEST_LEAD_TIME
@@ -48,11 +49,11 @@ def with_lead_times(db: sa.Connection, items: pl.DataFrame, order_date: date) ->
     estimate = lead_times.estimate(db, items, order_date)
     days = estimate.quantiles(np.append(DELAY_LEVELS, 0.5)).clip(0, 2 * LONGEST_LEAD_TIME)
     days = np.where(estimate.learned[:, None], days, numbers(items, "lead_time_days")[:, None])
-    columns = {"planned_lead_time_days": pl.Series(days[:, -1]), "lead_time_quantiles": pl.Series(days[:, :-1])}
+    columns = [pl.Series("planned_lead_time_days", days[:, -1]), pl.Series("lead_time_quantiles", days[:, :-1])]
     if "open_orders" in items:
         arrivals = pl.Series(estimate.arrivals(0.5), dtype=pl.Float64)
-        columns["open_order_days"] = as_lists(entries(items["open_orders"])[0], arrivals, len(items))
-    return items.with_columns(**columns)
+        columns.append(as_lists(entries(items["open_orders"])[0], arrivals, len(items)).alias("open_order_days"))
+    return put(items, *columns)
 
 
 def as_quoted(items: pl.DataFrame) -> pl.DataFrame:

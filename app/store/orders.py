@@ -74,7 +74,8 @@ def save(
     with driver(db).transaction():
         id, supersedes = _take_over(db, values["order_date"], recalled)
         if afresh or not (twin := _twin(db, values["fingerprint"], supersedes)):
-            lines = lines.with_columns(supersedes=supersedes.extend_constant(None, len(lines) - len(recalled)))
+            supersedes = supersedes.alias("supersedes").append(supersedes.clear(len(lines) - len(recalled)))
+            lines = lines.clone().replace_column(lines.get_column_index("supersedes"), supersedes)
             return _insert(db, values | {"id": id}, lines), lines
         raise psycopg.Rollback
     assert twin

@@ -17,6 +17,7 @@ from app.errors import InvalidInput
 from app.files.errors import refuse_above, refuse_rows
 from app.files.spec import Reading
 from app.services import preferences
+from app.services.columns import put
 from app.services.fields import LARGEST, Amount, Day, ModelId, Name, Text, tidied
 from app.services.ingest import item_fields
 from app.services.ingest import items as item_table
@@ -144,12 +145,14 @@ def from_request(request: OrderRequest) -> OrderCall:
 def checked(options: OrderOptions, rows: pl.DataFrame, reading: Reading | None = None) -> OrderCall:
     """The call, if its items make sense together. `rows` has ITEM's columns and the `row` that the user sees."""
     refuse_above("max_series", len(rows), "items")
-    sent = rows.with_columns(pl.col("location").fill_null(DEFAULT_LOCATION))
+    sent = put(rows, rows["location"].fill_null(DEFAULT_LOCATION)) if rows["location"].has_nulls() else rows
     rows = tidied(sent)
     named, twice = "SKU {sku!r} at {location!r}", ~pl.struct(KEYS).is_first_distinct()
-    refuse_rows(rows, twice, f"{named} is in the call twice.", "Send each series once.", field="sku", kind=InvalidInput)
+    if len(rows) > 1:
+        remedy = "Send each series once."
+        refuse_rows(rows, twice, f"{named} is in the call twice.", remedy, field="sku", kind=InvalidInput)
     refuse_rows(
-        rows,
+        rows["row", *KEYS, "in_transit", "open_orders"],
         pl.col("in_transit").is_null() == pl.col("open_orders").is_null(),
         f"{named} needs exactly one of in_transit and open_orders.",
         "Send one of them, as an empty list if nothing is on order.",
@@ -169,7 +172,7 @@ def with_stored_terms(db: sa.Connection, items: pl.DataFrame) -> pl.DataFrame:
     if "source" in given or ("supplier" in given and (has_transfers(stored) or len(supplier_table.stored(db)))):
         stored = item_table.terms_under(db, items[KEYS], preferences.load(db), **suppliers)
         given = [name for name in given if name not in suppliers]
-    terms = stored.with_columns(items[name].fill_null(stored[name]) for name in given)
+    terms = put(stored, *(items[name].fill_null(stored[name]) for name in given))
     if "order_every_days" in given:
         terms = terms.with_columns(pl.col("shares_cycle") & items["order_every_days"].is_null())
     if "holding_cost" in given:  # Costs in the call win over a stored service level too.
@@ -194,6 +197,4 @@ def labels_of(rows: pl.DataFrame) -> tuple[pl.Series, ...]:
 
 
 def _given_terms(items: pl.DataFrame) -> list[str]:
-    return [
-        name for name, nulls in items.null_count().row(0, named=True).items() if nulls < len(items) and name in TERMS
-    ]
+    return [column.name for column in items if column.null_count() < len(items) and column.name in TERMS]

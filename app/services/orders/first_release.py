@@ -30,7 +30,7 @@ def upgraded(
     period = dates_after(order_date, np.ones(1), basis.calendar)[0].item() - order_date
     cycle = pl.duration(days=pl.col("order_every_days").ceil().fill_null(period.days))
     lines = as_quoted(lines).with_columns(
-        *unused(len(lines)),
+        *(column for column in unused(len(lines)) if column.name not in lines),
         *(pl.lit(None, dtype).alias(name) for name, dtype in ITEM.items() if name not in lines),
         *(column.alias(f"sent_{name}") for name, column in sent.items()),
         pl.col("open_orders").cast(ITEM["open_orders"]),

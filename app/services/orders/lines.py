@@ -80,6 +80,7 @@ MONEY = {
         2
     ),
 }
+OF_MONEY = sorted({name for each in MONEY.values() for name in each.meta.root_names()})
 COMMITTED = (pl.col("quantity") + pl.col("placed_quantity").fill_null(0)) * pl.col("unit_cost") * ~IS_TRANSFER
 """What a line takes of a budget, and gives to a supplier's minimum."""
 HAS_SUPPLIER_RULE = ((pl.col("minimum_value") > 0) | (pl.col("order_cost") > 0)).fill_null(False)
@@ -87,16 +88,17 @@ LINKED = IS_TRANSFER | HAS_SUPPLIER_RULE
 """Its quantity moves other lines', whatever the budget."""
 
 _UNUSED = pl.DataFrame(
-    [(False, 0.0, None, None, None)],
+    [(False, 0.0, None, None, None, None, None)],
     {
         "is_source": pl.Boolean,
         **dict.fromkeys(("expired_stock", "source_available"), pl.Float64),
         **dict.fromkeys(("closure_start", "closure_end"), pl.Date),
+        **dict.fromkeys(("supersedes", "superseded_by"), pl.Int64),
     },
     orient="row",
 )
 
 
 def unused(count: int) -> list[pl.Series]:
-    """Columns that every stored line has, as they are with no chain, batch or closure."""
+    """Columns that every stored line has, as they are with no chain, batch, closure or other run."""
     return [column.new_from_index(0, count) for column in _UNUSED]

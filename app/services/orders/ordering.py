@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from app.errors import Changed, Conflict
 from app.services import history, idempotency, lead_times, preferences
+from app.services.columns import put
 from app.services.forecasts import monitoring
 from app.services.history import stockouts
 from app.services.models import registry
@@ -44,7 +45,7 @@ def place(db: sa.Connection, call: OrderCall, asked_by: str, key: str | None = N
         answer = _answer(db, call, asked_by, as_it_stands=True)
     else:
         answer = _answer_once(db, call, asked_by, key)
-    return replace(answer, lines=answer.lines[FIELDS].with_columns(*call.names))
+    return replace(answer, lines=put(answer.lines[FIELDS], *call.names))
 
 
 def run_again(db: sa.Connection, day: date | None, asked_by: str) -> date:
@@ -79,14 +80,14 @@ def _answer(db: sa.Connection, call: OrderCall, asked_by: str, as_it_stands: boo
     options = call.options
     with versions.snapshot(db) as frozen:
         day = options.order_date or preferences.load(frozen).today()
-        serving = registry.serving(frozen, options.model)
-        now = Situation.of(frozen, db, call, history.settled(frozen).calendar, day)
+        serving, past = registry.serving(frozen, options.model), history.settled(frozen)
+        now = Situation.of(frozen, db, call, past.calendar, day)
         data = history.uploads_version(frozen), lead_times.evidence.state(frozen), now.placed.state, *now.recalled()
         overridden = now.overridden["id"].to_list()
         fingerprint = call.digest(order_date=day, model=serving.id, data=data, overrides=overridden)
         if not (options.dry_run or afresh) and (found := storage.find_standing(frozen, fingerprint)):
             return _repeat(frozen, found, as_it_stands)
-        planned, state = planning.plan(frozen, now, options, serving), freshness.state(frozen, options, now)
+        planned, state = planning.plan(frozen, now, options, serving, past), freshness.state(frozen, options, now)
     run, plan = storage.draft(call, day, serving.id, asked_by), planned.plan
     lines = plan.lines.head(now.count)
     if not options.dry_run:

@@ -44,9 +44,11 @@ class Planned:
     forecast: StoredForecast
 
 
-def plan(db: sa.Connection, situation: Situation, options: OrderOptions, serving: ServingModel) -> Planned:
-    """`db` is a snapshot."""
-    day, count, past = situation.day, situation.count, history.settled(db)
+def plan(
+    db: sa.Connection, situation: Situation, options: OrderOptions, serving: ServingModel, past: History
+) -> Planned:
+    """`db` is a snapshot, and `past` is settled."""
+    day, count = situation.day, situation.count
     calendar, order, learned = past.calendar, serving.model.order, serving.forecaster.design.horizon
     series = _timed(situation, situation.series, bridges=False)
     terms = terms_of(series, calendar, day)
@@ -65,7 +67,7 @@ def plan(db: sa.Connection, situation: Situation, options: OrderOptions, serving
     raised = {"beyond_horizon": periods_reached(terms, today) > learned} | situation.flags
     columns = forecast_columns(served.forecast, found.demand, situation.source, reach)
     lines = planned_lines.of(situation, series, problem, found, stops, raised)
-    lines = lines.hstack(pl.DataFrame({"forecast_overrides": served.overrides, **columns}))
+    lines = lines.hstack([served.overrides, *(pl.Series(name, values) for name, values in columns.items())])
     basis = Basis(calendar, served.forecast.first, served.forecast.correlation)
     return Planned(PlannedLines(lines, basis), reports, served.source)
 
@@ -87,7 +89,7 @@ def _stops(past: History, situation: Situation, terms: Terms) -> Stops:
     replaced = periods_until(series["replaced_on"], calendar, now, np.inf) <= terms.lead
     return {
         "stale_history": _stale(past, situation),
-        "replaced": replaced & series["discontinue_date"].is_null().to_numpy(),
+        "replaced": replaced & np.isnat(series["discontinue_date"].to_numpy()),
         "supplier_closed": days.closed if days else none,
         "not_due": days.waits if days else none,
         "source_not_stocked": chains.without_supply(series, situation.source)[0],

@@ -21,7 +21,7 @@ from app.services.forecasts.stored import overlaid
 from app.services.networks import source_rows
 from app.services.orders import decisions
 from app.services.orders.stock import stock_of
-from app.services.terms import budget_of, limits_of, numbers, terms_of
+from app.services.terms import budget_of, has_backorders, limits_of, numbers, terms_of
 
 _TAIL = ("ordinary", "longest_span", "corrections", "weekdays")
 
@@ -95,7 +95,10 @@ def alone(lines: pl.DataFrame, basis: Basis, day: date) -> PlanningProblem:
     own = problem.forecast
     mean, variance = (lines[f"forecast_draws_{name}"].to_numpy() for name in ("mean", "variance"))
     draws = Forecast(own.first, mean, variance, own.unit, own.correlation, calendar=own.calendar)
-    return replace(problem, forecast=overlaid(own, np.flatnonzero(is_source), draws.take(is_source)))
+    terms = problem.terms  # Stores wait for what their source lacks.
+    safety_stock = np.where(is_source, 0, terms.safety_stock)
+    terms = replace(terms, backorders=terms.backorders | is_source, safety_stock=safety_stock)
+    return replace(problem, forecast=overlaid(own, np.flatnonzero(is_source), draws.take(is_source)), terms=terms)
 
 
 def _stored_forecast(lines: pl.DataFrame, basis: Basis) -> Forecast:
@@ -109,6 +112,7 @@ def _stored_forecast(lines: pl.DataFrame, basis: Basis) -> Forecast:
 def risk(lines: pl.DataFrame, basis: Basis, day: date) -> pl.DataFrame:
     """The `decisions.RISK` of the quantities that planners have decided."""
     plan = planner.plan(lambda projection: (np.zeros(len(projection)), {}), alone(lines, basis, day))
+    plan.working["expected_backorders"] *= has_backorders(lines)
     return pl.DataFrame({name: plan.working[name].round(4).astype(float) for name in decisions.RISK})
 
 
