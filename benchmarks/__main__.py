@@ -1,6 +1,7 @@
 """Time Restock on generated sales, and print a Markdown table. Figures also go to standard error as they come."""
 
 import argparse
+import json
 import platform
 import sys
 from importlib.metadata import version
@@ -43,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--peer-series", type=int, help="how many mlforecast gets. Default: all that it can hold")
     parser.add_argument("--business", choices=BUSINESSES, default="retailer", help="for plans and features")
+    parser.add_argument("--train", type=json.loads, default={}, metavar="JSON", help="the body of POST /train")
     parser.add_argument("--seed", type=int, default=0, help="of the generated sales")
     return parser.parse_args()
 
@@ -50,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     suite, sizes = SUITES[arguments.suite]
-    options = Options(arguments.rows, arguments.seed, arguments.business, arguments.peer_series)
+    options = Options(arguments.rows, arguments.seed, arguments.business, arguments.train, arguments.peer_series)
     figures: dict[int, dict[str, object]] = {}
     warm_up()
     for series in arguments.sizes or sizes:

@@ -28,7 +28,7 @@ def measure(series: int, options: Options) -> Rows:
     with new_service() as service:
         service.call("PATCH", "/settings", json={"period": "day", "country": COUNTRY})
         service.upload("/events", chain.events.write_csv())
-        trial = Trial(service, chain, DAYS)
+        trial = Trial(service, chain, DAYS, options.recipe)
         with service.watch_memory() as memory:
             for step in (Trial.upload, Trial.train_and_forecast, Trial.order):
                 yield from step(trial)

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 import polars as pl
+import psutil
 from fastapi.routing import APIRoute
 
 from app import web
@@ -14,11 +15,13 @@ from benchmarks.figures import Seconds, timed
 from benchmarks.service import JSON, Subject, new_service
 from benchmarks.speed.options import Options
 from benchmarks.speed.trial import DAY
+from tests.processes import until
 
 TARGETS = {"GET /app*": "under 1 s"}
 Timings = Iterator[tuple[str, Seconds]]
 
 _SUPPLIER = "Supplier B"
+_BACKTEST = {"forecasters": ["moving_average"], "policies": ["newsvendor"], "windows": 1, "scenarios": ["rolling"]}
 _NOT_READ = ("/answers/{id}", "/schedule")  # nothing of the kind is stored
 _VARIANTS = [
     "/orders/current/download?format=xlsx",
@@ -33,17 +36,21 @@ def measure(series: int, options: Options) -> Timings:
     """A read is timed the first time that it is made. So the first to need a result pays for it, as a user's would."""
     business = businesses.BUSINESSES[options.business](series, DAY, seed=options.seed)
     with new_service() as service:
-        week = Week(service, business)
+        until(lambda: psutil.Process(service.process.pid).cpu_percent(1.5) < 5)  # It has loaded its libraries.
+        week = Week(service, business, options.recipe)
         steps = week.upload, week.train, week.order, week.read, week.run_commands, week.take_back
-        timings = [row for step in steps for row in step()]
-    yield from sorted(timings, key=lambda row: -row[1])
+        timings: list[tuple[str, Seconds]] = []
+        try:
+            timings.extend(row for step in steps for row in step())
+        finally:  # What was timed before a failure is still told.
+            yield from sorted(timings, key=lambda row: -row[1])
 
 
 class Week:
     """What a business does in a week, in its order."""
 
-    def __init__(self, service: Subject, business: Business) -> None:
-        self.service, self.business, self.backtest = service, business, 0
+    def __init__(self, service: Subject, business: Business, recipe: dict[str, Any]) -> None:
+        self.service, self.business, self.recipe, self.backtest = service, business, recipe, 0
         self.series = business.items.select("location", "sku").row(len(business.items) // 2, named=True)
         self.more = {
             "/events": pl.DataFrame({"name": "Fair", "date": DAY.replace(month=3)}),
@@ -56,10 +63,10 @@ class Week:
             yield self._call(f"POST {path}", content=table.write_csv())
 
     def train(self) -> Timings:
-        yield "POST /train, to its end", timed(self.service.run_job, "/train", {})[0]
-        seconds, job = timed(self.service.run_job, "/backtests", {"windows": 1, "scenarios": ["rolling"]})
+        yield "POST /train, to its end", timed(self.service.run_job, "/train", self.recipe)[0]
+        seconds, job = timed(self.service.run_job, "/backtests", _BACKTEST)
         self.backtest = job["id"]
-        yield "POST /backtests of one window, to its end", seconds
+        yield "POST /backtests of one plain recipe, to its end", seconds
 
     def order(self) -> Timings:
         for ago, when in ((1, "a period ago"), (0, "today")):
@@ -138,6 +145,11 @@ _COMMANDS = [
     "placed list",
     "placed download 1 placed.xlsx",
     "forecast -o forecast.csv",
+    "plan",
+    "plan -o plan.xlsx",
+    "stock-health",
+    "suppliers list",
+    "events list",
     "lead-times",
     "models",
 ]

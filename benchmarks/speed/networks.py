@@ -16,7 +16,7 @@ def measure(series: int, options: Options) -> Rows:
     business = businesses.chain(series, DAY, seed=options.seed)
     with new_service() as service, service.watch_memory() as memory:
         upload_business(service, business, without_last=True)
-        yield "Train", timed(service.run_job, "/train", {})[0]
+        yield "Train", timed(service.run_job, "/train", options.recipe)[0]
         bodies = [orjson.dumps(business.order(seed=seed)) for seed in range(2)]
         service.upload("/sales", business.chain.sales(-1).write_csv(), grain="period")
         for when, body in zip(("after a week", "other stock"), bodies, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from app.core.generated.businesses import Kind
 
@@ -13,4 +14,5 @@ class Options:
     rows: Collection[str]
     seed: int
     business: Kind
+    recipe: dict[str, Any]
     peer_series: int | None

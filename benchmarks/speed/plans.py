@@ -16,7 +16,7 @@ def measure(series: int, options: Options) -> Rows:
     business = businesses.BUSINESSES[options.business](series, DAY, seed=options.seed)
     with new_service() as service:
         upload_business(service, business)
-        service.run_job("/train", {})
+        service.run_job("/train", options.recipe)
         body = orjson.dumps(business.order())
         yield (
             "/orders for all, with suppliers' terms",
@@ -27,4 +27,4 @@ def measure(series: int, options: Options) -> Rows:
         yield "Memory to plan, largest process", Bytes(memory.largest_held)
         yield "Memory to plan, all processes", Bytes(memory.together)
         yield "Plan, for one supplier", timed(service.fetch, "/orders/1/plan", days=182, supplier="Supplier B")[0]
-        yield "Stock health", timed(service.fetch, "/stock-health")[0]
+        yield "Stock health", timed(service.fetch, "/orders/1/health")[0]

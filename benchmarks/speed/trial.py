@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
@@ -23,10 +24,10 @@ _ROWS_PER_FILE = {"week": 15_600_000, "day": 8_000_000}  # within the default li
 class Trial:
     """The service is told the first `periods` of the chain's sales. The rest are held out, and then sent one by one."""
 
-    def __init__(self, service: Subject, chain: Chain, periods: int) -> None:
+    def __init__(self, service: Subject, chain: Chain, periods: int, recipe: dict[str, Any]) -> None:
         self.service, self.chain, self.trained, self.periods = service, chain, periods, periods
         self.period, self.spent, self._stocks = chain.panel.calendar.period, 0.0, 0
-        self._forecast = np.zeros((0, 0))
+        self._recipe, self._forecast = recipe, np.zeros((0, 0))
 
     @property
     def today(self) -> date:
@@ -45,7 +46,7 @@ class Trial:
     def train_and_forecast(self) -> Rows:
         horizon, as_csv = self.chain.panel.periods - self.trained, {"Accept": "text/csv"}
         with self.service.watch_memory() as memory:
-            training, _ = timed(self.service.run_job, "/train", {})
+            training, _ = timed(self.service.run_job, "/train", self._recipe)
             body = {"horizon": horizon, "quantiles": [0.5]}
             forecasting, reply = timed(self.service.call, "POST", "/forecast", json=body, headers=as_csv)
         self.spent += training + forecasting

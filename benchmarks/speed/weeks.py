@@ -54,7 +54,7 @@ def measure(series: int, options: Options) -> Rows:
     helps = [timed(subprocess.run, [*RESTOCK, "--help"], check=True, capture_output=True)[0] for _ in range(5)]
     yield "`restock --help`", Seconds(median(helps))
     with reachable_folder() as folder:
-        trial = Trial(Subject(folder), generate(series, WEEKS + HELD_OUT, seed=options.seed), WEEKS)
+        trial = Trial(Subject(folder), generate(series, WEEKS + HELD_OUT, seed=options.seed), WEEKS, options.recipe)
         with trial.service as service:
             yield "`restock serve` until healthy, new folder", timed(service.ready)[0]
             with service.watch_memory() as memory:
