@@ -36,7 +36,7 @@ class Echelon:
     correlation: float = 0.3
     extra: Callable[[PlanningProblem], Floats] | None = None
     push: float = 0.5
-    hold_back: float = 0.3
+    hold_back: float = 0.2
 
     @classmethod
     def of(cls, order: Order) -> "Echelon":
