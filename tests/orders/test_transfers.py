@@ -69,6 +69,15 @@ def test_a_transfer_knows_nothing_of_the_supplier_or_the_budget(chain):
     assert (found["DC"]["planned_lead_time_days"] > 30, found["DC"]["constraint"]) == (True, "supplier_closed")
 
 
+def test_a_preview_of_settings_counts_the_centres_stock(chain):
+    def stock():
+        return ok(chain.http.post("/settings/preview", json={"shortage_cost": 3}))["now"]["average_stock"]
+
+    before = stock()
+    chain.describe({"sku": "A", "location": "DC", "order_every_days": 28})
+    assert stock() > before + 50
+
+
 def test_a_loop_of_sources_is_refused_in_an_upload_and_in_a_call(chain):
     for row in ({"location": "DC", "source": "S2"}, {"location": "S1", "source": "S1"}, {"source": "S3"}):
         refused = chain.http.post("/items", json={"rows": [{"sku": "A"} | row]})

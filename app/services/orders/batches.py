@@ -27,7 +27,7 @@ def with_usable(db: sa.Connection, lines: pl.DataFrame, day: date) -> tuple[pl.D
         return lines, {}
     (line, listed), n, on_hand = entries(lines["batches"]), len(lines), numbers(lines, "on_hand").clip(0)
     sent = listed.struct.unnest().with_columns(line=line).filter(_QUANTITY > 0)
-    good = sent.filter(day <= _EXPIRY).sort("line", "expiry_date")
+    good = sent.filter(day <= _EXPIRY).sort("line", "expiry_date", "quantity")
     total, in_date = (np.bincount(each["line"].to_numpy(), each["quantity"].to_numpy(), n) for each in (sent, good))
     unlisted = np.where(on_hand > total + _ROUNDING, on_hand - total, 0)
 
@@ -63,7 +63,7 @@ def _estimated(db: sa.Connection, lines: pl.DataFrame, units: Floats, day: date)
     own = lines.select(*KEYS, line=np.arange(len(lines)), life=life, lead=pl.col("planned_lead_time_days").ceil())
     own = own.filter(units > 0)
     came = _arrivals(db, own, day).with_columns(age=(pl.lit(day) - pl.col("came")).dt.total_days())
-    came = came.filter(pl.col("age").is_between(1, pl.col("life") - 1)).sort("line", "age")
+    came = came.filter(pl.col("age").is_between(1, pl.col("life") - 1)).sort("line", "age", "quantity")
     others = own.join(came.group_by("line").agg(pl.max("age")), "line", "left", maintain_order="left")
     others = others.with_columns(quantity=units.max(), age=pl.max_horizontal("age", pl.col("life") // 2, 1))
     batches = pl.concat(each["line", "quantity", "age", "life"] for each in (came, others))

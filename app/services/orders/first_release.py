@@ -11,6 +11,7 @@ from app.services.ingest.item_fields import TERMS
 from app.services.orders.calls import ITEM
 from app.services.orders.lines import MONEY, unused
 from app.services.orders.projection import Basis, alone, dates_after
+from app.services.orders.stock import at_hand, sellable
 from app.services.terms import as_quoted, numbers, objectives
 
 
@@ -59,6 +60,8 @@ def upgraded(
         status=pl.lit("stocked"),
         unmet_demand=pl.lit("lost"),
     )
+    position = sellable(lines) + numbers(lines, "on_order") - numbers(lines, "reserved", 0)
+    lines = lines.with_columns(available=at_hand(lines, order_date), inventory_position=position)
     overridden = lines.filter(pl.col("override").is_not_null())
     if overridden.is_empty():
         return lines
