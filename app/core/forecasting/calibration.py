@@ -21,7 +21,6 @@ from app.core.networks import Weights, descend, forward, new_layers, without_con
 
 _COPIES, _HIDDEN, _BATCH = 4, 32, 512
 _STEPS, _RATE, _DECAY = 400, 0.012, 0.3
-_PRIOR_SALES = 400  # periods with a sale at which the corrections count for half
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,7 @@ class Spans:
     demand: Floats
 
 
-def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, sales: int, seed: int) -> Calibration:
-    """`sales` is how many periods with a sale the spans were drawn from."""
+def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, credibility: float, seed: int) -> Calibration:
     generator, longest = torch.Generator().manual_seed(seed), max(float(spans.length.max()), 2)
     features = [name for name in for_errors(matrix.names) if name not in ("ahead", "factor")]
     raw = _inputs(matrix, features, mean)
@@ -96,7 +94,7 @@ def fit(matrix: FeatureMatrix, mean: Floats, spans: Spans, sales: int, seed: int
         return (weight[rows] * (level * miss + (-miss).relu())).mean()
 
     weights = descend(layers, loss, _STEPS, _RATE, _DECAY) | fixed
-    return Calibration(features, longest, round(sales / (sales + _PRIOR_SALES), 4), weights)
+    return Calibration(features, longest, credibility, weights)
 
 
 def load(saved: Saved) -> Calibration:

@@ -61,9 +61,10 @@ class CrossValidation:
     """
 
     def __init__(self, panel: PanelSource, horizon: int, seed: int, run: Runner, family: Ints | None = None) -> None:
-        self.seed, self.run, self.calendar = seed, run, panel.calendar
+        self.seed, self.run = seed, run
+        self.per_year, self.by_day = panel.calendar.per_year, panel.calendar.period == "day"
         rng, periods, year = np.random.default_rng(seed), panel.periods, panel.calendar.per_year
-        reach = min(max(_REACH_IN_DAYS, horizon), year) if panel.calendar.period == "day" else year
+        reach = min(max(_REACH_IN_DAYS, horizon), year) if self.by_day else year
         self.stretch = min(max(year // 2, 9), reach, periods // (FOLDS + 1))
         self.origins, settled = np.arange(periods - FOLDS * self.stretch, periods), periods - self.stretch
         sample = _sample(panel, settled, _MAX_CELLS // max(periods, 1), rng, family)
@@ -129,7 +130,12 @@ def _design(sampled: Panel, groups: list[str], horizon: int) -> FeatureSpec:
     calendar, events = sampled.calendar, sampled.events is not None
     cycle, constants = 7 if calendar.period == "day" else 1, Constants.of(calendar.period)
     design = FeatureSpec(min(horizon, calendar.per_year), groups, prices, offers, [], [], constants, cycle, events)
-    return replace(design, features=design.computed, lifts=fit_lifts(sampled, design) if offers else [])
+    features = design.computed
+    if calendar.period == "day" and sampled.periods < constants.oldest:
+        # All series are then as old as the history, and learners would take a series' age for the date.
+        features.remove("evidence")
+        design = replace(design, constants=constants._replace(oldest=constants.settling))
+    return replace(design, features=features, lifts=fit_lifts(sampled, design) if offers else [])
 
 
 def _sample(panel: PanelSource, settled: int, size: int, rng: np.random.Generator, family: Ints | None) -> Ints:

@@ -14,8 +14,10 @@ from app.core.training.cross_validation import CrossValidation
 
 _DISPERSION_ROWS = 30_000
 _SPANS = 80_000
+_PRIOR_DAYS = 182  # out of fold, at which corrections count for half: the days of one month are much alike
 _UNSEEN_SEASONS = 0.35  # the deviation, in logs, that is added for seasons while history is under a year
 _MIN_SALES = 300  # periods with a sale, below which quantiles are not corrected
+_PRIOR_SALES = 400  # periods with a sale at which the corrections count for half
 _MOST_UNKNOWN = 0.25  # the share of a span's periods that may be unknown; the others are scaled up
 
 
@@ -34,15 +36,17 @@ def fit_errors(folds: CrossValidation, mean: Floats, known: int) -> ErrorModel:
     forecast = _stacked(folds, errors, mean, folds.factor.shape[2])
     moments = forecast.moments().cumsum(axis=1)[row, length - 1]
     scale = _shared_error(folds, forecast, known)[row // len(folds.rows), length - 1]
-    if folds.origins[0] + known < folds.calendar.per_year:
-        unseen = np.sqrt(length / forecast.horizon) if folds.calendar.period == "day" else 1
+    if folds.origins[0] + known < folds.per_year:
+        unseen = np.sqrt(length / forecast.horizon) if folds.by_day else 1
         scale *= rng.lognormal(0, _UNSEEN_SEASONS * unseen, len(row))
     moments *= scale[:, None] ** np.array([1, 2, 1])
     moments[:, 1] = np.maximum(moments[:, 1], moments[:, 0])
     shape = errors.correlation, forecast.zero_inflation[row], np.zeros(len(row)), forecast.corrections[row]
     quantiles, scale = totals.quantiles(np.column_stack([length, moments]), *shape, ndtr(totals.SCORES))
     first, spans = slice(None, None, folds.depth), calibration.Spans(row, length, quantiles, scale, demand)
-    return replace(errors, calibration=calibration.fit(folds.matrix.take(first), mean[first], spans, sales, folds.seed))
+    credibility = sales / (sales + _PRIOR_SALES) * (known / (known + _PRIOR_DAYS) if folds.by_day else 1)
+    fitted = calibration.fit(folds.matrix.take(first), mean[first], spans, round(credibility, 4), folds.seed)
+    return replace(errors, calibration=fitted)
 
 
 def out_of_fold_forecasts(folds: CrossValidation, errors: ErrorModel, mean: Floats) -> list[Forecast]:
@@ -61,10 +65,13 @@ def _stacked(folds: CrossValidation, errors: ErrorModel, mean: Floats, horizon: 
 
 
 def _spans(folds: CrossValidation, known: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
-    """The stacked row, the length and the total demand of spans of log-uniform length."""
-    year, n = folds.factor.shape[2], len(folds.rows)
-    demand = folds.targets(known, year, closed=0)[:known].reshape(-1, year)
-    row, length = rng.integers(len(demand), size=3 * _SPANS), np.rint(year ** rng.random(3 * _SPANS)).astype(np.int64)
+    """The stacked row, the length and the total demand of spans of log-uniform length. Of days, more are short."""
+    reach, n = folds.factor.shape[2], len(folds.rows)
+    demand = folds.targets(known, reach, closed=0)[:known].reshape(-1, reach)
+    row, length = (
+        rng.integers(len(demand), size=3 * _SPANS),
+        np.rint(reach ** rng.random(3 * _SPANS) ** (2 if folds.by_day else 1)).astype(np.int64),
+    )
     total, seen = (values.cumsum(axis=1)[row, length - 1] for values in (np.nan_to_num(demand), ~np.isnan(demand)))
     usable = (row // n + length <= known) & (seen >= (1 - _MOST_UNKNOWN) * length)
     chosen = np.flatnonzero(usable)[:_SPANS]
@@ -72,7 +79,7 @@ def _spans(folds: CrossValidation, known: int, rng: np.random.Generator) -> tupl
 
 
 def _shared_error(folds: CrossValidation, forecast: Forecast, known: int) -> Floats:
-    """(T, a year) all series' demand over their forecast, by origin and span. No one series decides it.
+    """(T, reach) all series' demand over their forecast, by origin and span. No one series decides it.
 
     A history holds few such surprises, as one first Christmas, and their sign need not recur. So forecasts are scaled
     by them before the quantiles are fitted, and the quantiles learn how series differ from the whole. Days hold many,
@@ -83,7 +90,7 @@ def _shared_error(folds: CrossValidation, forecast: Forecast, known: int) -> Flo
     begun = folds.by_origin(folds.matrix.columns(["age"]))[..., :1] > 0
     weight = (~np.isnan(demand) & begun) / np.sqrt(1 + mean[..., :1])
     came, expected = ((np.nan_to_num(v) * weight).sum(axis=1).cumsum(axis=1) + 20 for v in (demand, mean))
-    if folds.calendar.period == "day":
+    if folds.by_day:
         came, expected = (np.broadcast_to(values.sum(axis=0), values.shape) for values in (came, expected))
     return np.asarray(came / expected)
 

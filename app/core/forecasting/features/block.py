@@ -26,7 +26,10 @@ def column_count(periods: int, horizon: int, design: FeatureSpec) -> int:
 
 @dataclass(frozen=True)
 class PooledPanel:
-    """Some series of a PooledSource, in memory. `known` is its `worked_out` from an earlier pass."""
+    """Some series of a PooledSource, in memory. `known` is its `worked_out` from an earlier pass.
+
+    These are weeks or months. A DailyPanel has days.
+    """
 
     panel: Panel
     design: FeatureSpec
@@ -102,10 +105,11 @@ class PooledPanel:
             usual = seasons.usual_demand(demand, self.panel.calendar, self.design.horizon, self.settled)
             return pooling.against(demand, usual)
 
-        demand = self.plain.mean / self.event_factor[:, : self.panel.periods]
+        factor = self.event_factor[:, : self.panel.periods]
+        demand = self.plain.mean / factor
         whole = pair(demand)
         early = whole if self.settled >= self.panel.periods else pair(demand[:, : self.settled])
-        return whole * pooling.precision(early)
+        return whole * pooling.precision(early) * np.minimum(factor, 1)[:, None]  # A shutdown says little.
 
     @cached_property
     def offers(self) -> Floats:

@@ -14,11 +14,12 @@ WAS_CLOSED, EVERY_WEEK, FOR_THE_DATE = range(3)
 # Evidence is minus the log of the chance that an open location sells nothing.
 _FOR_A_DAY, _FOR_AN_EVENT, _FOR_A_WEEKDAY = 7.0, 3.0, 9.0
 _WEEKS = 3  # in a row, at least, that make a weekly closing day
-_SELDOM = 0.1  # a location that is idle on a larger share of its days is not closed on them
+_SELDOM, _SELDOM_FOR_AN_EVENT = 0.1, 0.25  # a location that is idle on a larger share of its days is not closed on them
 _LONGEST = 21  # days in a row with no sale, after which demand is taken to have stopped
 _FEW = 10  # series, which may all be out of stock at once
 _DECAY = 0.99
-_MOSTLY = 0.65  # the share of an event's earlier days, with each year counting half of the next
+# The share of earlier days that was closed, for an event and for a date. Each year counts half of the next.
+_MOSTLY, _NEARLY_ALWAYS = 0.65, 0.8
 
 
 def activity(panel: Panel) -> Floats:
@@ -42,17 +43,17 @@ def closed_days(totals: Floats, dates: Ints, exposure: Exposure | None, share: F
     telling = (totals[:, 1, :settled] > 0) & ~closed[:, EVERY_WEEK, :settled]
     for date in np.unique(dates[:settled][closed[:, WAS_CLOSED, :settled].any(axis=0)]):
         days = np.flatnonzero(dates == date)
-        _foretell(closed, telling, days, np.ones((len(totals), len(days)), bool), 2)
+        _foretell(closed, telling, days, np.ones((len(totals), len(days)), bool), 2, _NEARLY_ALWAYS)
     if exposure:
         for term, start, stop in zip(exposure.terms, exposure.starts, exposure.starts[1:], strict=False):
             if term.window == 0 and not term.replaces:
                 slots = start + np.argsort(exposure.period[start:stop], kind="stable")
-                _foretell(closed, telling, exposure.period[slots], share[:, slots] > 0.5, 1)
+                _foretell(closed, telling, exposure.period[slots], share[:, slots] > 0.5, 1, _MOSTLY)
     return closed
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _foretell(closed: Bools, telling: Bools, days: Ints, applies: Bools, least: int) -> None:
+def _foretell(closed: Bools, telling: Bools, days: Ints, applies: Bools, least: int, mostly: float) -> None:
     """Each of these ascending days follows the earlier ones, if at least `least` of them are `telling`."""
     for place in range(len(closed)):
         shut, weight, count, last = 0.0, 0.0, 0, 0
@@ -60,7 +61,7 @@ def _foretell(closed: Bools, telling: Bools, days: Ints, applies: Bools, least: 
             if not applies[place, k]:
                 continue
             if count >= least:
-                closed[place, FOR_THE_DATE, t] = shut > (_MOSTLY if least == 1 else 0.8) * weight
+                closed[place, FOR_THE_DATE, t] = shut > mostly * weight
             if t < telling.shape[1] and telling[place, t]:
                 fade = 0.5 ** ((t - last) / 365)
                 shut, weight, count, last = fade * shut + closed[place, WAS_CLOSED, t], fade * weight + 1, count + 1, t
@@ -70,35 +71,36 @@ def _foretell(closed: Bools, telling: Bools, days: Ints, applies: Bools, least: 
 def _observe(totals: Floats, on_event: Bools, settled: int, closed: Bools) -> None:
     """Fill WAS_CLOSED and EVERY_WEEK. A new weekly closing day is dated back only within the first `settled` days."""
     for place in range(len(totals)):
-        (sold, known, out), was_closed = totals[place], closed[place, WAS_CLOSED]
+        sold, known, out = totals[place, 0], totals[place, 1], totals[place, 2]
         idle, seen, evidence, weeks = np.zeros(7), np.zeros(7), np.zeros(7), np.zeros(7)
-        weekly, usual, open_days, since_sale = np.zeros(7, np.bool_), 0.0, 0.0, 0
+        weekly, usual, open_days, since_sale, shut_down = np.zeros(7, np.bool_), 0.0, 0.0, 0, False
         for t in range(closed.shape[2]):
-            day = t % 7
+            day, for_event = t % 7, False
             closed[place, EVERY_WEEK, t] = weekly[day]
             if t >= len(sold) or not known[t]:
                 continue
             if sold[t] > 0:
-                open_days, since_sale = _DECAY * open_days + 1, 0
+                open_days, since_sale, shut_down = _DECAY * open_days + 1, 0, False
                 usual += (sold[t] - usual) / open_days
                 evidence[day], weeks[day], weekly[day] = 0, 0, False
             else:
-                since_sale, others = since_sale + 1, ~weekly & (np.arange(7) != day)
-                chance = (idle[others].sum() + 0.5) / (seen[others].sum() + 1)
+                since_sale, chance = since_sale + 1, _idle_share(idle, seen, day)
                 if since_sale < 7 and not on_event[place, t]:
                     evidence[day], weeks[day] = evidence[day] + min(usual, -math.log(chance)), weeks[day] + 1
                 if not weekly[day] and weeks[day] >= _WEEKS and evidence[day] >= _FOR_A_WEEKDAY:
                     weekly[day], idle[day], seen[day], earlier = True, 0, 0, t - 7
                     while t < settled and earlier >= 0 and not sold[earlier] > 0:
-                        was_closed[earlier] = closed[place, EVERY_WEEK, earlier] = True
+                        closed[place, WAS_CLOSED, earlier] = closed[place, EVERY_WEEK, earlier] = True
                         earlier -= 7
-                if on_event[place, t]:
-                    was_closed[t] = usual >= _FOR_AN_EVENT and chance < 2.5 * _SELDOM
-                elif not out[t] >= known[t] or known[t] >= _FEW:
-                    goes_on = since_sale > 1 and was_closed[t - 1] and not closed[place, EVERY_WEEK, t - 1]
-                    was_closed[t] = usual >= _FOR_A_DAY and (
-                        chance < _SELDOM or goes_on or (since_sale > 3 and was_closed[t - 3 : t].all())
-                    )
-                was_closed[t] = weekly[day] or (was_closed[t] and since_sale <= _LONGEST)
-            if not weekly[day] and not (was_closed[t] and on_event[place, t]):
+                for_event = on_event[place, t] and usual >= _FOR_AN_EVENT and chance < _SELDOM_FOR_AN_EVENT
+                had_stock = out[t] < known[t] or known[t] >= _FEW
+                shut_down = shut_down or (had_stock and usual >= _FOR_A_DAY and chance < _SELDOM)
+                closed[place, WAS_CLOSED, t] = weekly[day] or ((for_event or shut_down) and since_sale <= _LONGEST)
+            if not weekly[day] and not for_event:
                 idle[day], seen[day] = _DECAY**7 * idle[day] + (sold[t] == 0), _DECAY**7 * seen[day] + 1
+
+
+@njit(inline="always")
+def _idle_share(idle: Floats, seen: Floats, day: int) -> float:
+    """Of the other weekdays, the share with no sale that nothing explains."""
+    return float((idle.sum() - idle[day] + 0.5) / (seen.sum() - seen[day] + 1))

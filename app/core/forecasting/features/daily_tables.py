@@ -81,8 +81,11 @@ class Days:
             share = by_place.mean(0, sales.audience, self.exposure.share)
         closed = closures.closed_days(activity, dates, self.exposure, share, self.settled)
         was_open = ~closed[:, closures.WAS_CLOSED, : self.panel.periods]
+        # The zeros that were flagged as stockouts have no reference as it is.
+        counted = np.where(was_open, 1, 1 - activity[:, 2] / activity[:, 1].clip(1)).clip(0)
         for level, pair in enumerate(sales.pairs):
-            pair[:, 1] *= sales.mean(level, places, was_open.astype(np.float32))
+            shares = [sales.mean(level, places, values.astype(np.float32)) for values in (was_open, counted)]
+            pair[:, 1] *= shares[0] / shares[1].clip(1e-6)
         return closed
 
     def _weekdays(self, sales: GroupSales) -> list[Floats]:

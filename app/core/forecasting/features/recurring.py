@@ -7,7 +7,8 @@ from scipy.ndimage import uniform_filter1d
 from app.core.arrays import Floats, Ints
 from app.core.history.constants import Constants
 
-DATE_VIEWS = 3
+_TIMES_A_YEAR = np.array([1, 1, 24, 4.3])  # that each view's key comes up. The day of the month fades at half the rate.
+DATE_VIEWS = len(_TIMES_A_YEAR)
 _RADIUS = 7  # days on either side with which a date is compared
 _FIRST_WEEKS = 8
 _SIGNIFICANT = 9.0  # squared standard errors from which a weekday's difference is taken as it stands
@@ -88,26 +89,27 @@ def recent_errors(demand: Floats, expected: Floats, half_lives: tuple[float, ...
 
 
 def date_keys(first: int, columns: int) -> Ints:
-    """(DATE_VIEWS, columns): the date in the year, the same weekday of the same week, and the day of the month."""
+    """(DATE_VIEWS, columns): the date, the weekday in its week, the day of the month, and the weekday in its month."""
     days = (first + np.arange(columns)).astype("datetime64[D]")
     month, into = days.astype("datetime64[M]"), (days - days.astype("datetime64[M]")).astype(np.int64)
     last = (days + 1).astype("datetime64[M]") != month
-    return np.stack([month.astype(np.int64) % 12 * 31 + into, np.arange(columns) % 364, np.where(last, 30, into)])
+    month_of_year, number = month.astype(np.int64) % 12, np.arange(columns)
+    return np.stack([31 * month_of_year + into, number % 364, np.where(last, 30, into), 7 * month_of_year + number % 7])
 
 
 def dates(pair: Floats, keys: Ints, inherited: Floats, horizon: int, fade: float) -> Floats:
     """(R, DATE_VIEWS, columns) logs that each row adds to the chain's `inherited`, as known a horizon earlier."""
     around = uniform_filter1d(pair, 2 * _RADIUS + 1, mode="constant")
     expected = pair[:, 1] * (around[:, 0].clip(0) / around[:, 1].clip(1e-6))
-    return _dates(pair[:, 0].copy(), expected, keys, np.exp(inherited), horizon + _RADIUS, fade)
+    return _dates(pair[:, 0].copy(), expected, keys, np.exp(inherited), horizon + _RADIUS, fade ** (1 / _TIMES_A_YEAR))
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _dates(sold: Floats, expected: Floats, keys: Ints, inherited: Floats, lag: int, fade: float) -> Floats:
+def _dates(sold: Floats, expected: Floats, keys: Ints, inherited: Floats, lag: int, decays: Floats) -> Floats:
     logs, sums = np.zeros((len(sold), *keys.shape), np.float32), np.zeros((keys.max() + 1, 2))
     for i in range(len(sold)):
         for view in range(len(keys)):
-            sums[:], decay = 0.0, fade if view < 2 else fade ** (1 / 24)
+            sums[:], decay = 0.0, decays[view]
             squares = total = 3.0
             for t in range(lag, keys.shape[1]):
                 past = t - lag

@@ -21,8 +21,8 @@ DAILY = (
 
 def for_errors(names: list[str]) -> list[str]:
     """Those of a feature matrix that tell how wide its errors are."""
-    known_ahead = (*EVENTS, *(OFFERS + DAILY) * (DAILY[0] in names))
-    return [*OWN, *(name for name in names if name in known_ahead)]
+    telling = (*OWN, *EVENTS, *(OFFERS + DAILY) * (DAILY[0] in names))
+    return [name for name in names if name in telling]
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,13 @@ from torch.nn.functional import softplus
 from app.core.arrays import Floats
 from app.core.chunks import chunks
 from app.core.forecasting.features.matrix import FeatureMatrix
-from app.core.forecasting.features.spec import SHARED
+from app.core.forecasting.features.spec import DAILY, SHARED
 from app.core.forecasting.training_set import TrainingSet
 from app.core.networks import Weights, descend, forward, new_layers, without_constant_inputs
 
-_HIDDEN = (16,)
+_SIZE, _SIZE_BY_DAY = (16, 2.0), (32, 4.0)  # hidden units and epochs
 _COPIES = 3
 _BATCH = 512
-_EPOCHS = 2.0
 _RATE = 0.006
 _DECAY = 0.3
 _NOISE = 0.5
@@ -49,7 +48,8 @@ def fit(training_set: TrainingSet, seed: int) -> Network:
     scaling = {"centre": torch.tensor(matrix.features.mean(0)), "scale": torch.tensor(matrix.features.std(0) + 0.1)}
     inputs = _standardised(matrix, scaling)
     answers = torch.tensor(np.stack([matrix.base, training_set.drawn], axis=1), dtype=torch.float32)
-    layers = without_constant_inputs(new_layers((inputs.shape[1], *_HIDDEN, 2), generator, _COPIES), inputs)
+    hidden, epochs = _SIZE_BY_DAY if DAILY[0] in matrix.names else _SIZE
+    layers = without_constant_inputs(new_layers((inputs.shape[1], hidden, 2), generator, _COPIES), inputs)
 
     # Features that series share say which period it is. Noise keeps a period's accidents from being learned.
     noise = torch.tensor([_NOISE * (name in SHARED) for name in matrix.names])
@@ -67,7 +67,7 @@ def fit(training_set: TrainingSet, seed: int) -> Network:
         likelihood = (demand + size).lgamma() - size.lgamma() + demand * logits - (demand + size) * softplus(logits)
         return -likelihood.mean()
 
-    steps = max(round(_EPOCHS * len(inputs) / _BATCH), 50)
+    steps = max(round(epochs * len(inputs) / _BATCH), 50)
     return Network(descend(layers, loss, steps, _RATE, _DECAY) | scaling)
 
 
