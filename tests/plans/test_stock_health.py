@@ -57,7 +57,7 @@ def test_excess_dead_and_expiring_stock_is_ranked_by_money(shop):
     one = health(shop, sku="B")
     assert (one["cover_days"], one["turns"]) == pytest.approx((14, 26), rel=0.02)
     rows = table(shop.http.get("/orders/current/health/download", params={"only": "dead"}))
-    assert [(row["sku"], row["dead"]) for row in rows] == [("E", "50.0")]
+    assert [(row["sku"], row["dead"]) for row in rows] == [("E", "50")]
     assert shop.http.get("/orders/current/health/open-orders?supplier=Nobody").status_code == 404
 
 

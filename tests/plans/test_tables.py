@@ -72,6 +72,9 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_tabled_levels_buy_hold_and_lose_what_the_planner_itself_does(kind):
     forward = business(**KINDS[kind])
+    if kind == "a chain":  # One store has far more than it needs, which is of no use to the others.
+        stock = replace(forward.now.stock, on_hand=forward.now.stock.on_hand * [1, 1, 1, 1, 20, 1])
+        forward = replace(forward, now=replace(forward.now, stock=stock))
     if kind == "an end":
         forecast = forward.now.forecast.between(np.zeros(6), forward.limit("ends_in"))
         forward = replace(forward, now=replace(forward.now, forecast=forecast))

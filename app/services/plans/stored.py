@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from app.services import history, jobs, overrides, preferences
+from app.services import history, jobs, overrides
 from app.services.jobs import Job, Progress
 from app.services.orders.current import Orders
 from app.services.plans import making
@@ -20,8 +20,8 @@ from app.store.database import lock
 from app.store.paging import Window
 
 DAYS, LONGEST = 182, 366
-AT_ONCE = 700_000
-"""Lines times periods that are planned while the caller waits: 25,000 lines for 26 weeks."""
+AT_ONCE = 25_000 * DAYS
+"""Lines times days that are planned while the caller waits."""
 
 _JOBS_SEARCHED = Window(100)
 
@@ -55,7 +55,7 @@ def find(
         orders = which.load(frozen)
         key = _key(frozen, orders, days)
         if (id := plans.find(db, key)) is None:
-            if len(orders.lines) * days / preferences.load(frozen).calendar.days > AT_ONCE:
+            if len(orders.lines) * days > AT_ONCE:
                 params = {"run": which.run, "order_date": str(orders.day), "days": days, "key": key}
                 return _job(db, params, asked_by, retry)
             if not at_once:

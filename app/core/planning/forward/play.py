@@ -19,7 +19,7 @@ from app.core.planning.forward.tables import Tables
 from app.core.planning.problem import Order
 
 _LINE_DAYS, _PATHS = 40_000_000, (16, 128)  # lines times days times paths that are aimed at, and the paths' bounds
-_CALLS, _FEWEST_ASKED = 40_000, 32  # lines that the planner itself is asked about, and the fewest paths worth that
+_CALLS, _ASKED = 24_000, (32, 64)  # lines that the planner itself is asked about, and the paths' bounds then
 _PIECE, _MOST_LINES = 2**16, 2048  # lines times paths
 _LATENESS = 1021  # tables of chances, among which a supplier and a day choose
 
@@ -35,9 +35,9 @@ class Method:
 
     @classmethod
     def affordable(cls, forward: ForwardProblem) -> "Method":
-        if len(forward) * _FEWEST_ASKED <= _CALLS:
-            paths = min(_CALLS // max(int(np.count_nonzero(forward.gaps)), 1), _PATHS[1])
-            if paths >= _FEWEST_ASKED:
+        if len(forward) * _ASKED[0] <= _CALLS:
+            paths = min(_CALLS // max(int(np.count_nonzero(forward.gaps)), 1), _ASKED[1])
+            if paths >= _ASKED[0]:
                 return cls(paths, tabled=False)
         return cls(int(np.clip(_LINE_DAYS // (len(forward) * forward.days), *_PATHS)), tabled=True)
 

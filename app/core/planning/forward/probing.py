@@ -15,7 +15,6 @@ from app.core.planning.problem import Limits, Order, PlanningProblem
 
 _TRIES = 3  # stocks that are tried in each search
 _DELIVERIES = 4  # at most, in which perishable stock is on its way
-_AMPLE = 3  # times its echelon's demand until a cycle ends: what a source holds while those below it are asked
 
 
 @dataclass(frozen=True)
@@ -44,40 +43,39 @@ class Probe:
         self._problem = PlanningProblem(forecast, now.stock, terms, limits, source=now.source)
         self._unit, self._rate = forecast.unit, tree.with_below(self._source, season * level)
         self._lots = replace(limits, min_order=own.min_order, pack_size=own.pack_size)
-        span = tree.echelon_terms(terms, now.source).lead + terms.cycle
-        self._ample = np.ceil(_AMPLE * tree.with_below(self._source, season * level * span + 10 * self._unit))
 
     def levels(self) -> Levels:
-        """The stores' first, and then their sources' with the stores at those levels."""
-        depth, found = tree.depth(self._source), Levels(*np.zeros((2, len(self._unit))))
-        for tier in range(depth.max(), -1, -1):
-            rows, others = np.flatnonzero(depth == tier), np.where(depth < tier, self._ample, found.order_up_to)
+        """The stores' first, on ample supply. An empty source then orders its level, and what the lines below lack."""
+        found, depth = Levels(*np.zeros((2, len(self._unit)))), tree.depth(self._source)
+        supplies, rows = tree.supplies(self._source), np.flatnonzero(~tree.supplies(self._source))
+        found.most[rows] = self._ask(rows, np.zeros(len(rows)), found.most, self._problem.limits)
+        found.order_up_to[rows] = self._search(rows, found.most[rows])
+        for tier in np.unique(depth[supplies])[::-1]:
+            rows, usual = np.flatnonzero(supplies & (depth == tier)), self._rate * self._problem.terms.cycle
+            others = (found.order_up_to - np.ceil(usual / self._unit) * self._unit).clip(0)
             found.most[rows] = self._ask(rows, np.zeros(len(rows)), others, self._problem.limits)
-            found.order_up_to[rows] = self._search(rows, found.most[rows], others)
+            found.order_up_to[rows] = found.most[rows] - tree.with_below(self._source, found.order_up_to - others)[rows]
         return found
 
     def reorder_gaps(self, levels: Levels) -> Floats:
         """(n,) how far below its level a line falls before its smallest lot is ordered. Infinite if it never is."""
-        lot, gaps = self._lots.lots(self._unit).smallest, self._unit / 2
-        coarse: Bools = (lot > 1.5 * self._unit) & (levels.order_up_to > 0)
-        depth, own = tree.depth(self._source), levels.order_up_to
-        for tier in np.unique(depth[coarse]):
-            rows, others = (
-                np.flatnonzero(coarse & (depth == tier)),
-                np.where(depth < tier, self._ample + lot.max(), own),
-            )
+        lot, gaps, own = self._lots.lots(self._unit).smallest, self._unit / 2, levels.order_up_to.clip(0)
+        coarse: Bools = (lot > 1.5 * self._unit) & (own > 0)
+        tiers = np.where(tree.supplies(self._source), tree.depth(self._source), -1)
+        for tier in np.unique(tiers[coarse]):
+            rows = np.flatnonzero(coarse & (tiers == tier))
             low, high = np.zeros(len(rows)), np.minimum(lot, own)[rows]
             for _ in range(_TRIES):
                 middle = self._whole((low + high) / 2, rows).clip(self._unit[rows], high)
-                orders = self._ask(rows, own[rows] - middle, others, self._lots) > 0
+                orders = self._ask(rows, own[rows] - middle, own, self._lots) > 0
                 low, high = np.where(orders, low, middle), np.where(orders, middle, high)
             gaps[rows] = (low + high) / 2
             if len(doubtful := rows[high >= own[rows]]):
-                never = self._ask(doubtful, np.zeros(len(doubtful)), others, self._lots) == 0
-                gaps[doubtful[never]] = np.inf
+                never = self._ask(doubtful, np.zeros(len(doubtful)), own, self._lots) == 0
+                gaps[doubtful[never & (tier < 0)]] = np.inf
         return np.asarray(gaps)
 
-    def _search(self, rows: Ints, most: Floats, others: Floats) -> Floats:
+    def _search(self, rows: Ints, most: Floats) -> Floats:
         """An order that is neither 0 nor the most tells the level. The first stock tried gives about a usual order."""
         terms, unit = self._problem.terms.take(rows), self._unit[rows]
         usual, cycles = self._rate[rows] * terms.cycle, 1 + (terms.lead + terms.delays.mean(axis=1)) / terms.cycle
@@ -88,16 +86,17 @@ class Probe:
             if not len(at := np.flatnonzero(low < high - unit / 2)):
                 break
             tried = np.maximum(self._whole(stock[at], rows[at]), np.maximum(low - most + unit, unit)[at])
-            quantity = self._ask(rows[at], tried, others, self._problem.limits)
+            quantity = self._ask(rows[at], tried, self._unit, self._problem.limits)
             low[at] = np.where(quantity > 0, np.maximum(tried + quantity, low[at]), low[at])
             high[at] = np.select([quantity == 0, quantity < most[at] - unit[at] / 2], [tried, low[at]], high[at])
             stock = np.where(np.isfinite(high), (low + high - most) / 2, low + (low - usual * cycles).clip(0) / 8)
         return np.where(np.isfinite(high), (low + np.maximum(high, low)) / 2, low)
 
     def _ask(self, rows: Ints, position: Floats, others: Floats, limits: Limits) -> Floats:
-        """The orders of these lines at these inventory positions, while their relatives have `others`."""
-        positions, asked = others.copy(), tree.whole_families(self._problem.source, rows)
-        positions[rows] = position
+        """The orders of these lines at these inventory positions, while the lines below them have `others`."""
+        positions, is_asked = others.copy(), np.zeros(len(others))
+        positions[rows], is_asked[rows] = position, 1
+        asked = np.flatnonzero(is_asked + tree.from_above(self._source, is_asked))
         problem = replace(self._problem, stock=self._stock(positions), limits=limits).take(asked)
         return plan(self._order, problem, explained=False).quantity[np.searchsorted(asked, rows)]
 

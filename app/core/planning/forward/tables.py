@@ -21,6 +21,7 @@ from app.core.planning.problem import Order
 
 _SCORES = (-1.0, 0.0, 1.0)  # of the level, at which the planner is probed
 _LOWEST_SEASON = 0.2  # of the usual rate
+_LIFE_SEEN = 14  # days of shelf life beyond the cycle, up to which the demand in them sways the order
 _LAST_SAFETY = 0.25  # the most safety stock that is held, as a share of what sells later and before the item ends
 
 
@@ -59,6 +60,7 @@ class Tables:
     def __init__(self, forward: ForwardProblem, order: Order, spread: Floats) -> None:
         now, n = forward.now, len(forward)
         self._forward, self._source = forward, np.full(n, -1) if now.source is None else now.source
+        self._supplies, self._family = tree.supplies(self._source), tree.family(self._source)
         self._echelon = None if now.source is None else _echelon_matrix(now.source)
         daily, seasons = now.forecast.mean[:, forward.columns] * forward.shares, _seasons(now.forecast.mean)
         self._so_far = np.pad(self._summed(daily).cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
@@ -71,6 +73,7 @@ class Tables:
         on_the_way = demand * (lead + self._cover)
         self._lead = np.rint(lead + (self._summed(on_the_way) - on_the_way) / demand).astype(np.int64)
         self._lots, self._ends = now.limits.lots(np.zeros(n)), forward.limit("ends_in") * forward.calendar.days
+        self._life = np.rint(now.terms.shelf_life * forward.calendar.days)
         self._probe(order, seasons, np.exp(spread[:, None] * _SCORES))
 
     def __call__(self, due: Ints, shelves: Shelves, believed: Floats) -> Floats:
@@ -78,28 +81,47 @@ class Tables:
         forward, day, position = self._forward, shelves.day, shelves.position
         if self._echelon is not None:
             believed = self._summed(believed * self._weight) / self._summed(self._weight)
-        gap, arrival, level = forward.gaps[day, due], day + self._lead[due], believed[due]
-        cover = gap if self._batching is None else np.maximum(gap, self._cover[due].astype(np.int64))
-        in_span, in_cycle = (self._demand(due, start, arrival + cover) * level for start in (day, arrival))
-        # A longer cycle needs more safety stock, but is worth a lower service level, which takes back half of that.
-        shrink = np.sqrt((self._lead + self._cover)[due] / (self._lead[due] + cover), dtype=np.float32)[:, None]
-        safety, rate = self._safety(due, in_span * shrink), in_cycle / cover[:, None].astype(np.float32)
-        if (ending := np.isfinite(remaining := self._ends[due] - arrival - cover)).any():
-            safety[ending] = np.minimum(safety[ending], _LAST_SAFETY * rate[ending] * remaining[ending, None].clip(0))
-        target = in_span + safety
-        need = target - self._summed(position)[due]
-        most = np.where(self._capped[due, None], in_cycle + self._cap(due, in_cycle), np.float32(np.inf))
+        gap = forward.gaps[day, due]
+        target, most, rate = self._levels(due, day, gap, believed[due])
+        need = target - (
+            position[due] if self._echelon is None else self._echelon_position(due, day, position, believed)
+        )
         in_lots = partial(self._in_lots, due, need, most, target)
         quantity = self._batching(due, gap, rate, need, in_lots) if self._batching else in_lots()
         quantity *= (self._ends[due] > day + forward.lead_days[due])[:, None]
         if np.isfinite(ceiling := forward.limit("max_stock")[due, None]).any():
-            room, pack, smallest = (
-                ceiling - position[due] + 1e-4,
-                self._lots.pack[due, None],
-                self._lots.smallest[due, None],
-            )
-            quantity = np.minimum(quantity, Lots(pack, smallest, room).below(room)).astype(np.float32)
+            lots = Lots(self._lots.pack[due, None], self._lots.smallest[due, None], ceiling)
+            quantity = np.minimum(quantity, lots.below(ceiling - position[due] + 1e-4)).astype(np.float32)
         return quantity
+
+    def _levels(self, due: Ints, day: int, gap: Ints, level: Floats) -> tuple[Floats, Floats, Floats]:
+        """(m, P) the order-up-to level, the most that is ordered, and a day's demand while the order lasts."""
+        cover = gap if self._batching is None else np.maximum(gap, self._cover[due].astype(np.int64))
+        arrival, days = day + self._lead[due], cover[:, None].astype(np.float32)
+        in_span, in_cycle = (self._demand(due, start, arrival + cover) for start in (day, arrival))
+        # Where leftovers expire, they are worth having only as far as the rest of their life has demand.
+        rest = (np.minimum(self._life[due], cover + _LIFE_SEEN) - cover).astype(np.int64).clip(1)
+        later = self._demand(due, arrival + cover, arrival + cover + rest) / rest[:, None] * days
+        is_fresh = (self._life[due] > cover) & (self._life[due] <= cover + _LIFE_SEEN)
+        worth = np.where(is_fresh[:, None], np.sqrt(later / in_cycle.clip(1e-9)).clip(0, 1.25), 1).astype(np.float32)
+        # A longer cycle needs more safety stock, but is worth a lower service level, which takes back half of that.
+        shrink = np.sqrt((self._lead + self._cover)[due] / (self._lead[due] + cover), dtype=np.float32)[:, None]
+        in_span, in_cycle = in_span * level, in_cycle * level
+        safety, rate = self._safety(due, in_span * shrink * worth), in_cycle / days
+        if (ending := np.isfinite(remaining := self._ends[due] - arrival - cover)).any():
+            safety[ending] = np.minimum(safety[ending], _LAST_SAFETY * rate[ending] * remaining[ending, None].clip(0))
+        most = np.where(self._capped[due, None], in_cycle + self._cap(due, in_cycle * worth), np.float32(np.inf))
+        return in_span + safety, most, rate
+
+    def _echelon_position(self, due: Ints, day: int, position: Floats, believed: Floats) -> Floats:
+        """(m, P). What one store has beyond its own needs is of no use to the others, and does not count."""
+        stores = np.flatnonzero((self._source >= 0) & ~self._supplies)
+        buyer, usable = self._family[stores], position.copy()
+        demand = (
+            self._demand(stores, day, day + self._lead[buyer] + self._cover[buyer].astype(np.int64)) * believed[stores]
+        )
+        usable[stores] = np.minimum(position[stores], demand + self._safety(stores, demand) / 2)
+        return np.where(self._supplies[due, None], self._summed(usable)[due], position[due])
 
     def _probe(self, order: Order, seasons: Floats, levels: Floats) -> None:
         forward, cover = self._forward, self._cover
@@ -110,7 +132,7 @@ class Tables:
         floor = self._summed(forward.limit("min_stock") * forward.limit("stocked"))
         in_span, in_cycle = rates * (self._lead + cover)[:, None], rates * cover[:, None]
         self._safety, self._cap = Curve(in_span, order_up_to - in_span, floor), Curve(in_cycle, most - in_cycle, floor)
-        self._capped = ~forward.now.terms.backorders & ~tree.supplies(self._source)
+        self._capped = ~forward.now.terms.backorders & ~self._supplies
         self._reorder = np.where(most.any(axis=1), probes[1].reorder_gaps(found[1]), np.inf)
         self._usual_level = np.maximum(order_up_to[:, 1], forward.now.forecast.unit)
 
