@@ -79,7 +79,6 @@ def test_tabled_levels_buy_hold_and_lose_what_the_planner_itself_does(kind):
         forecast = forward.now.forecast.between(np.zeros(6), forward.limit("ends_in"))
         forward = replace(forward, now=replace(forward.now, forecast=forecast))
     tabled, asked = totals(forward, tabled=True), totals(forward, tabled=False)
-    print(kind, tabled.round(), asked.round())
     assert tabled[ranges.ORDERED] == pytest.approx(asked[ranges.ORDERED], rel=0.05)
     assert tabled[ranges.LEFT] == pytest.approx(asked[ranges.LEFT], rel=0.15 if forward.now.budget else 0.06)
     for flow in (ranges.LOST, ranges.EXPIRED):
