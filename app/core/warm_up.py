@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from app.core.calendar import Calendar
+from app.core.events import Events
 from app.core.generated import generate
 from app.core.history.aggregation import Aggregator, Arrays
 from app.core.history.coverage import Survey
@@ -18,19 +19,21 @@ from app.core.training.trainer import Trainer
 
 
 def warm_up() -> None:
-    panel = generate(8, 16).panel
-    panel = replace(panel, unflagged=~panel.stockout)
+    weeks, days = generate(8, 16).panel, generate(8, 100, calendar=Calendar("day"))
     terms = replace(Terms.uniform(8, lead=1, holding=1, shortage=9), write_off=np.arange(8.0) % 2)
-    model = Trainer(panel, terms, 2).model(Recipe("moving_average", "newsvendor"))
-    forecast, stock = model.forecast(panel, 2), Stock.with_pipeline(np.zeros(8), np.zeros((8, 2)))
+    for panel in (replace(days.panel, events=Events.from_rows(days.events, days.items)), weeks):
+        panel = replace(panel, unflagged=~panel.stockout)
+        model = Trainer(panel, terms, 2).model(Recipe("moving_average", "newsvendor"))
+        forecast = model.forecast(panel, 2)
     forecast.quantiles(np.array([0.5]))
     forecast.total_quantiles(2, np.array([0.5]))
+
     terms = replace(terms, shelf_life=np.where(np.arange(8) % 4, np.inf, 2), cycle=np.full(8, 0.5))
-    forecast = replace(forecast, weekdays=np.arange(7) / 3)
-    budget = Budget(np.ones(8), np.zeros(8, np.int64), np.zeros(1), total=1)
-    plan(model.order, PlanningProblem(forecast, stock, terms, budget=budget))
-    plan(model.order, PlanningProblem(forecast, stock, terms, source=np.array([-1, *[0] * 7])))
-    _aggregate_one_cell(panel.calendar)
+    stock = Stock.with_pipeline(np.zeros(8), np.zeros((8, 2)))
+    problem = PlanningProblem(replace(forecast, weekdays=np.arange(7) / 3), stock, terms)
+    plan(model.order, replace(problem, budget=Budget(np.ones(8), np.zeros(8, np.int64), np.zeros(1), total=1)))
+    plan(model.order, replace(problem, source=np.array([-1, *[0] * 7])))
+    _aggregate_one_cell(weeks.calendar)
 
 
 def _aggregate_one_cell(calendar: Calendar) -> None:
