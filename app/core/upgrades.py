@@ -25,6 +25,7 @@ _CONSTANTS_1 = {
     "price_smoothing": 0.04,
     "response_priors": [0.3, 3.0],
     "zero_runs": [13.0, 1e-4],
+    "memory": float("inf"),
 }
 _OWN_FEATURES_1 = [
     *("ahead", "factor", "dispersion", "level_0", "level_1", "level_2", "level_3", "level_4", "level_5"),
@@ -75,8 +76,6 @@ def policy(saved: Saved) -> Saved:
     if "neural.safetensors" in saved.files:
         weights = safetensors.numpy.load(saved.files["neural.safetensors"])
         renamed = {name.replace("luck", "noise"): array for name, array in weights.items()}
-        values |= {"order_network": _ORDER_NETWORK_1, "safety_network": {"usual_ratio": 1.0}}
-        files = {
-            f"{name}_network.safetensors": safetensors.numpy.save(w) for name, w in (("order", renamed), ("safety", {}))
-        }
+        values["order_network"] = _ORDER_NETWORK_1
+        files["order_network.safetensors"] = safetensors.numpy.save(renamed)
     return Saved(values, files)

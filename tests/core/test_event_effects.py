@@ -53,6 +53,11 @@ def test_an_event_moves_only_the_series_that_it_moved_before(models, rows):
     assert forecast.mean[~moved].mean(axis=0) == pytest.approx([50] * 4, rel=0.1)
 
 
+def test_a_modest_event_moves_with_its_date_too(models):
+    forecast = models["week"].forecast(with_feasts(Calendar(), lift=1.25, level=100.0), 6)
+    assert forecast.mean.mean(axis=0) == pytest.approx([100, 100, 125, 100, 100, 100], rel=0.05)
+
+
 def test_a_new_series_takes_its_groups_effect(models):
     panel = with_feasts(Calendar())
     panel.sales[0, :-20] = np.nan

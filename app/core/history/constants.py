@@ -34,8 +34,9 @@ class Constants(NamedTuple):
     zero_runs: tuple[float, ...] = (13.0, 1e-4)  # periods that say how likely a zero is, and the least likely run
     event_half_life: float = 2.0  # of the level on either side, with which an event is compared
     # Of the chain's log effects: on an event, around it, on one date of many, and of the share of the weekday replaced.
-    event_variances: tuple[float, ...] = (0.02, 0.004, 0.01, 0.15)
+    event_variances: tuple[float, ...] = (0.04, 0.004, 0.0, 0.0)
     event_levels: tuple[float, ...] = (1.0, 0.4, 0.2)  # those variances' factors for the chain, a group and a series
+    holiday_variance: float = 0.15  # their factor for public holidays, which nobody has said to matter
     event_significance: tuple[float, ...] = (9.0, 16.0)  # squared errors that overrule them, for a group and a series
     event_variation: float = 0.1  # of an effect from one time to the next
     event_fade: float = 0.7  # as `season_fade`
@@ -48,7 +49,7 @@ class Constants(NamedTuple):
     @classmethod
     def of(cls, period: Period) -> "Constants":
         if period != "day":
-            return cls(event_half_life=2.0 if period == "week" else 1.5)
+            return cls()
         return cls(
             half_lives=(1.5, 3.0, 7.0, 14.0, 35.0, 120.0),
             level_mix=(0.1, 0.1, 0.2, 0.25, 0.25, 0.1),
@@ -62,6 +63,8 @@ class Constants(NamedTuple):
             response_priors=(0.5, 5.0),
             zero_runs=(28.0, 1e-5),
             event_half_life=12.0,
+            holiday_variance=1.0,
+            event_variances=(0.02, 0.004, 0.01, 0.15),
             memory=168.0,
         )
 

@@ -68,6 +68,7 @@ class Regression:
         whose, window, replaces = (exposure.of_terms(field) for field in ("whose", "window", "replaces"))
         on, around, dated, replacing = constants.event_variances
         variance = np.select([replaces > 0, whose == DATE, window == 0], [replacing, dated, on], around)
+        variance *= np.where(exposure.of_terms("holiday"), constants.holiday_variance, 1)
         outlying = (whose == NAME) & (replaces == 0) & ((window == 0) | (depth < SERIES))
         significant = np.where(outlying, constants.event_significance[depth == SERIES], np.inf)
         priors = variance * constants.event_levels[depth], significant, replaces > 0

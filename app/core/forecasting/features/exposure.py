@@ -34,6 +34,7 @@ class Term(NamedTuple):
     replaces: bool
     event: int = -1
     date: int = 0
+    holiday: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,14 @@ def exposure_of(events: Events, calendar: Calendar, first: int, periods: int, co
         reaches, audience = np.unique(events.reaches[:, scopes], axis=0, return_inverse=True)
         held = np.zeros((len(scopes), len(days)), np.float32)
         held[scope, events.day[near] - days[0]] = 1
-        short = bool(events.short[event])
+        short, holiday = bool(events.short[event]), bool(events.holiday[event])
         dates = _dates(np.unique(events.day[own]), days) if short and calendar.period == "day" else None
         for term, applies, whole in _terms(events, event, reaches @ held > 0, days, dates, calendar):
             counted = np.add.reduceat(applies[:, _REACH:-_REACH], edges[:-1] - edges[0], axis=1, dtype=np.float32)
             slots = np.flatnonzero(counted.any(axis=0))
             share = (counted[:, slots] / np.minimum(whole, np.diff(edges)[slots])).clip(0, 1)[audience]
-            shared = [term._replace(whose=HOLIDAYS, event=-1)] * bool(events.holiday[event] and term.whose == NAME)
-            found += [(each, slots, event, short, share) for each in (term, *shared)]
+            shared = [term._replace(whose=HOLIDAYS, event=-1)] * (holiday and term.whose == NAME)
+            found += [(each._replace(holiday=holiday), slots, event, short, share) for each in (term, *shared)]
     learnable = {term for term, slots, *_ in found if (slots < periods).any()}
     if not (found := sorted((each for each in found if each[0] in learnable), key=lambda each: each[0])):
         return None
