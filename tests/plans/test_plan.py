@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 import sqlalchemy as sa
 
+from app.core.planning.forward import play
 from app.services.plans import stored
 from app.store.tables.orders import order_runs
 from app.store.tables.plans import plan_parts
@@ -171,3 +172,40 @@ def test_a_large_plan_is_one_job_whose_result_goes_with_its_run(shop, viewer, db
 )
 def test_a_mistaken_request_is_refused(shop, query, status):
     assert shop.http.get(f"/orders/{shop.stocked()['id']}/plan?{query}").status_code == status
+
+
+@pytest.mark.parametrize("tabled", [False, True])
+def test_odd_lines_are_planned_by_either_method(shop, monkeypatch, tabled):
+    monkeypatch.setattr(play.Method, "affordable", lambda forward: play.Method(8, tabled))
+    shop.sell({"Flour": [2.5, 3.25] * 6, "Old": [20] * 12})
+    shop.describe({"sku": "New", "replaces": "Old", "launch_date": day(14), "unit_cost": 1})
+    shop.order(
+        item("A", 100, reserved=300, lead_time_days=0),
+        item("B", 0, lead_time_days=400),
+        item("C", 50, status="obsolete"),
+        item("Flour", 5.5, unit_cost=2, pack_size=0.25),
+        item("Old", 400, unit_cost=1),
+        item("Unknown", 7, unit_cost=1),
+    )
+    shop.order(item("D", 10))
+    found = {share["sku"]: share for share in shop.shares("item", days=91)}
+    assert found["A"]["units"] == pytest.approx(200 + 13 * 70, rel=0.15)
+    assert (found["B"]["receipts"], found["B"]["lost_margin"]) == (0, pytest.approx(13 * 140, rel=0.05))
+    assert found["C"]["units"] == found["Old"]["units"] == found["Unknown"]["units"] == 0
+    assert found["Flour"]["units"] == pytest.approx(13 * 2.875, rel=0.25)
+    assert (found["Unknown"]["stock_value"], found["D"]["without_cost"]) == (7, 1)
+    assert shop.plan(days=1)["periods"] == [day(0)]
+
+    shop.order(item("Old", 400, unit_cost=1), item("New", 0))
+    stock = np.add(*(shop.plan(sku=sku, days=28)["stock_value"] for sku in ("Old", "New")))
+    assert stock == pytest.approx([380, 360, 340, 320], abs=8)
+
+
+def test_a_centre_that_is_sent_alone_buys_for_its_stores(shop):
+    shop.describe({"location": "default", "sku": "A", "source": "centre"})
+    shop.order(item("A", 200))
+    run = shop.order(item("A", 300, location="centre"))
+    plan = shop.plan(run["id"], days=70)
+    assert (plan["lines"], plan["totals"]["transfers"]) == (1, 0)
+    assert np.mean(plan["purchases"][6:]) == pytest.approx(140, rel=0.15)
+    assert shop.plan(days=70)["totals"]["transfers"] > 1000

@@ -39,9 +39,9 @@ def test_before_the_first_run_the_pages_say_where_to_start(planner, path):
     assert "No orders yet" in planner.read(path)
 
 
-@pytest.mark.parametrize("path", ["/plan?days=28", "/stock-health?only=all"])
-def test_the_charts_are_drawn_and_fit_a_phone(page, path):
+@pytest.mark.parametrize(("path", "charts"), [("/plan?days=28", 3), ("/stock-health?only=all", 4)])
+def test_the_charts_are_drawn_and_fit_a_phone(page, path, charts):
     page.set_viewport_size({"width": 320, "height": 640})
     page.goto(f"/app{path}")
-    expect(page.locator(".chart .main-svg .cartesianlayer")).to_have_count(3)
+    expect(page.locator(".chart .main-svg .cartesianlayer")).to_have_count(charts)
     assert page.evaluate("document.documentElement.scrollWidth") == 320
