@@ -181,7 +181,7 @@ def test_odd_lines_are_planned_by_either_method(shop, monkeypatch, tabled):
     shop.describe({"sku": "New", "replaces": "Old", "launch_date": day(14), "unit_cost": 1})
     shop.order(
         item("A", 100, reserved=300, lead_time_days=0),
-        item("B", 0, lead_time_days=400),
+        item("B", 0, lead_time_days=360),
         item("C", 50, status="obsolete"),
         item("Flour", 5.5, unit_cost=2, pack_size=0.25),
         item("Old", 400, unit_cost=1),
