@@ -110,3 +110,11 @@ def test_the_trend_follows_the_reported_stock_and_the_stockouts(shop, db):
     assert trend["fill_rate"][-4:] == [1, pytest.approx(0.75, abs=0.02), 1, None]
     assert health(shop, "/trend", sku="A")["fill_rate"][-3] == 1
     assert trend["classes"]["A"]["stock_value"] == trend["stock_value"]
+
+
+def test_stock_for_a_coming_peak_is_neither_excess_nor_to_be_cancelled(shop):
+    stock = item("A", 700, open_orders=[order("PO-1", 2000, 60)])
+    shop.order(stock)
+    assert health(shop)["open_orders"]["cancel"]["count"] == health(shop)["problems"]["excess"]["count"] == 1
+    shop.override(kind="forecast", start=day(70), end=day(97), quantity=600)
+    assert health(shop, "/open-orders")["total"] == health(shop, "/stock")["total"] == 0

@@ -36,17 +36,10 @@ def parts(db: sa.Connection, orders: Orders, days: int, progress: Progress) -> I
     progress(0.02, "Forecasting the coming months")
     serving, past = registry.serving(db, orders.runs[max(orders.runs)].model), history.settled(db).before(orders.day)
     lines = opening.with_chains_whole(db, orders)
-    forward, asked = (
-        opening.forward_problem(db, orders, lines, days, serving, past),
-        np.arange(len(lines)) < len(orders.lines),
-    )
+    forward = opening.forward_problem(db, orders, lines, days, serving, past)
     shared = SharedError.of(past.take(slice(None, None, len(past) // _SAMPLE + 1)).sales, past.calendar)
-    prices = ranges.prices(
-        numbers(lines, "unit_cost"),
-        numbers(lines.select(margin=UNIT_MARGIN), "margin"),
-        lines["source"].is_null().to_numpy(),
-    )
-    prices *= asked[:, None]
+    asked, margin = np.arange(len(lines)) < len(orders.lines), numbers(lines.select(margin=UNIT_MARGIN), "margin")
+    prices = ranges.prices(numbers(lines, "unit_cost"), margin, lines["source"].is_null().to_numpy()) * asked[:, None]
     method = play.Method.affordable(forward)
     pieces = play.pieces(forward, method.paths)
     given = ((forward.take(rows), prices[rows], seed) for seed, rows in enumerate(pieces))

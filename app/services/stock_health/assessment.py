@@ -12,13 +12,13 @@ from pydantic import BaseModel, Field
 from app.core.arrays import Floats
 from app.core.chunks import chunks
 from app.core.planning.network import tree
-from app.services import history, networks
+from app.services import history, networks, overrides
 from app.services.history import History
 from app.services.orders.current import Orders
 from app.services.orders.stock import sellable
 from app.services.plans.making import UNIT_MARGIN
 from app.services.plans.selection import WhichOrders
-from app.services.stock_health import open_orders
+from app.services.stock_health import open_orders, seasons
 from app.services.terms import numbers
 from app.store import versions
 from app.store.cache import memoized
@@ -75,7 +75,8 @@ def assess(db: sa.Connection, which: WhichOrders) -> Assessment:
         orders = which.load(frozen)
         past = history.settled(frozen)
         runs = tuple((run.id, run.created_at) for run in orders.runs.values())
-        return _assess(frozen, (runs, past.version), orders, past)
+        changes = frozenset(overrides.in_force(frozen, orders.lines, orders.day)["id"])
+        return _assess(frozen, (runs, past.version, changes), orders, past)
 
 
 @memoized(3, key=lambda db, key, *_: key)
@@ -90,6 +91,7 @@ def _assess(db: sa.Connection, key: object, orders: Orders, past: History) -> As
         unit_margin=UNIT_MARGIN,
         abc=_classes(sold * numbers(lines, "unit_cost", 0) if lines["unit_cost"].count() else sold),
     )
+    lines = seasons.foreseen(db, Orders(day, orders.runs, lines), past.before(day))
     advice = open_orders.advice(db, Orders(day, orders.runs, lines))
     judged = _judged(lines, day).sort("money", pl.col("excess") + pl.col("dead"), descending=True, nulls_last=True)
     model = orders.runs[max(orders.runs)].model

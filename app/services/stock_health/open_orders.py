@@ -20,7 +20,7 @@ Action = Literal["cancel", "put_off", "expedite"]
 _WORTH_MOVING = 28  # days by which an order can be put off, at least
 _OF_LINE = (
     *("location", "sku", "supplier", "source", "run", "row", "unit_cost", "unit_margin", "pack_size"),
-    *("usable", "reserved", "min_stock", "excess_stock", "daily_demand", "inherited_stock"),
+    *("usable", "reserved", "min_stock", "excess_stock", "daily_demand", "peak_demand", "inherited_stock"),
 )
 
 
@@ -45,18 +45,18 @@ def advice(db: sa.Connection, orders: Orders) -> pl.DataFrame:
     """The fields of an Advice, the most money first. The lines have what `assessment` adds to them."""
     listed, today = _listed(db, orders), pl.lit(orders.day)
     found, abandoned = listed.filter(pl.col("days").is_finite()), listed.filter(pl.col("days").is_infinite())
-    line, (quantity, due, rate) = (
-        found["line"].to_numpy(),
-        (numbers(found, name) for name in ("open_quantity", "days", "daily_demand")),
+    line = found["line"].to_numpy()
+    quantity, due, rate, peak = (
+        numbers(found, name) for name in ("open_quantity", "days", "daily_demand", "peak_demand")
     )
     stock = numbers(found, "usable") + numbers(found, "inherited_stock") - numbers(found, "reserved", 0)
     pack = numbers(found, "pack_size").clip(1e-6)
     cancelled = rescheduling.in_excess(line, quantity, numbers(found, "excess_stock"), pack)
     short = rescheduling.shortages(line, quantity, due, stock, rate)
     spare = stock + rescheduling.sum_before(line, quantity) - numbers(found, "min_stock", 0)
-    early = (cancelled < quantity) & (spare > rate * (due + _WORTH_MOVING))
+    early = (cancelled < quantity) & (spare > peak * (due + _WORTH_MOVING))
     needed = np.zeros(len(found), np.int64)
-    needed[early] = _days_covered(db, orders, found.filter(early)["line"].to_numpy(), rate[early], spare[early])
+    needed[early] = _days_covered(db, orders, line[early], peak[early], spare[early])
     runs_out = np.floor(due - short / rate.clip(1e-9)).clip(0)
 
     def rows(action: Action, chosen: Floats, days: Floats | Ints | None, money: pl.Expr) -> pl.DataFrame:
@@ -64,10 +64,8 @@ def advice(db: sa.Connection, orders: Orders) -> pl.DataFrame:
         advised = found.with_columns(action=pl.lit(action), quantity=chosen.round(6), new_date=new_date, short=short)
         return advised.with_columns(money=money, expected_date=today + pl.duration(days="days")).filter(chosen > 0)
 
-    cost, saved = (
-        pl.col("quantity") * pl.col("unit_cost"),
-        pl.min_horizontal("short", "quantity") * pl.col("unit_margin"),
-    )
+    cost = pl.col("quantity") * pl.col("unit_cost")
+    saved = pl.min_horizontal("short", "quantity") * pl.col("unit_margin")
     hurried = np.minimum(np.ceil(short / pack - 1e-6) * pack, quantity) * (short >= np.minimum(pack, 1)) * (due > 0)
     parts = [
         rows("cancel", cancelled, None, cost),

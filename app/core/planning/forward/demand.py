@@ -116,11 +116,13 @@ class DemandPaths:
     """Demand for n lines on P paths, a period at a time. Over the paths, its mean is the forecast's.
 
     believed  (n, P) the level that the planner has inferred so far, as a multiple of today's forecast
+    spread    (n,) the standard deviation of its log, a quarter of a year on
     """
 
-    def __init__(self, forecast: Forecast, shared: SharedError, span: int, paths: int, seed: int) -> None:
+    def __init__(self, forecast: Forecast, shared: SharedError, paths: int, seed: int) -> None:
         self._forecast, self._rng, self._paths = forecast, np.random.default_rng(seed), paths
         self._shared, self._common = shared, shared.draw(forecast.horizon, paths)
+        span = forecast.calendar.per_year // 2
         today, self._step = own_drift(forecast, span)
         scores = np.tile(ndtri((np.arange(paths) + 0.5) / paths).astype(np.float32), (len(forecast), 1))
         self._scores, self._period = scores, 0

@@ -20,7 +20,7 @@ from app.core.planning.problem import Order
 
 _LINE_DAYS, _PATHS = 40_000_000, (16, 128)  # lines times days times paths that are aimed at, and the paths' bounds
 _CALLS, _ASKED = 24_000, (32, 64)  # lines that the planner itself is asked about, and the paths' bounds then
-_PIECE, _MOST_LINES = 2**16, 2048  # lines times paths
+_PIECE, _MOST_LINES = 2**16, 2048  # a piece's lines times paths, and its lines
 _LATENESS = 1021  # tables of chances, among which a supplier and a day choose
 
 Decide = Callable[[Ints, Shelves, Floats], Floats]
@@ -79,10 +79,7 @@ def play(order: Order, shared: SharedError, method: Method, piece: Piece) -> Pla
     """On each day, lines that are due order, deliveries arrive, and that day's share of the period's demand comes."""
     forward, prices, seed = piece
     forecast, paths, n = forward.now.forecast, method.paths, len(forward)
-    demand, shelves = (
-        DemandPaths(forecast, shared, round(182 / forward.calendar.days), paths, seed),
-        Shelves(forward, paths),
-    )
+    demand, shelves = DemandPaths(forecast, shared, paths, seed), Shelves(forward, paths)
     decide: Decide = Tables(forward, order, demand.spread) if method.tabled else Replanning(forward, order)
     tally, lead_times = _Tally(forward, prices, paths), _LeadTimes(forward, paths)
     for days in forward.periods:
