@@ -18,7 +18,7 @@ from app.core.planning.planner import plan
 from app.core.planning.policies.newsvendor import Newsvendor
 from app.core.training import cross_validation
 from app.core.training.trainer import Trainer
-from tests.core.chains import chain, simulated
+from tests.core.chains import chain, newsvendor, simulated
 
 TOO_RICH = partial(policies.wanted, Newsvendor(shift=1.0))
 
@@ -70,3 +70,22 @@ def test_training_samples_whole_families_and_plays_centres_that_have_no_sales(mo
         assert played.holding_cost[centres].sum() > 0 == played.demand[centres].sum()
     model = trainer.model(recipe)
     assert Model.load(model.save()).chain == model.chain != ChainPolicy()
+    assert trainer.choice(recipe)["chain_policy_weights"] == {"echelon": 1.0}, "Too short a history to tell"
+
+
+@pytest.mark.parametrize(("error", "winner"), [(0, "neural"), (2, "echelon")])
+def test_auto_keeps_the_network_for_chains_only_where_it_is_cheaper(monkeypatch, error, winner):
+    """The rule's centres are made to buy too much, and the network either mends that or makes it worse."""
+
+    class Given(ChainPolicy):
+        def trained(self, lines, simulation, seed):
+            return self
+
+        def at_share(self, share):
+            return Given(network=lambda problem: (problem.source < 0) * 50 * (1 + share * (error - 1)))
+
+    monkeypatch.setattr(chains, "fit", lambda simulation: Given())
+    monkeypatch.setattr(Trainer, "_early_lines", lambda *names: newsvendor)
+    source = np.append(60 + np.arange(60) % 15, np.full(15, -1))
+    trainer = Trainer(generate(60, 80).panel, Terms.uniform(75, 1, 1, 9), 8, source=source)
+    assert trainer.choice(Recipe("moving_average", "auto"))["chain_policy_weights"] == {winner: 1.0}

@@ -23,7 +23,7 @@ from app.core.planning.network import tree
 from app.core.planning.network.policy import ChainPolicy
 from app.core.planning.policies import Policy
 from app.core.planning.policies.mix import Mix
-from app.core.planning.problem import Limits
+from app.core.planning.problem import Limits, Order
 from app.core.planning.simulation import Simulation, sampled
 from app.core.training import ensembles
 from app.core.training.cross_validation import CrossValidation
@@ -34,7 +34,7 @@ from app.core.training.selection import shares_won
 Progress = Callable[[float, str], None]
 
 _HEAD_START = 0.005  # a narrow win over the full ensemble, or over the newsvendor, does not carry over to later periods
-_RIVAL_POLICIES = ("newsvendor", "neural")
+_RIVAL_POLICIES, _RIVAL_CHAINS = ("newsvendor", "neural"), ("echelon", "neural")
 _TELLING_PERIODS = 13
 
 
@@ -90,7 +90,8 @@ class Trainer:
         self._past = Simulation(history, start, panel.calendar.per_year, terms, limits, (), *links)
         self._members, self._fitted = cache(self._choose_members), cache(self._fit_forecaster)
         self._mix, self._policy = cache(self._choose_policies), cache(self._fit_policy)
-        self._chain, self._held_out = cache(self._fit_chain), cache(self._play_held_out)
+        self._chain_mix, self._chain = cache(self._choose_chain), cache(self._fit_chain)
+        self._held_out = cache(self._play_held_out)
 
     def model(self, recipe: Recipe) -> Model:
         """The recipe, trained on all of the history."""
@@ -102,7 +103,10 @@ class Trainer:
         weights = self._mix(recipe.forecaster).weights if recipe.policy == "auto" else {recipe.policy: 1.0}
         policy = Mix({name: self._policy(recipe.forecaster, name, self._all) for name in weights}, weights)
         named = recipe.forecaster if recipe.forecaster != "auto" else _name(fitted.weights, "ensemble")
-        chain = self._chain(recipe.forecaster, "neural" in weights, self._all).at_share(weights.get("neural", 0))
+        share = (self._chain_mix(recipe.forecaster).weights if recipe.policy == "auto" else weights).get("neural", 0)
+        chain = chains.fit(fitted.simulation)
+        if share:
+            chain = chain.trained(partial(policies.wanted, policy), fitted.simulation, self.seed).at_share(share)
         return Model(Recipe(named, _name(weights, "blend")), forecaster, policy, chain)
 
     def choice(self, recipe: Recipe) -> dict[str, Any]:
@@ -112,6 +116,7 @@ class Trainer:
             choices["forecaster"] = self._members(self._all)
         if recipe.policy == "auto":
             choices["policy"] = self._mix(recipe.forecaster)
+            choices |= {"chain_policy": self._chain_mix(recipe.forecaster)} if self._past.has_chain else {}
         report: dict[str, Any] = {}
         for part, choice in choices.items():
             report |= {f"{part}_reason": _reason(part, choice), f"{part}_weights": choice.weights}
@@ -132,14 +137,18 @@ class Trainer:
         if recipe is None:
             return self._past.between(self._early).play_rule(self._past.between(0, self._early).tuned_rule())
         # These periods are what `auto` weighs its policies on, so here they weigh the same.
-        return self._held_out(recipe.forecaster, self._rivals if recipe.policy == "auto" else (recipe.policy,))
+        names = self._rivals if recipe.policy == "auto" else (recipe.policy,)
+        return self._held_out(recipe.forecaster, names, ("neural" in names and self._past.has_chain) / len(names))
 
-    def _play_held_out(self, forecaster: str, names: tuple[str, ...]) -> Replay:
-        parts = {name: self._policy(forecaster, name, self._early) for name in names}
+    def _play_held_out(self, forecaster: str, names: tuple[str, ...], share: float) -> Replay:
+        """With equal parts of these policies, and that `share` of the neural policy for chains."""
         simulation = self._fitted(forecaster, self._early).simulation.between(self._early)
-        lines = partial(policies.wanted, Mix(parts, dict.fromkeys(names, 1 / len(names))))
-        chain = self._chain(forecaster, "neural" in names, self._early).at_share(1 / len(names))
-        return simulation.play(chain.over(lines))
+        chain = self._chain(forecaster, names if share else ()).at_share(share)
+        return simulation.play(chain.over(self._early_lines(forecaster, names)))
+
+    def _early_lines(self, forecaster: str, names: tuple[str, ...]) -> Order:
+        parts = {name: self._policy(forecaster, name, self._early) for name in names}
+        return partial(policies.wanted, Mix(parts, dict.fromkeys(names, 1 / len(names))))
 
     @property
     def _rivals(self) -> tuple[str, ...]:
@@ -173,22 +182,36 @@ class Trainer:
         simulation = self._fitted(forecaster, known).simulation.between(0, known).on_their_own
         return policies.kind(policy).fit(simulation, self.seed, partial(self._policy, forecaster, known=known))
 
-    def _fit_chain(self, forecaster: str, neural: bool, known: int) -> ChainPolicy:
-        simulation = self._fitted(forecaster, known).simulation.between(0, known)
-        if not neural:
+    def _fit_chain(self, forecaster: str, names: tuple[str, ...]) -> ChainPolicy:
+        """On the early periods: the plain rule, or with `names` a network over those policies."""
+        simulation = self._fitted(forecaster, self._early).simulation.between(0, self._early)
+        if not names:
             return chains.fit(simulation)
-        lines = partial(policies.wanted, self._policy(forecaster, "neural", known))
-        return self._chain(forecaster, False, known).trained(lines, simulation, self.seed)
+        return self._chain(forecaster, ()).trained(self._early_lines(forecaster, names), simulation, self.seed)
 
     def _choose_policies(self, forecaster: str) -> Choice:
-        """The neural policy gets a share only if it, or half of it, makes the held-out periods cheaper."""
-        if len(self._rivals) == 1:
-            return Choice({self._rivals[0]: 1.0}, [])
-        costs = [self._held_out(forecaster, (name,)).cost for name in self._rivals]
-        pays = min(costs[1].sum(), self._held_out(forecaster, self._rivals).cost.sum()) < costs[0].sum()
-        shares = shares_won(costs, self.seed, _HEAD_START) if pays else np.array([1.0, 0.0])
-        weights = ensembles.average([{name: 1.0} for name in self._rivals], shares)
-        return Choice(weights, _table(list(self._rivals), costs, shares))
+        if len(rivals := self._rivals) == 1:
+            return Choice({rivals[0]: 1.0}, [])
+        return self._weighed(
+            rivals, [self._held_out(forecaster, names, 0) for names in (rivals[:1], rivals, rivals[1:])]
+        )
+
+    def _choose_chain(self, forecaster: str) -> Choice:
+        if len(self._rivals) == 1 or not self._past.has_chain:
+            return Choice({_RIVAL_CHAINS[0]: 1.0}, [])
+        return self._weighed(_RIVAL_CHAINS, [self._held_out(forecaster, self._rivals, share) for share in (0, 0.5, 1)])
+
+    def _weighed(self, names: tuple[str, ...], replays: list[Replay]) -> Choice:
+        """From replays with none, half and all of the second rival, which gets a share only if either is cheaper."""
+        none, half, whole = (replay.cost for replay in replays)
+        if (
+            source := self._past.source
+        ) is not None:  # A family's lines share their luck, so they are resampled as one.
+            none, whole = (tree.with_below(source, cost)[source < 0] for cost in (none, whole))
+        pays = min(whole.sum(), half.sum()) < none.sum()
+        shares = shares_won([none, whole], self.seed, _HEAD_START) if pays else np.array([1.0, 0.0])
+        weights = ensembles.average([{name: 1.0} for name in names], shares)
+        return Choice(weights, _table(list(names), [none, whole], shares))
 
 
 def _playable(terms: Terms, stretch: int) -> Terms:
@@ -207,6 +230,7 @@ def _table(names: list[str], costs: list[Floats], shares: Floats) -> list[dict[s
 
 
 def _reason(part: str, choice: Choice) -> str:
+    part = part.replace("_", " ")
     if not choice.compared:
         return f"There is too little history to compare, so the {part} is {next(iter(choice.weights))}."
     best = min(choice.compared, key=lambda row: row["cost"])

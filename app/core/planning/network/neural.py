@@ -27,7 +27,7 @@ from app.core.planning.problem import Plan, PlanningProblem
 from app.core.planning.simulation import Simulation
 
 _HIDDEN, _STEPS, _RATE, _DECAY = 16, 40, 0.02, 0.3
-_PRIOR = 1.0
+_PRIOR = 3.0  # times the evidence that the newsvendor gives its textbook ratio
 _FILLINGS = 3  # rounds in which a shortfall is shared out
 
 
