@@ -42,6 +42,21 @@ def order(http, on_hand=2, key=None, skus=SKUS, **options):
     return http.post("/orders", json=body, headers={"Idempotency-Key": key} if key else {})
 
 
+def set_up(http, period):
+    """Give the shop holidays, an event, a supplier's terms, a shelf life, backorders and a centre."""
+    terms = {"source": "centre"}, {"shelf_life_days": 10}, {"unmet_demand": "backorder"}
+    item = {"location": "61", "unit_cost": 2, "supplier": "Acme", "lead_time_days": 7}
+    tables = {
+        "/items": [item | {"sku": sku} | own for sku, own in zip(SKUS, terms, strict=True)],
+        "/suppliers": [{"supplier": "Acme", "order_days": "monday", "order_cost": 5, "minimum_value": 20}],
+        "/suppliers/closures": [{"supplier": "Acme", "start": "2024-04-20", "end": "2024-05-10"}],
+        "/events": [{"name": "Fair", "date": day} for day in ("2024-02-05", "2024-04-29")],
+    }
+    ok(http.patch("/settings", json={"period": period, "country": "DE"}))
+    for path, rows in tables.items():
+        ok(http.post(path, json={"rows": rows}))
+
+
 def load(http, business):
     """Send all of a generated business's settings and tables."""
     ok(http.patch("/settings", json=business.settings))

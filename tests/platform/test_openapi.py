@@ -2,7 +2,7 @@
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
@@ -38,8 +38,10 @@ def examples_of(described, document):
 def test_every_call_is_described_and_its_reply_is_typed(application):
     for method, path, operation in operations(application.openapi()):
         assert operation["description"].partition("Least role")[0].strip(), (method, path)
-        [(status, reply)] = [each for each in operation["responses"].items() if each[0].startswith("2")]
-        assert status == "204" or reply["content"].get("application/json", {"schema": "a file"})["schema"], path
+        replies = [each for each in operation["responses"].items() if each[0].startswith("2")]
+        assert len(replies) == 1 or [status for status, _ in replies] == ["200", "202"], path
+        for status, reply in replies:
+            assert status == "204" or reply["content"].get("application/json", {"schema": "a file"})["schema"], path
 
 
 def test_every_example_works_when_sent_as_it_stands(trained, run_jobs, db):
@@ -81,9 +83,16 @@ def test_every_example_works_when_sent_as_it_stands(trained, run_jobs, db):
             assert response.is_success, (method, path, response.text)
 
 
-@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
-def test_generated_requests_find_no_server_error_and_no_mismatch_with_the_document(trained, app, mode, pytestconfig):
-    shop.ok(shop.order(trained))
+@pytest.mark.parametrize(("mode", "period"), [("positive", "week"), ("positive", "day"), ("negative", "week")])
+def test_generated_requests_find_no_server_error_and_no_mismatch_with_the_document(
+    admin, run_jobs, app, mode, period, pytestconfig
+):
+    mode = schemathesis.GenerationMode(mode)
+    shop.set_up(admin, period)
+    shop.ok(shop.upload(admin))
+    shop.train(admin)
+    run_jobs()
+    shop.ok(shop.order(admin))
     schema = schemathesis.openapi.from_asgi("/openapi.json", app)
     found = [result.ok() for result in schema.get_all_operations()]
     # What would empty the shop or lock the caller out comes last.
@@ -97,8 +106,10 @@ def test_generated_requests_find_no_server_error_and_no_mismatch_with_the_docume
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
-        @given(operation.as_strategy(generation_mode=mode))
-        def check(case):
-            case.call_and_validate(headers={"Authorization": f"Bearer {ADMIN_KEY}"}, checks=CHECKS)
+        @given(operation.as_strategy(generation_mode=mode), strategies.booleans())
+        def check(case, any_id):
+            if case.method.upper() == "GET" and "id" in (case.path_parameters or {}) and not any_id:
+                case.path_parameters["id"] = 1  # A random one would seldom get past the 404.
+            case.call_and_validate(headers={"Authorization": f"Bearer {ADMIN_KEY}"}, checks=CHECKS, timeout=60)
 
         check()

@@ -33,7 +33,7 @@ def assert_holds(now, then, where):
         assert now == (pytest.approx(then, rel=1e-3, abs=0.011) if isinstance(then, float) else then), where
 
 
-@pytest.mark.parametrize("release", sorted(path.parent.name for path in FOLDER.glob("*/backup.zip")))
+@pytest.mark.parametrize("release", sorted(str(path.parent.relative_to(FOLDER)) for path in FOLDER.rglob("backup.zip")))
 def test_what_a_release_stored_migrates_whole_and_gives_the_same_orders(release, engine, client_for):
     with engine.begin() as db, (FOLDER / release / "backup.zip").open("rb") as file:
         backup.restore(db, file)
