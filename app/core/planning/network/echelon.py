@@ -84,9 +84,9 @@ def resolve(policy: Echelon, problem: PlanningProblem, source: Ints, run: Runner
 
         above, own = np.unique(source[rows], return_inverse=True)
         sources = Sources.of(found.problem.take(above), lines.terms, own)
-        own, every, claims, kept = _with_own_customers(policy.lines, run, sources, own, drawn, claimed)
-        pool = Pool.of(every, own, len(above), policy.correlation)
-        sent, lost = _supplied(policy, sources, own, pool, claims)
+        served_by, every, claims, kept = _with_own_customers(policy.lines, run, sources, own, drawn, claimed)
+        pool = Pool.of(every, served_by, len(above), policy.correlation)
+        sent, lost = _supplied(policy, sources, served_by, pool, claims)
         found.transfers[rows], found.lost[above] = sent[: len(rows)], lost.sum(axis=1)
         safety = kept + (safety_stock(pool, sources.cover) + extra[above]) * np.isnan(sources.service_level)
         found.problem = with_lines(found.problem, above, sources.as_lines(pool, lost, safety))

@@ -27,18 +27,8 @@ _UNCERTAIN = _CERTAIN * (DELAY_CHANCES / np.bincount(_DELAY_OF, _CERTAIN))[_DELA
 _HALVINGS = 14
 
 
-@dataclass(frozen=True)
-class Pool:
-    """The `Draws` on m sources, added up. Costs are averaged over the lines, and every field is (m, H)."""
-
-    mean: Floats
-    deviation: Floats
-    cushion: Floats
-    score: Floats
-    demand: Floats
-    shortage: Floats
-    pushed: Floats
-    lost: Floats
+class Pool(Draws):
+    """The draws on m sources, added up. Costs are averaged over the lines, and every field is (m, H)."""
 
     @classmethod
     def of(cls, draws: Draws, source: Ints, sources: int, correlation: float) -> "Pool":
