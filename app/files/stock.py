@@ -92,12 +92,13 @@ def read_stock(
     timezone: str,
     selling_at: Sequence[str] = (),
     pooled_at: str | None = None,
+    sources: Sequence[str] = (),
 ) -> Table:
     """A row for each series: `row`, its keys, `on_hand`, `reserved`, `in_transit` or `open_orders`, and any `terms`.
 
     Rows with an expiry date are also listed as `batches`. `selling_at` are the locations that have sales.
     With `pooled_at`, each SKU's stock at all of the file's locations is added up at that one, and `warehouse` says
-    where most of it is.
+    where most of it is. `sources` supply other locations, and are not added in.
     """
     spec = TableSpec("stock", (*COLUMNS, *_PIPELINE, *terms), units="on_hand", known=_KNOWN)
     with Inquiry(upload) as inquiry:
@@ -117,7 +118,7 @@ def read_stock(
         rows = in_base_units(table, rows, ["on_hand", "reserved", "on_order", *pipeline], inquiry)
         if table.reading.layout == "wide":
             rows = _without_copies(rows, ["reserved", "on_order", *pipeline], pooled_at)
-        rows = one_row_each(rows, lots, pipeline, pooled_at, inquiry)
+        rows = one_row_each(rows, lots, pipeline, pooled_at, sources, inquiry)
         if pipeline:
             periods = _PIPELINE[: 1 + max(k for k, column in enumerate(_PIPELINE) if column.name in rows)]
             due = pl.concat_list(pl.col(each.name).fill_null(0) if each.name in rows else 0.0 for each in periods)

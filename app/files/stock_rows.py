@@ -39,7 +39,12 @@ def without_rejected(
 
 
 def one_row_each(
-    rows: pl.DataFrame, lots: list[pl.Series], pipeline: list[str], pooled_at: str | None, inquiry: Inquiry
+    rows: pl.DataFrame,
+    lots: list[pl.Series],
+    pipeline: list[str],
+    pooled_at: str | None,
+    sources: Sequence[str],
+    inquiry: Inquiry,
 ) -> pl.DataFrame:
     """`lots` tell a series' batches or bins apart. `on_order` becomes the list `open_orders`."""
     is_dated = bool({"due_date", "reference"} & set(rows.columns))
@@ -50,7 +55,7 @@ def one_row_each(
     if rows.select(_SERIES).is_duplicated().any():
         rows = _counted_once(_with_lots_told_apart(rows, pipeline, is_dated, inquiry), pipeline, inquiry)
     if pooled_at:
-        rows = _pooled(rows, pooled_at, inquiry)
+        rows = _pooled(rows, pooled_at, sources, inquiry)
     sums = ["on_hand", "reserved", *pipeline]
     orders = pl.struct(*_ORDER, quantity="on_order").filter(pl.col("on_order") > 0)
     rest = pl.exclude(*_SERIES, *sums, *_ORDER, "on_order", "lot", "expiry_date").drop_nulls().first()
@@ -67,14 +72,20 @@ def _batches(rows: pl.DataFrame) -> pl.DataFrame:
     return dated.sort("expiry_date").group_by(_SERIES).agg(batches=pl.struct("quantity", "expiry_date"))
 
 
-def _pooled(rows: pl.DataFrame, at: str, inquiry: Inquiry) -> pl.DataFrame:
-    """An order for the pool still has to be delivered somewhere, so each SKU keeps its fullest `warehouse`."""
-    if (rows["location"] != at).any():
+def _pooled(rows: pl.DataFrame, at: str, sources: Sequence[str], inquiry: Inquiry) -> pl.DataFrame:
+    """An order for the pool still has to be delivered somewhere, so each SKU keeps its fullest `warehouse`.
+
+    A location that supplies others stays apart, whether `sources` or the file names it.
+    """
+    named = [*sources, *(rows["source"].drop_nulls().unique() if "source" in rows else ())]
+    apart = pl.col("location").cast(pl.String).is_in(named).fill_null(False)
+    if (rows.filter(~apart)["location"] != at).any():
         inquiry.notes.append(f"All sales are at {at!r}, so each SKU's stock was added up over the file's locations.")
     is_rejected = pl.col("is_rejected") if "is_rejected" in rows else pl.lit(False)
-    usable = pl.when(~is_rejected & (pl.col("location") != at)).then("location")
+    usable = pl.when(~is_rejected & ~apart & (pl.col("location") != at)).then("location")
     fullest = usable.sort_by("on_hand", descending=True, maintain_order=True).drop_nulls().first()
-    return rows.with_columns(location=pl.lit(at), warehouse=fullest.over("sku").fill_null(fullest))
+    place = pl.when(apart).then("location").otherwise(pl.lit(at))
+    return rows.with_columns(location=place, warehouse=fullest.over("sku").fill_null(fullest))
 
 
 def _with_lots_told_apart(rows: pl.DataFrame, pipeline: list[str], is_dated: bool, inquiry: Inquiry) -> pl.DataFrame:

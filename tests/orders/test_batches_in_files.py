@@ -55,3 +55,10 @@ def test_stock_below_zero_and_the_newer_terms_are_read(owed):
         3,
         "DC",
     ]
+
+
+@pytest.mark.parametrize(("in_file", "stored"), [("Centre", []), ("", ["Centre"])])
+def test_a_source_is_not_pooled_with_the_locations_that_it_supplies(in_file, stored):
+    text = f"location,sku,on_hand,on_order,source\nNorth,A,1,0,{in_file}\nSouth,A,2,0,{in_file}\nCentre,A,7,0,\n"
+    rows = read_stock(Upload(text.encode(), ReadOptions()), ORDERING, "UTC", ["default"], "default", stored).rows
+    assert rows["location", "on_hand"].rows() == [("default", 3), ("Centre", 7)]

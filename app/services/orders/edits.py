@@ -74,7 +74,7 @@ def _require_stock(db: sa.Connection, line: ExplainedLine, day: date, quantity: 
     transfers = lines.filter(source=line.source)
     known = pl.concat([transfers["source_available"], lines.filter(location=line.source)["available"]]).drop_nulls()
     decided = pl.Series(decisions.supplied(transfers), nan_to_null=True)
-    sent = decided.fill_null(transfers["quantity"]).sum() + quantity - line.quantity
+    sent = float(decided.fill_null(transfers["quantity"]).sum()) + quantity - line.quantity
     if len(known) and sent > (available := max(known[-1], 0)) + 1e-6:
         raise SourceTooLow(
             f"{line.source!r} has {available:,.10g} of {line.sku!r} to send, and its transfers would come to "

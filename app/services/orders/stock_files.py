@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app.files.spec import Upload
 from app.files.stock import read_stock
 from app.services import preferences
-from app.services.ingest import answers
+from app.services.ingest import answers, items
 from app.services.ingest.item_fields import ORDERING
 from app.services.ingest.upload_reports import DEFAULT_LOCATION
 from app.services.orders.calls import ITEM, OrderCall, OrderOptions, checked, labels_of
@@ -20,8 +20,9 @@ def read(db: sa.Connection, upload: Upload, options: OrderOptions) -> OrderCall:
     selling = series.selling(db)
     locations = selling["location"].unique().to_list()
     pooled_at = DEFAULT_LOCATION if locations == [DEFAULT_LOCATION] else None
+    sources = items.transfers(db)["source"].unique().to_list()
     upload = answers.with_memory(db, "stock", upload)
-    table = read_stock(upload, ORDERING, preferences.load(db).timezone, locations, pooled_at)
+    table = read_stock(upload, ORDERING, preferences.load(db).timezone, locations, pooled_at, sources)
     if not options.dry_run:
         answers.remember(db, "stock", table.reading, upload.sender)
     keys = table.rows.select(pl.col("location").fill_null(DEFAULT_LOCATION), "sku")
