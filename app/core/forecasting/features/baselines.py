@@ -23,8 +23,8 @@ def features(
     """(m, BASELINES) of the feature spec, from the (n, columns) factor and (n, 2, columns) offers."""
     which, target = np.searchsorted(smoothed.origins, origin), origin + ahead
     on_offer = np.maximum(offers[:, 1], (offers[:, 0] / _FULL_DISCOUNT).clip(0, 1))
-    inputs = (np.ascontiguousarray(each, np.float32) for each in (factor, on_offer, offers[:, 0]))
-    sums, weights = _fading_sums(smoothed.mean, *inputs, smoothed.origins)[:, series, which]
+    factor, on_offer, discount = (np.ascontiguousarray(each, np.float32) for each in (factor, on_offer, offers[:, 0]))
+    sums, weights = _fading_sums(smoothed.mean, factor, on_offer, discount, smoothed.origins)[:, series, which]
     level, offered = smoothed.statistics[series, which, smoothing.LEVEL], on_offer[series, target]
     base, usual = np.log1p(level * factor[series, target]), np.log1p(level)
     gaps = (sums - weights * np.column_stack([base, base, base, usual, usual, 0 * usual])) / (weights + _PRIOR)
