@@ -20,6 +20,7 @@ from app.core.training.trainer import Trainer
 
 def warm_up() -> None:
     weeks, days = generate(8, 16).panel, generate(8, 100, calendar=Calendar("day"))
+    assert days.events is not None
     terms = replace(Terms.uniform(8, lead=1, holding=1, shortage=9), write_off=np.arange(8.0) % 2)
     for panel in (replace(days.panel, events=Events.from_rows(days.events, days.items)), weeks):
         panel = replace(panel, unflagged=~panel.stockout)

@@ -46,7 +46,7 @@ def _weekday_factors(history: Floats) -> Floats:
     weeks = np.pad(recent, ((0, 0), (-recent.shape[1] % 7, 0)), constant_values=np.nan)
     means = np.column_stack([average(weeks[:, day::7], _WEEKS) for day in range(7)])
     usual = means.mean(axis=1, keepdims=True)
-    return np.divide(means, usual, np.ones(means.shape), where=usual > 0)
+    return np.asarray(np.divide(means, usual, np.ones(means.shape), where=usual > 0))
 
 
 def average(history: Floats, window: int) -> Floats:
