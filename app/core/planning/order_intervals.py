@@ -61,7 +61,7 @@ def cheapest(problem: PlanningProblem, budget: Budget) -> Intervals:
     best = cost.argmin(axis=1)
     chosen = np.arange(len(own)), best[budget.supplier]
     interval = intervals[np.arange(len(best)), best]
-    return Intervals(interval, (cost < without).any(axis=1), cycles[chosen], turnover[chosen])
+    return Intervals(interval, np.asarray((cost < without).any(axis=1)), cycles[chosen], turnover[chosen])
 
 
 def largest_order(problem: PlanningProblem) -> Floats:

@@ -1,7 +1,7 @@
 """Events and public holidays, coming and past, and the forms that add and remove an event."""
 
 import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Request, Response
 from pydantic import BaseModel
@@ -36,7 +36,7 @@ def list_events(
     request: Request, db: Db, window: Rows, when: Literal["coming", "past"] = "coming", search: str = ""
 ) -> Response:
     found = event_overview.page(db, window, when == "past", search.strip())
-    shared = {"country": preferences.load(db).country, "categories": list(items.category_values(db))}
+    shared: dict[str, Any] = {"country": preferences.load(db).country, "categories": list(items.category_values(db))}
     return render(request, "events.html", found=found, when=when, search=search, **shared)
 
 

@@ -55,7 +55,7 @@ def list_suppliers(request: Request, db: Db, window: Rows, search: str = "") -> 
     # Those that close come first, and then the largest.
     charted = sorted(found.items, key=lambda each: (not each.closures, -each.items))[: supplier_charts.MOST_ROWS]
     chart = supplier_charts.coming_weeks([each for each in found.items if each in charted], today)
-    shared = {"today": today, "weekdays": WEEKDAYS}
+    shared: dict[str, Any] = {"today": today, "weekdays": WEEKDAYS}
     return render(request, "suppliers.html", found=found, search=search, chart=chart, charted=len(charted), **shared)
 
 
