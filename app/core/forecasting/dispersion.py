@@ -7,10 +7,12 @@ from scipy.optimize import minimize
 from scipy.special import digamma, expit, gammaln, logit
 
 from app.core.arrays import Floats
+from app.core.chunks import chunks
 from app.core.forecasting.features.matrix import FeatureMatrix
 from app.core.forecasting.features.spec import for_errors
 
 _RIDGE = 20.0
+_ROWS_AT_ONCE = 65_536
 _ZERO_INFLATION = -2.0  # its logit where there is no evidence
 
 
@@ -23,7 +25,8 @@ class Dispersion:
 
     def around(self, matrix: FeatureMatrix, mean: Floats) -> tuple[Floats, Floats]:
         """(m,) variance and zero inflation, as `counts` takes them."""
-        excess, zero_inflation = _shape(*_inputs(matrix, self.features, mean), np.array(self.coefficients))
+        inputs = (_inputs(matrix.take(rows), self.features, mean[rows]) for rows in chunks(len(mean), _ROWS_AT_ONCE))
+        excess, zero_inflation = np.hstack([_shape(*each, np.array(self.coefficients)) for each in inputs])
         return mean + excess * mean**2, zero_inflation
 
 

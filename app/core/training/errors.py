@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from app.core.arrays import Floats, Ints
+from app.core.chunks import chunks
 from app.core.forecasting import totals
 from app.core.forecasting.dispersion import fit_dispersion
 from app.core.forecasting.error_model import ErrorModel
@@ -34,7 +35,7 @@ def fit_errors(folds: CrossValidation, mean: Floats, known: int) -> ErrorModel:
 
     row, length, demand = _spans(folds, known, rng)
     forecast = _stacked(folds, errors, mean, folds.factor.shape[2])
-    moments = forecast.moments().cumsum(axis=1)[row, length - 1]
+    moments = np.vstack([_summed(forecast.take(row[some]), length[some]) for some in chunks(len(row))])
     scale = _shared_error(folds, forecast, known)[row // len(folds.rows), length - 1]
     if folds.origins[0] + known < folds.per_year:
         unseen = np.sqrt(length / forecast.horizon) if folds.by_day else 1
@@ -62,6 +63,11 @@ def _stacked(folds: CrossValidation, errors: ErrorModel, mean: Floats, horizon: 
     factor = folds.factor[..., :horizon].reshape(-1, horizon)
     forecast = errors.around(folds.matrix, mean, factor, np.tile(folds.unit, len(folds.origins)), folds.design.cycle)
     return forecast.closed_on(folds.closed[..., :horizon].reshape(-1, horizon))
+
+
+def _summed(forecast: Forecast, length: Ints) -> Floats:
+    """(m, 3) the moments of each row's first periods, added up."""
+    return forecast.moments().cumsum(axis=1)[np.arange(len(length)), length - 1]
 
 
 def _spans(folds: CrossValidation, known: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:

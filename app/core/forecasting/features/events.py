@@ -172,7 +172,8 @@ def _move(
     new: float,
 ) -> None:
     """Change one term's coefficient in the expected sales, the factor and the share of the weekday that is replaced."""
-    (period, share, logs, expected, factor, replaced), before, after = row, math.exp(old) - 1, math.exp(new) - 1
+    period, share, logs, expected, factor, replaced = row
+    before, after = math.exp(np.float32(old)) - 1, math.exp(np.float32(new)) - 1
     for s in range(start, stop if new != old else start):
         t = period[s]
         if replaces:

@@ -21,43 +21,56 @@ def weekdays(pair: Floats, trust: Floats, inherited: Floats, prior: float, const
     `pair` is (R, 2, T) sales and their reference, and `trust` (R or 1, T or more) each day's weight.
     A column reads only the days up to the same weekday a week earlier, so it is known seven days ahead.
     """
-    decays = 0.5 ** (7 / np.array(constants.weekday_half_lives))
+    slow, fast = constants.weekday_half_lives
+    decays = np.array([0.5 ** (7 / slow), 0.5 ** (7 / fast), 0.5 ** (1 / slow)], np.float32)
     ratios = _weekdays(pair, trust, np.exp(inherited), decays, prior, constants.weekday_priors[3])
     return np.log(ratios, out=ratios)
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 def _weekdays(pair: Floats, trust: Floats, inherited: Floats, decays: Floats, prior: float, recent: float) -> Floats:
-    ratios, sums = np.empty((len(pair), 2, inherited.shape[1]), np.float32), np.zeros((7, 5))
-    slow, fast, daily = decays[0], decays[1], decays[0] ** (1 / 7)
+    """Each step is a loop of its own over the days, which the compiler runs several days at a time."""
+    periods, columns = pair.shape[2], inherited.shape[1]
+    ratios, days = np.empty((len(pair), 2, columns), np.float32), np.zeros((3, columns), np.float32)
+    sums, one, strong, lately = (
+        np.zeros((6, columns + 7), np.float32),
+        np.float32(1),
+        np.float32(prior),
+        np.float32(recent),
+    )
     for i in range(len(pair)):
-        sold, reference, weight = pair[i, 0], pair[i, 1], trust[i % len(trust)]
-        sums[:] = 0.0
-        week = week_reference = all_sold = all_expected = 0.0
-        day = 0
-        for t in range(inherited.shape[1]):
-            own = sums[day]
-            scale = inherited[i, t] * (1 + own[4])
-            came, expected = own[0], own[1] * scale
-            gap, larger, strength = (came - expected) ** 2, max(came, expected), prior
-            if gap > _SIGNIFICANT * larger:
-                strength = 1 / (1 / prior + (gap / larger - _SIGNIFICANT) / max(expected, 1))
-            ratios[i, 0, t] = ratio = (came + strength) / (expected + strength)
-            ratios[i, 1, t] = (own[2] + recent) / (own[3] * scale * ratio + recent)
-            if t < len(sold):
-                week, week_reference = week + weight[t] * sold[t], week_reference + weight[t] * reference[t]
-                if t >= 7:
-                    week -= weight[t - 7] * sold[t - 7]
-                    week_reference -= weight[t - 7] * reference[t - 7]
-                if t >= 6 and reference[t] > 0:
-                    came, expected = weight[t] * sold[t], weight[t] * reference[t] * max(week, 0) / week_reference
-                    own[0], own[1] = slow * own[0] + came, slow * own[1] + expected
-                    own[2], own[3] = fast * own[2] + came, fast * own[3] + expected
-                    # A row that lacks a weekday has another mean than its group's, which is no pattern.
-                    all_sold, all_expected = daily * all_sold + came, daily * all_expected + expected * inherited[i, t]
-                    own[4] = (all_sold - all_expected) / (all_expected + prior)
-            day = day + 1 if day < 6 else 0
+        _against_week(pair[i, 0], pair[i, 1], trust[i % len(trust)], days)
+        for t in range(columns):
+            days[2, t] = days[1, t] * inherited[i, t]
+        for kind in range(4):
+            added, fading, decay = days[kind % 2], sums[kind], decays[kind // 2]
+            for t in range(columns):
+                fading[t + 7] = added[t] + fading[t] * (decay if t < periods and pair[i, 1, t] > 0 else one)
+        # A row that lacks a weekday has another mean than its group's, which is no pattern.
+        sold = expected = np.float32(0)
+        for t in range(columns):
+            sold, expected = decays[2] * sold + days[0, t], decays[2] * expected + days[2, t]
+            sums[4, t + 7], sums[5, t + 7] = sold, expected
+        for t in range(columns):
+            scale = inherited[i, t] * (sums[4, t] + strong) / (sums[5, t] + strong)
+            came, meant = sums[0, t], sums[1, t] * scale
+            beyond_chance = max((came - meant) ** 2 / max(came, meant, one) - np.float32(_SIGNIFICANT), np.float32(0))
+            strength = strong * max(meant, one) / (max(meant, one) + strong * beyond_chance)
+            ratios[i, 0, t] = ratio = (came + strength) / (meant + strength)
+            ratios[i, 1, t] = (sums[2, t] + lately) / (sums[3, t] * scale * ratio + lately)
     return ratios
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _against_week(sold: Floats, reference: Floats, weight: Floats, days: Floats) -> None:
+    """Fill `days` with weighted sales, and with what the seven days up to each would give it if all were alike."""
+    for t in range(len(sold) - 6):
+        week = week_reference = np.float32(0)
+        for back in range(7):
+            week += weight[t + back] * sold[t + back]
+            week_reference += weight[t + back] * reference[t + back]
+        days[0, t + 6] = weight[t + 6] * sold[t + 6] if reference[t + 6] > 0 else np.float32(0)
+        days[1, t + 6] = weight[t + 6] * reference[t + 6] * week / (week_reference + np.float32(1e-20))
 
 
 def dated_back(logs: Floats, settled: int) -> Floats:
