@@ -33,7 +33,16 @@ def panel_of(folder: Path) -> Panel:
         events = Events.from_rows(dated, pl.DataFrame(items.astype(str).to_dict("list")))
     plans = {name: values.astype(np.float32) for name, values in history.plans.items()}
     first = int(calendar.number(history.dates[0].date()))
-    return Panel(calendar, first, sales, np.zeros(sales.shape, bool), groups, events=events, **plans)
+    return Panel(
+        calendar,
+        first,
+        sales,
+        np.zeros(sales.shape, bool),
+        groups,
+        plans.get("price"),
+        plans.get("promo"),
+        events=events,
+    )
 
 
 def score(panel: Panel, days: int, forecaster: str) -> dict[str, object]:

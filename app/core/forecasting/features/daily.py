@@ -32,7 +32,10 @@ class DailyPanel(PooledPanel):
 
     @property
     def demand(self) -> Floats:
-        return np.where(np.logical_or.accumulate(self.counts.sold > 0, axis=1), self.counts.sold, np.float32(np.nan))
+        weighted_sales, known = self._pair[:, 0], self._pair[:, 1] > 0
+        sold, settled = self.counts.sold[:, : self.settled], weighted_sales[:, : self.settled]
+        units = np.nansum(sold, axis=1) / settled.sum(axis=1).clip(1e-9)
+        return np.where(known, weighted_sales * units[:, None], np.float32(np.nan))
 
     @cached_property
     def _pair(self) -> Floats:
@@ -130,8 +133,8 @@ class DailyPanel(PooledPanel):
         """Then the DAILY ones."""
         target, same_day, start = origin + ahead, origin + ahead % 7, self.start
         closed, momentum = self.shared["closed"][0], self.shared["momentum"][0]
-        fitted = (np.ascontiguousarray(values[:, start:]) for values in (smoothed.mean, smoothed.expected))
-        errors = recurring.recent_errors(*fitted, self.constants.error_half_lives)
+        demand, expected = (np.ascontiguousarray(values[:, start:]) for values in (smoothed.mean, smoothed.expected))
+        errors = recurring.recent_errors(demand, expected, self.constants.error_half_lives)
         offered = np.zeros((len(self.panel), 2, self.panel.periods - start + 8), np.float32)
         if self.design.offers:
             self.offers[..., start : self.panel.periods].cumsum(axis=2, out=offered[..., 8:])

@@ -1,5 +1,6 @@
 """Sales beside a plain reference, weighted to vary about as a Poisson's do, so that they can be added up by group."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,13 +11,15 @@ from scipy import sparse
 from app.core.arrays import Bools, Floats, Ints
 
 _LEAST_VARIATION = 0.05
+_LOST = 0.7  # standard deviations by which demand was above the sales, where stock ran out
 
 
 def against_mean(sales: Floats, stockout: Bools, lift: Floats | None, settled: int, lag: int) -> tuple[Floats, Floats]:
     """(n, 2, T) sales and their series' mean times the (n, T or more) `lift`, and (n,) that mean, all weighted.
 
     Both are 0 before the first sale and where demand is unknown. The mean is of the first `settled` periods, and so is
-    the variance, which is read from differences at `lag`.
+    the variance, which is read from differences at `lag`. A period that sold out gets a rough allowance for lost sales,
+    since it is the busy days that do.
     """
     lift = np.ones((0, 0), np.float32) if lift is None else lift
     return _against_mean(np.ascontiguousarray(sales, np.float32), np.ascontiguousarray(stockout), lift, settled, lag)
@@ -43,7 +46,10 @@ def _against_mean(sales: Floats, stockout: Bools, lift: Floats, settled: int, la
         variance = (squares / 2 + mean * mean) / (pairs + 1) + (_LEAST_VARIATION * mean) ** 2
         weight = mean / variance if mean > 0 else 0.0
         volume[i] = weight * total / max(exposed, 1e-9)
-        sold *= np.float32(weight)
+        for t in range(periods):
+            sold[t] *= weight
+            if stockout[i, t]:
+                sold[t] += _LOST * math.sqrt(sold[t])
         reference *= volume[i]
     return pair, volume
 
