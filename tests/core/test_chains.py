@@ -83,6 +83,13 @@ def test_the_day_of_the_week_does_not_change_a_steady_chains_orders(today):
     assert purchase(replace(ten_stores(), today=today)) == pytest.approx(purchase(ten_stores()), abs=2)
 
 
+@pytest.mark.parametrize(("lead", "transfers"), [(0, 1), (1, 1), (10 / 7, 2), (2, 2)])
+def test_a_purchase_serves_the_first_transfer_that_leaves_after_it_is_in(lead, transfers):
+    working = plan(newsvendor, ten_stores(stores=60, lead=np.array([lead] + [1] * 10))).working
+    today = working["unconstrained_quantity"][1:].sum()
+    assert working["demand_until_arrival"][0] == pytest.approx(today + 500 * (transfers - 1), abs=10)
+
+
 def test_stock_in_the_stores_counts_but_one_stores_surplus_is_no_use_to_the_others():
     usual = purchase(ten_stores(centre=1000))
     assert usual - purchase(ten_stores(centre=1000, stores=135)) == pytest.approx(150, abs=35)
