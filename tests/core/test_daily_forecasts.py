@@ -117,6 +117,14 @@ def test_holidays_under_one_name_are_told_apart_by_their_dates(model):
     assert np.flatnonzero(model.forecast(panel, 14).mean[0] == 0).tolist() == [4]
 
 
+def test_a_holiday_closes_a_location_during_an_event_that_does_not(model):
+    mean, holidays = usual(84), [("Holiday", date(2022, 2, 17)), ("Holiday", date(2022, 3, 30))]
+    mean[:, column(holidays[0][1])] = 0
+    panel, sale = shops(mean, DAY, MONDAY), [("Sale", date(2022, month, 30)) for month in (1, 3)]
+    forecast = model.forecast(replace(panel, events=events_of(panel, *holidays, *sale)), 7)
+    assert np.flatnonzero(forecast.mean[0] == 0).tolist() == [2]
+
+
 def test_dates_come_back_with_no_event_sent():
     mean = usual(column(date(2024, 12, 16)))
     for year in (2022, 2023):

@@ -85,7 +85,7 @@ class PooledPanel:
         seen = np.arange(self.panel.periods) < self.settled if self.seen is None else self.seen
         prior = np.sum([shared.per_series() for shared in self.shared["events"]], axis=0)
         regression = events.Regression(self.exposure, self.panel.calendar, self.constants, seen)
-        return regression.fit(events.SERIES, pair, weekday, prior, self.audience, self.exposure.share)
+        return regression.fit(events.SERIES, pair, weekday, prior, self.audience)
 
     @cached_property
     def event_factor(self) -> Floats:
@@ -186,11 +186,9 @@ class PooledPanel:
         if not self.design.events:
             return []
         target, found = origin + ahead, np.zeros((len(series), 5), np.float32)
-        if exposure := self.exposure:
+        if self.exposure:
             found[:, 0] = np.log(self.event_factor[series, target])
-            kinds = [exposure.short & (exposure.window == window) for window in range(3)]
-            for column, slots in enumerate([*kinds, ~exposure.short & (exposure.window == 0)], 1):
-                found[:, column] = exposure.touched(slots)[self.audience[series], target]
+            found[:, 1:] = self.exposure.touched[self.audience[series], :, target]
         return [found]
 
     @property

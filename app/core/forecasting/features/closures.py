@@ -30,41 +30,54 @@ def activity(panel: Panel) -> Floats:
     return values
 
 
-def closed_days(totals: Floats, dates: Ints, exposure: Exposure | None, share: Floats, settled: int) -> Bools:
-    """(L, 3, columns) from each location's `activity`, and its (L, S) share of the exposure's slots.
+def closed_days(totals: Floats, dates: Ints, exposure: Exposure | None, settled: int) -> Bools:
+    """(L, 3, columns) from each location's `activity` and exposure.
 
     WAS_CLOSED is what happened. EVERY_WEEK is what the days before foretold of that weekday, and FOR_THE_DATE what
     earlier days of the same event, or the same (columns,) `dates` in the last two years, did.
     """
-    closed, on_event = np.zeros((len(totals), 3, len(dates)), bool), np.zeros((len(totals), len(dates)), bool)
-    if exposure:
-        on_event = exposure.touched(exposure.short & (exposure.window == 0), share) > 0.5
-    _observe(totals, on_event, settled, closed)
+    closed = np.zeros((len(totals), 3, len(dates)), bool)
+    on_event = exposure.touched[:, 0] > 0.5 if exposure else closed[:, 0]
+    _observe(totals, on_event.copy(), settled, closed)
     telling = (totals[:, 1, :settled] > 0) & ~closed[:, EVERY_WEEK, :settled]
-    for date in np.unique(dates[:settled][closed[:, WAS_CLOSED, :settled].any(axis=0)]):
+    past = np.where(telling, closed[:, WAS_CLOSED, :settled], np.nan)
+    for date in np.unique(dates[:settled][(past > 0).any(axis=0)]):
         days = np.flatnonzero(dates == date)
-        _foretell(closed, telling, days, np.ones((len(totals), len(days)), bool), 2, _NEARLY_ALWAYS)
+        everywhere = np.ones((len(totals), len(days)), bool)
+        closed[:, FOR_THE_DATE, days] = _closed_share(past, days, everywhere, 2) > _NEARLY_ALWAYS
     if exposure:
-        for term, start, stop in zip(exposure.terms, exposure.starts, exposure.starts[1:], strict=False):
-            if term.window == 0 and not term.replaces:
-                slots = start + np.argsort(exposure.period[start:stop], kind="stable")
-                _foretell(closed, telling, exposure.period[slots], share[:, slots] > 0.5, 1, _MOSTLY)
+        for day, share in _for_events(past, exposure):
+            closed[:, FOR_THE_DATE, day] |= share > _MOSTLY
     return closed
 
 
+def _for_events(past: Floats, exposure: Exposure) -> list[tuple[int, Floats]]:
+    """Each day of each event, with the (L,) closed share of the most particular of its terms that has a past."""
+    shares: dict[tuple[int, int], Floats] = {}
+    for term, start, stop in zip(exposure.terms, exposure.starts, exposure.starts[1:], strict=False):
+        if term.window == 0 and not term.replaces:
+            slots = start + np.argsort(exposure.period[start:stop], kind="stable")
+            days, applies = exposure.period[slots], np.ascontiguousarray(exposure.share[:, slots] > 0.5)
+            for event, day, share in zip(
+                exposure.event[slots], days, _closed_share(past, days, applies, 1).T, strict=True
+            ):
+                shares[event, day] = np.where(np.isnan(share), shares.get((event, day), np.nan), share)
+    return [(day, share) for (_, day), share in shares.items()]
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
-def _foretell(closed: Bools, telling: Bools, days: Ints, applies: Bools, least: int, mostly: float) -> None:
-    """Each of these ascending days follows the earlier ones, if at least `least` of them are `telling`."""
-    for place in range(len(closed)):
+def _closed_share(past: Floats, days: Ints, applies: Bools, least: int) -> Floats:
+    """(L, days) the share of these ascending days before each that was closed. NaN unless `least` of them tell."""
+    shares = np.full(applies.shape, np.nan)
+    for place in range(len(past)):
         shut, weight, count, last = 0.0, 0.0, 0, 0
         for k, t in enumerate(days):
-            if not applies[place, k]:
-                continue
-            if count >= least:
-                closed[place, FOR_THE_DATE, t] = shut > mostly * weight
-            if t < telling.shape[1] and telling[place, t]:
+            if applies[place, k] and count >= least:
+                shares[place, k] = shut / weight
+            if applies[place, k] and t < past.shape[1] and not np.isnan(past[place, t]):
                 fade = 0.5 ** ((t - last) / 365)
-                shut, weight, count, last = fade * shut + closed[place, WAS_CLOSED, t], fade * weight + 1, count + 1, t
+                shut, weight, count, last = fade * shut + past[place, t], fade * weight + 1, count + 1, t
+    return shares
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

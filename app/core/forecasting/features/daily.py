@@ -45,7 +45,7 @@ class DailyPanel(PooledPanel):
     def _weekdays(self) -> tuple[Floats, Floats]:
         """What each series adds to its groups' weekdays, as in `recurring`, and the (n, columns) logs of both."""
         inherited = reduce(np.add, (shared.table[shared.codes, 0] for shared in self.shared["weekdays"]))
-        trust = self.exposure.ordinariness()[self.audience] if self.exposure else np.ones((1, self.columns), np.float32)
+        trust = self.exposure.ordinariness[self.audience] if self.exposure else np.ones((1, self.columns), np.float32)
         own = recurring.weekdays(self._pair, trust, inherited, self.constants.weekday_priors[2], self.constants)
         return own, recurring.dated_back(inherited + own[:, 0], self.settled)
 

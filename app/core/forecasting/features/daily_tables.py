@@ -75,11 +75,9 @@ class Days:
 
     def _close(self, sales: GroupSales, activity: Floats, dates: Ints) -> Bools:
         places = pooling.locations(self.panel)
-        share: Floats = np.zeros(0)
-        if self.exposure:
-            by_place = GroupSales([activity], [places], np.ones(len(places)), sales.audience)
-            share = by_place.mean(0, sales.audience, self.exposure.share)
-        closed = closures.closed_days(activity, dates, self.exposure, share, self.settled)
+        by_place = GroupSales([activity], [places], np.ones(len(places)), sales.audience)
+        exposure = self.exposure.of_groups(by_place, 0) if self.exposure else None
+        closed = closures.closed_days(activity, dates, exposure, self.settled)
         was_open = ~closed[:, closures.WAS_CLOSED, : self.panel.periods]
         # The zeros that were flagged as stockouts have no reference as it is.
         counted = np.where(was_open, 1, 1 - activity[:, 2] / activity[:, 1].clip(1)).clip(0)
@@ -94,7 +92,7 @@ class Days:
         def fit(level: int, inherited: Floats) -> Floats:
             trust = np.ones((1, self.columns), np.float32)
             if exposure:
-                trust = exposure.ordinariness(sales.mean(level, sales.audience, exposure.share))
+                trust = exposure.of_groups(sales, level).ordinariness
             prior = constants.weekday_priors[min(level, 1)]
             tables[level] = recurring.weekdays(sales.pairs[level], trust, inherited, prior, constants)
             return tables[level][:, 0]

@@ -4,7 +4,7 @@ Each group starts from the effects of the coarser ones, and moves away as far as
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -49,21 +49,20 @@ class Regression:
 
     def of_groups(self, sales: GroupSales, weekdays: list[Floats] | None) -> tuple[list[Floats], list[Effects]]:
         """For each level, the coefficients that it adds, and its whole effects. `weekdays` are each level's logs."""
-        exposure, effects = self.exposure, {}
-        shares = [sales.mean(level, sales.audience, exposure.share) for level in range(len(sales.pairs))]
+        exposures, effects = [self.exposure.of_groups(sales, level) for level in range(len(sales.pairs))], {}
 
         def fit(level: int, prior: Floats) -> Floats:
-            rows, weekday = np.arange(len(prior)), weekdays[level] if weekdays else None
-            effects[level] = self.fit(min(level, GROUP), sales.pairs[level], weekday, prior, rows, shares[level])
+            regression, weekday = replace(self, exposure=exposures[level]), weekdays[level] if weekdays else None
+            effects[level] = regression.fit(
+                min(level, GROUP), sales.pairs[level], weekday, prior, np.arange(len(prior))
+            )
             return effects[level].coefficients - prior
 
-        exposed = [np.add.reduceat(share, exposure.starts[:-1], axis=1) for share in shares]
-        return sales.descend(len(exposure.terms), fit, exposed), [effects[level] for level in range(len(shares))]
+        exposed = [np.add.reduceat(each.share, each.starts[:-1], axis=1) for each in exposures]
+        return sales.descend(len(self.exposure.terms), fit, exposed), [effects[level] for level in range(len(exposed))]
 
-    def fit(
-        self, depth: int, pair: Floats, weekday: Floats | None, prior: Floats, audience: Ints, share: Floats
-    ) -> Effects:
-        """For the (R, 2, T) `pair` of sales and reference, whose rows are those `audience` of the (A, S) `share`."""
+    def fit(self, depth: int, pair: Floats, weekday: Floats | None, prior: Floats, audience: Ints) -> Effects:
+        """For the (R, 2, T) `pair` of sales and reference, with its (R, P) `prior` coefficients and (R,) `audience`."""
         exposure, constants = self.exposure, self.constants
         whose, window, replaces = (exposure.of_terms(field) for field in ("whose", "window", "replaces"))
         on, around, dated, replacing = constants.event_variances
@@ -74,7 +73,7 @@ class Regression:
         priors = variance * constants.event_levels[depth], significant, replaces > 0
         years_ago = np.arange(len(self.seen), 0, -1) / self.calendar.per_year
         weight = self.seen * constants.event_fade ** (years_ago - 1).clip(0)
-        slots = exposure.starts, exposure.period, share, exposure.ordinariness(share), audience.astype(np.int64)
+        slots = exposure.starts, exposure.period, exposure.share, exposure.ordinariness, audience.astype(np.int64)
         weekday = np.zeros((0, 0), np.float32) if weekday is None else np.ascontiguousarray(weekday)
         reference = pair[:, 1] * (np.exp(weekday[:, : pair.shape[2]]) if len(weekday) else 1)
         noise = 0.5 ** (1 / constants.event_half_life), constants.event_variation**2

@@ -1,7 +1,7 @@
 """Events as the terms of a regression: on their days, on the days before and after, and in place of the weekday."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from itertools import groupby
@@ -13,6 +13,7 @@ from dateutil.easter import easter
 from app.core.arrays import Bools, Floats, Ints
 from app.core.calendar import Calendar, weekday
 from app.core.events import Events
+from app.core.forecasting.features.reference import GroupSales
 
 HOLIDAYS, NAME, DATE = range(3)
 """Whose term it is: all public holidays', one event's, or one date's of a name that stands for many in a year."""
@@ -67,17 +68,22 @@ class Exposure:
         """(S,) 0 on the event, then 1 just before it and 2 just after."""
         return self.of_terms("window")[self.term]
 
-    def touched(self, slots: Bools, share: Floats | None = None) -> Floats:
-        """(A, columns) the largest share among these slots in each period. `share` stands in for the audiences'."""
-        share = self.share if share is None else share
-        most = np.zeros((self.columns, len(share)), np.float32)
-        np.maximum.at(most, self.period[slots], share[:, slots].T)
-        return np.ascontiguousarray(most.T)
+    def of_groups(self, sales: GroupSales, level: int) -> "Exposure":
+        """With each group of that level as an audience, which has the mean share of its series."""
+        return replace(self, share=sales.mean(level, sales.audience, self.share))
 
-    def ordinariness(self, share: Floats | None = None) -> Floats:
+    @cached_property
+    def touched(self) -> Floats:
+        """(A, 4, columns) the largest share on a short event, just before one, just after one, and in a long one."""
+        kind = np.where(self.short, np.where(self.window < 3, self.window, -1), np.where(self.window == 0, 3, -1))
+        most, slots = np.zeros((4, self.columns, len(self.share)), np.float32), kind >= 0
+        np.maximum.at(most, (kind[slots], self.period[slots]), self.share[:, slots].T)
+        return most.transpose(2, 0, 1)
+
+    @cached_property
+    def ordinariness(self) -> Floats:
         """(A, columns) how far each period may be trusted to show the level: less on and next to a short event."""
-        on, near = (self.touched(self.short & (self.window <= window), share) for window in (0, 2))
-        return np.asarray(1 - 0.6 * near.clip(0, 1) - 0.35 * on.clip(0, 1))
+        return np.ascontiguousarray(1 - 0.6 * self.touched[:, :3].max(axis=1) - 0.35 * self.touched[:, 0])
 
 
 def exposure_of(events: Events, calendar: Calendar, first: int, periods: int, columns: int) -> Exposure | None:
