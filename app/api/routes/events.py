@@ -21,7 +21,7 @@ EXAMPLE = table_body({"name": "Town fair", "date": "2024-06-07", "end": "2024-06
 
 async def _events(
     dates: ChosenDates,
-    name: Annotated[str | None, Query(description="Only this event.")] = None,
+    name: Annotated[str | None, Query(description="Only this event.", examples=["Town fair"])] = None,
     date: Annotated[datetime.date | None, Query(description="Only the rows that start on this date.")] = None,
     location: Annotated[str | None, Query(description="Only this location. Empty is the rows with none.")] = None,
     category: Annotated[str | None, Query(description="Only this category. Empty is the rows with none.")] = None,
