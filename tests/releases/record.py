@@ -32,9 +32,10 @@ def fill(service, business):
         assert job["status"] == "succeeded", job
     override = {"kind": "forecast", "start": "2026-01-19", "factor": 2, "reason": "Trade fair"}
     ok(http.post("/overrides", json=series | override))
-    lines = ok(http.post("/orders", json=business.order()))["lines"]
-    supplier = next(line["supplier"] for line in lines if line["quantity"] and line["supplier"])
-    ok(http.post("/purchase-orders", json={"supplier": supplier}))
+    bought = next(line for line in ok(http.post("/orders", json=business.order()))["lines"] if line["supplier"])
+    change = {"kind": "quantity", "order_date": DAY, "quantity": 50, "reason": "Special offer"}
+    ok(http.post("/overrides", json=change | {name: bought[name] for name in series}))
+    ok(http.post("/purchase-orders", json={"supplier": bought["supplier"]}))
     orders = business.order(seed=1) | {"dry_run": True}
     stored = ["/settings", "/sales", *business.tables, "/overrides", "/purchase-orders", "/models", "/orders/1"]
     return [

@@ -56,6 +56,7 @@ class Business:
         cover = np.select(
             [odd == _EXCESS, odd == _SHORT], [glut, 0], np.fmin(period * rng.uniform(1.5, 4, n), life / 2)
         )
+        cover *= np.where(self.items["location"] == CENTRE, 0.3, 1)  # The stores hold most of a chain's stock.
         on_hand = np.where(odd == _DEAD, np.ceil(demand * np.fmin(life, 120)), rng.poisson(demand * cover))
         coming = rng.poisson(demand * lead) * (odd != _DEAD)
         due_in = np.where(odd == _SHORT, 2 * lead, rng.integers(lead))
