@@ -30,6 +30,27 @@ _VARIANTS = [
     "/app/orders?view=all",
     "/app/lead-times?by=item",
 ]
+_COMMANDS = [
+    "settings",
+    "import sales sales.csv --grain period --mode correct",
+    "import items items.csv",
+    "import events events.csv",
+    "uploads",
+    f"orders stock.csv --order-date {DAY}",
+    "current show",
+    "current lines",
+    "current download orders.xlsx",
+    "placed list",
+    "placed download 1 placed.xlsx",
+    "forecast -o forecast.csv",
+    "plan",
+    "plan -o plan.xlsx",
+    "stock-health",
+    "suppliers list",
+    "events list",
+    "lead-times",
+    "models",
+]
 
 
 def measure(series: int, options: Options) -> Timings:
@@ -51,7 +72,8 @@ class Week:
 
     def __init__(self, service: Subject, business: Business, recipe: dict[str, Any]) -> None:
         self.service, self.business, self.recipe, self.backtest = service, business, recipe, 0
-        self.series = business.items.select("location", "sku").row(len(business.items) // 2, named=True)
+        largest = business.items.filter(pl.col("location") != businesses.CENTRE).top_k(1, by="demand")
+        self.series = largest["location", "sku"].row(0, named=True)  # A backtest keeps its chart.
         self.more = {
             "/events": pl.DataFrame({"name": "Fair", "date": DAY.replace(month=3)}),
             "/suppliers": pl.DataFrame({"supplier": _SUPPLIER, "order_cost": 25}),
@@ -79,25 +101,12 @@ class Week:
 
     def read(self) -> Timings:
         """Every page, and then every call in the API's reference."""
-        routes = (route for part in web.PARTS for route in part.router.routes if isinstance(route, APIRoute))
-        pages = [(route.path, route.dependant.query_params) for route in routes if "GET" in (route.methods or ())]
-        reads = [(path, [each.alias for each in query if each.field_info.is_required()]) for path, query in pages]
-        for path, methods in self.service.call("GET", "/openapi.json").json()["paths"].items():
-            if "get" in methods and path not in _NOT_READ:
-                reads.append(
-                    (path, [each["name"] for each in methods["get"].get("parameters", []) if each["required"]])
-                )
-        for path, required in reads:
-            query = (self.series if "sku" in required else {}) | (
-                {"supplier": _SUPPLIER} if "supplier" in required else {}
-            )
-            address = path.format(
-                id=self.backtest if "backtests" in path else 2 if "/orders" in path else 1, part="policy"
-            )
-            if path == "/backtests/{id}/series":
-                query = self._charted()
-            wait = {"wait": True} if path.startswith("/app") else {}
-            yield f"GET {path}", timed(self.service.fetch, address, **query, **wait)[0]
+        for path, required in (*_pages(), *_calls(self.service)):
+            number = self.backtest if "backtests" in path else 2 if "/orders" in path else 1
+            query: dict[str, Any] = {"wait": True} if path.startswith("/app") else {}
+            query |= self.series if "sku" in required else {}
+            query |= {"supplier": _SUPPLIER} if "supplier" in required else {}
+            yield f"GET {path}", timed(self.service.fetch, path.format(id=number, part="policy"), **query)[0]
         for address in _VARIANTS:
             yield self._call(f"GET {address}")
 
@@ -119,37 +128,19 @@ class Week:
             last = self.service.call("GET", "/uploads").json()["items"][0]["id"]
             yield f"Undo of DELETE {path}", self._call(f"POST /uploads/{last}/undo")[1]
 
-    def _charted(self) -> dict[str, Any]:
-        """A backtest keeps the charts of the largest series."""
-        return (
-            self.business.items.filter(pl.col("location") != businesses.CENTRE)
-            .top_k(1, by="demand")["location", "sku"]
-            .row(0, named=True)
-        )
-
     def _call(self, call: str, note: str = "", **request: Any) -> tuple[str, Seconds]:
         method, path = call.split()
         return f"{call} {note}".strip(), timed(self.service.call, method, path, **request)[0]
 
 
-_COMMANDS = [
-    "settings",
-    "import sales sales.csv --grain period --mode correct",
-    "import items items.csv",
-    "import events events.csv",
-    "uploads",
-    f"orders stock.csv --order-date {DAY}",
-    "current show",
-    "current lines",
-    "current download orders.xlsx",
-    "placed list",
-    "placed download 1 placed.xlsx",
-    "forecast -o forecast.csv",
-    "plan",
-    "plan -o plan.xlsx",
-    "stock-health",
-    "suppliers list",
-    "events list",
-    "lead-times",
-    "models",
-]
+def _pages() -> Iterator[tuple[str, list[str]]]:
+    """Each path, with the parameters that it requires."""
+    for route in (route for part in web.PARTS for route in part.router.routes):
+        if isinstance(route, APIRoute) and "GET" in (route.methods or ()):
+            yield route.path, [each.alias for each in route.dependant.query_params if each.field_info.is_required()]
+
+
+def _calls(service: Subject) -> Iterator[tuple[str, list[str]]]:
+    for path, methods in service.fetch("/openapi.json").json()["paths"].items():
+        if "get" in methods and path not in _NOT_READ:
+            yield path, [each["name"] for each in methods["get"].get("parameters", []) if each["required"]]
