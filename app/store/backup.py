@@ -62,7 +62,8 @@ def _fill(db: sa.Connection, archive: zipfile.ZipFile) -> None:
         raise zipfile.BadZipFile(f"the checksum of {damaged} is wrong")
     tables, cursor = _tables(db), driver(db).cursor()
     # The migrations put in default rows, and the backup has its own.
-    cursor.execute(sql.SQL("TRUNCATE {}").format(sql.SQL(", ").join(sql.Identifier(table.name) for table in tables)))
+    names = sql.SQL(", ").join(sql.Identifier(table.name) for table in tables)
+    cursor.execute(sql.SQL("TRUNCATE {} CASCADE").format(names))  # Plans are left out, and refer to runs.
     for table in tables:
         with archive.open(table.name) as rows, cursor.copy(_copy(table, "FROM STDIN")) as copy:
             shutil.copyfileobj(rows, copy)
