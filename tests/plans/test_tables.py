@@ -83,3 +83,16 @@ def test_tabled_levels_buy_hold_and_lose_what_the_planner_itself_does(kind):
     assert tabled[ranges.LEFT] == pytest.approx(asked[ranges.LEFT], rel=0.15 if forward.now.budget else 0.06)
     for flow in (ranges.LOST, ranges.EXPIRED):
         assert tabled[flow] == pytest.approx(asked[flow], abs=0.03 * asked[ranges.ORDERED])
+
+
+def test_tabled_levels_waste_what_the_planner_itself_does_of_goods_that_sell_by_weekday():
+    calendar, life = Calendar("day"), np.array([5.0, 4, 3, 4, 3, 4])
+    mean = RATES[:, None] * np.tile([0.7, 0.7, 0.7, 0.9, 1.3, 1.9, 0.8], 12)
+    forecast = Forecast(int(calendar.number(MONDAY)), mean, mean + 0.15 * mean**2, np.ones(6), 0.1, calendar=calendar)
+    terms = {"holding": 0.001, "shelf_life": life, "waste": 1, "write_off": 0}
+    weekly = business(terms=terms, cycle=1)
+    now = replace(weekly.now, forecast=forecast, terms=replace(weekly.now.terms, cycle=np.ones(6)))
+    forward = replace(weekly, now=now, days=56, next_order=weekly.open_days.next_order(MONDAY, 1))
+    tabled, asked = totals(forward, tabled=True), totals(forward, tabled=False)
+    assert tabled[ranges.ORDERED] == pytest.approx(asked[ranges.ORDERED], rel=0.03)
+    assert tabled[ranges.EXPIRED] == pytest.approx(asked[ranges.EXPIRED], rel=0.15)

@@ -75,6 +75,10 @@ class Probe:
                 gaps[doubtful[never & (tier < 0)]] = np.inf
         return np.asarray(gaps)
 
+    def orders_at(self, rows: Ints, position: Floats) -> Floats:
+        """Of these lines, which supply no other."""
+        return self._ask(rows, position, self._unit, self._problem.limits)
+
     def _search(self, rows: Ints, most: Floats) -> Floats:
         """An order that is neither 0 nor the most tells the level. The first stock tried gives about a usual order."""
         terms, unit = self._problem.terms.take(rows), self._unit[rows]

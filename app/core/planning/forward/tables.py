@@ -12,6 +12,7 @@ from scipy import sparse
 from app.core.arrays import Floats, Ints
 from app.core.inventory.state import DELAY_CHANCES
 from app.core.planning.forward.batching import Batching
+from app.core.planning.forward.leftovers import Leftovers
 from app.core.planning.forward.probing import Probe
 from app.core.planning.forward.problem import ForwardProblem
 from app.core.planning.forward.shelves import Shelves
@@ -21,7 +22,7 @@ from app.core.planning.problem import Order
 
 _SCORES = (-1.0, 0.0, 1.0)  # of the level, at which the planner is probed
 _LOWEST_SEASON = 0.2  # of the usual rate
-_LIFE_SEEN = 14  # days of shelf life beyond the cycle, up to which the demand in them sways the order
+_LIFE_SEEN = 14  # days of shelf life beyond the cycle, up to which goods are short-lived
 _LAST_SAFETY = 0.25  # the most safety stock that is held, as a share of what sells later and before the item ends
 
 
@@ -86,6 +87,9 @@ class Tables:
         need = target - (
             position[due] if self._echelon is None else self._echelon_position(due, day, position, believed)
         )
+        if len(rows := due[short := self._short_lived[due]]):
+            before = self._demand(rows, day, day + self._lead[rows]) * believed[rows]
+            need[short] = most[short] - self._leftovers.counted(rows, position[rows], before)
         in_lots = partial(self._in_lots, due, need, most, target)
         quantity = self._batching(due, gap, rate, need, in_lots) if self._batching else in_lots()
         quantity *= (self._ends[due] > day + forward.lead_days[due])[:, None]
@@ -102,8 +106,8 @@ class Tables:
         # Where leftovers expire, they are worth having only as far as the rest of their life has demand.
         rest = (np.minimum(self._life[due], cover + _LIFE_SEEN) - cover).astype(np.int64).clip(1)
         later = self._demand(due, arrival + cover, arrival + cover + rest) / rest[:, None] * days
-        is_fresh = (self._life[due] > cover) & (self._life[due] <= cover + _LIFE_SEEN)
-        worth = np.where(is_fresh[:, None], np.sqrt(later / in_cycle.clip(1e-9)).clip(0, 1.25), 1).astype(np.float32)
+        is_fresh = self._short_lived[due] & (self._life[due] > cover)
+        worth = np.where(is_fresh[:, None], (later / in_cycle.clip(1e-9)).clip(0, 1.25), 1).astype(np.float32)
         # A longer cycle needs more safety stock, but is worth a lower service level, which takes back half of that.
         shrink = np.sqrt((self._lead + self._cover)[due] / (self._lead[due] + cover), dtype=np.float32)[:, None]
         in_span, in_cycle = in_span * level, in_cycle * level
@@ -134,6 +138,9 @@ class Tables:
         self._safety, self._cap = Curve(in_span, order_up_to - in_span, floor), Curve(in_cycle, most - in_cycle, floor)
         self._capped = ~forward.now.terms.backorders & ~self._supplies
         self._reorder = np.where(most.any(axis=1), probes[1].reorder_gaps(found[1]), np.inf)
+        self._short_lived = (self._life <= cover + _LIFE_SEEN) & self._capped
+        rows, before = np.flatnonzero(self._short_lived), rates[:, 1] * self._lead
+        self._leftovers = Leftovers(forward.now.forecast, probes[1], found[1], rows, before, in_cycle[:, 1])
         self._usual_level = np.maximum(order_up_to[:, 1], forward.now.forecast.unit)
 
     def _in_lots(self, due: Ints, need: Floats, most: Floats, target: Floats, more: Floats | float = 0.0) -> Floats:
