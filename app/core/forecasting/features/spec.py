@@ -34,11 +34,11 @@ class FeatureSpec:
     """The choices, made in training, that fix the features.
 
     horizon   how many periods ahead are learned, at most a year
-    depth     how many of them members forecast. Later ones go on from the last `cycle` periods: a week of days, or one
     groups    the groupings pooled over
     prices    whether prices are used, and `offers` whether they or promotions are
     features  the names of the feature matrix's columns, in order
     effects   the weight that each driver has earned in the factor by which a period differs from an ordinary one
+    cycle     the periods in a week, for days, and otherwise 1
     events    whether the features include events. Their effects are in the factor either way
     lifts     the usual log effect of each offer, which weekdays and events allow for
     """
@@ -56,6 +56,7 @@ class FeatureSpec:
 
     @property
     def depth(self) -> int:
+        """How many periods members forecast. Later ones go on from the last `cycle` of them."""
         return min(self.horizon, self.cycle) if self.cycle > 1 else self.horizon
 
     @property
