@@ -47,7 +47,7 @@ def _why(facts: Facts) -> Iterator[str]:
     if facts.events:
         more = f" and {len(facts.events) - _TOLD:,} more" * (len(facts.events) > _TOLD)
         yield f"That time includes {', '.join(facts.events[:_TOLD])}{more}."
-    if moving := line.get("events"):
+    if moving := line.get("moving_events"):
         yield f"Past sales show that {' and '.join(moving)} {'moves' if len(moving) == 1 else 'move'} its demand."
     yield from _timing(facts)
     yield from _expiry(facts)
