@@ -30,6 +30,12 @@ OPERATORS_FORMS = {
     "/upload/mappings",
     "/sales/correct",
     "/sales/delete",
+    "/suppliers",
+    "/suppliers/delete",
+    "/suppliers/closures",
+    "/suppliers/closures/delete",
+    "/events",
+    "/events/delete",
 }
 
 
@@ -115,6 +121,11 @@ def test_a_role_can_send_only_its_own_forms_and_is_offered_no_others(signed_in, 
     admin.post("/purchase-orders", json={"supplier": "Supplier A"}).raise_for_status()
     pages += user.open("/placed/1").text + user.open("/orders", supplier="Supplier B").text
     pages += user.open("/series/view", location=LOCATION, sku=MARKUP).text + user.open("/schedule").text
+    admin.post("/suppliers", content="supplier,order_cost\nAcme,40")
+    admin.post("/suppliers/closures", content="supplier,start,end\nAcme,2026-08-03,2026-08-21")
+    admin.post("/events", content="name,date\nFair,2025-06-13")
+    pages += user.open("/suppliers").text + user.open("/suppliers/view", supplier="Acme").text
+    pages += user.open("/events", when="past").text
     offered = {re.sub(r"\d+", "1", path) for path in re.findall(r'method="post" action="/app([^"?]+)', pages)}
     assert offered - {"/sign-out"} == allowed - {"/overrides/1/withdraw"}
 
