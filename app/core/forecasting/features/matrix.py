@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Rows
-from app.core.forecasting.features import baselines
 from app.core.forecasting.features.block import PooledPanel
 from app.core.history import smoothing
 
@@ -82,8 +81,6 @@ def feature_matrix(
         *([block.offers[series, :, target]] if block.design.offers else []),
         *block.features(smoothed, series, origin, ahead),
     ]
-    if block.design.baselines:
-        columns.append(baselines.features(smoothed, block.factor, block.offers, series, origin, ahead))
     base = (statistics[:, smoothing.LEVEL] + block.constants.floor) * factor
     computed, names = block.design.computed, block.design.features
     matrix = FeatureMatrix(np.hstack(columns), base, series, origin, ahead, smoothed.mean, computed)

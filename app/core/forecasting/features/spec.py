@@ -12,10 +12,6 @@ SHARED = (
     *("group_momentum_fast", "group_momentum_slow", "chain_momentum"),
 )
 OFFERS = ("discount", "promo")
-BASELINES = (
-    *("plain_fast", "plain_slow", "on_offer", "geometric_fast", "geometric_slow", "usual_discount"),
-    *("previous_discount", "previous_promo"),
-)
 EVENTS = ("event_effect", "on_event", "before_event", "after_event", "in_long_event")
 DAILY = (
     *("weekday", "weekday_recent", "day_of_week", "error_size", "weekday_error_size", "weekday_error"),
@@ -60,26 +56,15 @@ class FeatureSpec:
         return min(self.horizon, self.cycle) if self.cycle > 1 else self.horizon
 
     @property
-    def baselines(self) -> bool:
-        return self.offers and self.cycle == 1
-
-    @property
     def computed(self) -> list[str]:
         """The names of all features that this release works out for it."""
-        return [
-            *OWN,
-            *SHARED,
-            *OFFERS * self.offers,
-            *EVENTS * self.events,
-            *DAILY * (self.cycle > 1),
-            *BASELINES * self.baselines,
-        ]
+        return [*OWN, *SHARED, *OFFERS * self.offers, *EVENTS * self.events, *DAILY * (self.cycle > 1)]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"constants": self.constants._asdict()}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "FeatureSpec":
-        if unknown := set(values["features"]) - {*OWN, *SHARED, *OFFERS, *EVENTS, *DAILY, *BASELINES}:
+        if unknown := set(values["features"]) - {*OWN, *SHARED, *OFFERS, *EVENTS, *DAILY}:
             raise ValueError(f"this release cannot compute the features {sorted(unknown)}")
         return replace(cls(**values), constants=Constants.from_json(values["constants"]))
