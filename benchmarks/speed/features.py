@@ -93,7 +93,7 @@ class Week:
     def order(self) -> Timings:
         for ago, when in ((1, "a period ago"), (0, "today")):
             yield self._call("POST /orders", when, content=orjson.dumps(self.business.order(ago)), headers=JSON)
-        change = self.series | {"kind": "quantity", "order_date": str(DAY), "quantity": 7, "reason": "Fair"}
+        change = self.series | {"kind": "quantity", "order_date": str(DAY), "quantity": 0, "reason": "Fair"}
         yield self._call("POST /overrides", json=change)
         yield self._call("POST /settings/preview", json={"carrying_rate": 0.3})
         yield self._call("POST /forecast", json={})

@@ -23,6 +23,7 @@ from app.store import versions
 from app.store.series import KEYS
 
 _SERIES = 300
+_PERIODS = {"day": 42, "week": 26, "month": 6}
 
 
 class Outcome(BaseModel):
@@ -52,7 +53,7 @@ def of(db: sa.Connection, changes: Preferences) -> SettingsPreview:
 
     source, budget = source_rows(lines[0]), sampled(budget_of(whole), rows)
     panel, year = past.take(rows[rows < len(past)]), old.calendar.per_year
-    start, scale = max(panel.periods - year // 2, panel.periods // 2, 1), len(past) / len(panel)
+    start, scale = max(panel.periods - _PERIODS[old.period], panel.periods // 2, 1), len(past) / len(panel)
     horizon = max(
         horizon_needed(tree.echelon_terms(in_whole_periods(terms), source), old.calendar) for terms, _ in both
     )
