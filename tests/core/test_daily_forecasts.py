@@ -4,9 +4,11 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
 
 from app.core.calendar import Calendar
+from app.core.events import Events
 from app.core.forecasting.models import FORECASTERS
 from app.core.forecasting.weekdays import weekday_patterns
 from app.core.model import Model, Recipe
@@ -105,6 +107,15 @@ def test_a_location_closes_for_the_holidays_that_it_closed_for_and_for_a_new_one
     forecast = model.forecast(panel, 7)
     assert np.argwhere(forecast.mean == 0).tolist() == [[row, 2] for row in range(10)]
     assert forecast.events_between(0, 7)[[0, 10], 0].tolist() == [2, -1]
+
+
+def test_an_event_that_once_fell_on_a_closed_holiday_does_not_close_a_location(model):
+    mean, days = usual(84), [date(2022, 2, 17), date(2022, 2, 17), date(2022, 3, 30)]
+    mean[:, column(days[0])] = 0
+    panel = shops(mean, DAY, MONDAY)
+    rows = pl.DataFrame({"name": ["Holiday", "Fair", "Fair"], "date": days, "holiday": [True, False, False]})
+    panel = replace(panel, events=Events.from_rows(rows, pl.DataFrame({"location": panel.groups["location"]})))
+    assert model.forecast(panel, 7).mean[:, 2].mean() == pytest.approx(16, rel=0.2)
 
 
 def test_holidays_under_one_name_are_told_apart_by_their_dates(model):

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from app.core.arrays import Bools, Floats, Ints
-from app.core.forecasting.features.exposure import Exposure
+from app.core.forecasting.features.exposure import HOLIDAYS, Exposure
 from app.core.panel import Panel
 
 WAS_CLOSED, EVERY_WEEK, FOR_THE_DATE = range(3)
@@ -52,15 +52,21 @@ def closed_days(totals: Floats, dates: Ints, exposure: Exposure | None, settled:
 
 
 def _for_events(past: Floats, exposure: Exposure) -> list[tuple[int, Floats]]:
-    """Each day of each event, with the (L,) closed share of the most particular of its terms that has a past."""
+    """Each day of each event, with the (L,) closed share of the most particular of its terms that has a past.
+
+    A public holiday explains its own closed days, so they say nothing of another event that fell on them.
+    """
     shares: dict[tuple[int, int], Floats] = {}
+    ordinary = past.copy()
     for term, start, stop in zip(exposure.terms, exposure.starts, exposure.starts[1:], strict=False):
         if term.window == 0 and not term.replaces:
             slots = start + np.argsort(exposure.period[start:stop], kind="stable")
             days, applies = exposure.period[slots], np.ascontiguousarray(exposure.share[:, slots] > 0.5)
-            for event, day, share in zip(
-                exposure.event[slots], days, _closed_share(past, days, applies, 1).T, strict=True
-            ):
+            found = _closed_share(past if term.holiday else ordinary, days, applies, 1)
+            if term.whose == HOLIDAYS:  # It comes first.
+                place, slot = np.nonzero(applies & (days < past.shape[1]))
+                ordinary[place, days[slot]] = np.nan
+            for event, day, share in zip(exposure.event[slots], days, found.T, strict=True):
                 shares[event, day] = np.where(np.isnan(share), shares.get((event, day), np.nan), share)
     return [(day, share) for (_, day), share in shares.items()]
 
